@@ -1,0 +1,1 @@
+"""The world to tensors: decoders, backbones and word vectors. Internal: programs use the `pipeline` package."""

@@ -1,0 +1,1 @@
+"""The task: moments, annotations, models and metrics. Internal: programs use the `pipeline` package."""

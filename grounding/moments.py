@@ -1,0 +1,61 @@
+"""Spans of time, how much they overlap, and answers made of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Span = tuple[float, float]
+"""Start and end, in seconds from the first shown frame."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A span of a video, and how well it fits a query (higher is better)."""
+
+    start_seconds: float
+    end_seconds: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A value along the video, such as similarity or attention."""
+
+    times_seconds: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's moments for one query, best first."""
+
+    moments: tuple[Moment, ...]
+    # None where the model can't tell whether the query is in the video at all.
+    found: bool | None = None
+    # By a name fit for a legend. The first is the one to show when there is room for only one.
+    curves: Mapping[str, Curve] = field(default_factory=dict)
+    # One weight for each token of the query.
+    word_attention: tuple[float, ...] | None = None
+
+
+def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Intersection over union of (..., 2) spans, broadcast. Spans without length overlap nothing."""
+    a, b = np.asarray(first, dtype=np.float64), np.asarray(second, dtype=np.float64)
+    overlap = np.maximum(np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0]), 0.0)
+    # The hull equals the union wherever the spans overlap.
+    hull = np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])
+    return overlap / np.where(hull > 0, hull, 1.0)
+
+
+def nms(spans: np.ndarray, scores: np.ndarray, threshold: float, top: int) -> tuple[Moment, ...]:
+    """The `top` best of (n, 2) spans, skipping empty ones and those whose IoU with a better one exceeds `threshold`."""
+    order = np.argsort(-scores, kind="stable")
+    order = order[spans[order, 1] > spans[order, 0]]
+    kept: list[Moment] = []
+    while len(order) and len(kept) < top:
+        best, order = order[0], order[1:]
+        kept.append(Moment(float(spans[best, 0]), float(spans[best, 1]), float(scores[best])))
+        order = order[iou(spans[order], spans[best]) <= threshold]
+    return tuple(kept)

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real videos and labels. They belong to other people, so they lie beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the real videos and labels in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment(tmp_path_factory):
+    """No test reads the user's workspace or downloads, and a download that a test didn't serve fails on loopback."""
+    os.environ.pop("PIPELINE_WORKSPACE", None)
+    os.environ["PIPELINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["PIPELINE_MIRROR"] = "http://127.0.0.1:9"

@@ -1,0 +1,1 @@
+"""The stages and what they share. Internal: programs use the `pipeline` package."""
