@@ -1,0 +1,79 @@
+"""Writing a file so that a crash at any moment leaves the old one or the new one, never half of either."""
+
+import os
+import re
+import socket
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+TEMPORARY_PATTERN = ".*.partial"
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def this_process() -> str:
+    """A name for this process that is unique on a shared file system, and safe in a file's name."""
+    return f"{_host()}-{os.getpid()}"
+
+
+def process_has_ended(name: str) -> bool | None:
+    """Whether the process that `this_process` named is gone; None when that can't be seen from here."""
+    host, _, pid = name.rpartition("-")
+    if host != _host() or not pid.isdigit() or sys.platform == "win32":
+        return None
+    try:
+        os.kill(int(pid), 0)
+        # A killed process that its parent has not yet waited for still takes signals.
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except ProcessLookupError:
+        return True
+    except OSError:
+        return False
+
+
+def _host() -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", socket.gethostname())
+
+
+def temporary_beside(path: Path) -> Path:
+    """An unused name in `path`'s folder, which is made if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{this_process()}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def is_abandoned(temporary: Path) -> bool:
+    """Whether nobody will finish this temporary file."""
+    ended = process_has_ended(temporary.name.split(".")[1])
+    return time.time() - temporary.stat().st_mtime > _ABANDONED_AFTER_SECONDS if ended is None else ended
+
+
+def publish(temporary: Path, path: Path) -> None:
+    """Give a finished file its real name. Its bytes reach the disk before the name does."""
+    with temporary.open("r+b") as file:
+        os.fsync(file.fileno())
+    temporary.replace(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file to write, which becomes `path` if the block ends well and is removed if not."""
+    temporary = temporary_beside(path)
+    try:
+        yield temporary
+        publish(temporary, path)
+    except OSError as error:
+        # People know the file by its real name.
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
