@@ -1,0 +1,92 @@
+"""The backbones, by name. A new one is a `Family` in a file of its own and a line in `_FAMILIES`."""
+
+import math
+from pathlib import Path
+
+from extractors.backbones import kinetics
+from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower
+from extractors.backbones.c3d import C3D
+from extractors.backbones.image_text import AnyImageText, Siglip2
+from extractors.backbones.pixels import Pixels
+from extractors.errors import ExtractorError
+from extractors.recipe import Recipe
+
+__all__ = [
+    "Backbone",
+    "BackboneInfo",
+    "TextTower",
+    "catalogue",
+    "ensure_weights",
+    "has_text_tower",
+    "load_backbone",
+    "load_text_tower",
+    "resolve_recipe",
+]
+
+_FAMILIES: tuple[Family, ...] = (
+    C3D(),
+    Siglip2(),
+    AnyImageText(),
+    kinetics.R2PLUS1D_18,
+    kinetics.S3D,
+    kinetics.X3D_S,
+    kinetics.SLOWFAST_R50,
+    Pixels(),
+)
+
+
+def catalogue() -> list[BackboneInfo]:
+    """Every backbone. The figures of `hf:NAME` are 0, since they depend on the model."""
+    return [family.info for family in _FAMILIES]
+
+
+def resolve_recipe(
+    name: str,
+    *,
+    weights: Path | None = None,
+    stride_seconds: float | None = None,
+    layer: str | None = None,
+    channel_order: str | None = None,
+) -> Recipe:
+    """What the features of backbone `name` will mean. Downloads only weights whose hash isn't known beforehand."""
+    if stride_seconds is not None and not 0 < stride_seconds < math.inf:
+        raise ExtractorError(f"The stride must be a positive number of seconds, not {stride_seconds:g}.")
+    if channel_order not in (None, "rgb", "bgr"):
+        raise ExtractorError(f"Unknown channel order {channel_order!r}. Choose from rgb, bgr.")
+    recipe = _family(name).recipe(name, weights, layer)
+    if stride_seconds is not None:
+        sampling = recipe.sampling.model_copy(update={"stride_seconds": float(stride_seconds)})
+        recipe = recipe.model_copy(update={"sampling": sampling})
+    # The mean stays as it is: it belongs to the network's input channels, whichever colours they are fed.
+    return recipe.model_copy(update={"channel_order": channel_order or recipe.channel_order})
+
+
+def ensure_weights(recipe: Recipe, weights: Path | None = None) -> Path | None:
+    """Find or download the recipe's weights and check their hash. None for a backbone that has none."""
+    return _family(recipe.backbone).find_weights(recipe, weights)
+
+
+def has_text_tower(recipe: Recipe) -> bool:
+    """Whether the recipe's rows can be compared with a sentence without training."""
+    return any(_is_named(family, recipe.backbone) and family.info.has_text_tower for family in _FAMILIES)
+
+
+def load_backbone(
+    recipe: Recipe, *, weights: Path | None = None, device: str = "auto", fast: bool = False, threads: int | None = None
+) -> Backbone:
+    return _family(recipe.backbone).load(recipe, weights, Compute(device, fast, threads))
+
+
+def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextTower:
+    return _family(recipe.backbone).load_text_tower(recipe, weights, device)
+
+
+def _is_named(family: Family, name: str) -> bool:
+    return family.info.name.partition(":")[:2] == name.partition(":")[:2]
+
+
+def _family(name: str) -> Family:
+    for family in _FAMILIES:
+        if _is_named(family, name):
+            return family
+    raise ExtractorError(f"Unknown backbone {name!r}. Choose from {', '.join(info.name for info in catalogue())}.")

@@ -1,0 +1,88 @@
+"""What a backbone is, to the registry and to the code that feeds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from extractors.errors import ExtractorError
+from extractors.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class BackboneInfo:
+    """A line of the catalogue. The cost counts a multiply-add as two operations, at one row a second."""
+
+    name: str
+    description: str
+    dimension: int
+    download_megabytes: float
+    gflops_per_video_second: float
+    licence: str
+    has_text_tower: bool = False
+
+
+@dataclass(frozen=True)
+class Compute:
+    """How rows are to be computed. None of it changes what they mean."""
+
+    device: str = "auto"
+    fast: bool = False
+    threads: int | None = None
+
+
+@dataclass
+class Backbone(ABC):
+    """Frames in, rows out."""
+
+    recipe: Recipe
+    computed_with: dict[str, str]
+    # How many windows it likes to be given at once, and how many videos should be decoded side by side to feed it.
+    batch_size: int = field(default=1, kw_only=True)
+    decoders: int = field(default=1, kw_only=True)
+
+    @abstractmethod
+    def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
+        """Begin what `encode` does, and return a function that waits for the rows."""
+
+    def encode(self, frames: np.ndarray, indexes: np.ndarray) -> np.ndarray:
+        """Float32 (B, D) rows for uint8 RGB `frames` (F, H, W, 3), of which `indexes` (B, T) picks each window's."""
+        return self.start(frames, indexes)()
+
+
+class TextTower(Protocol):
+    def encode(self, sentences: Sequence[str]) -> np.ndarray:
+        """Float32 (n, D) in the space of the backbone's rows, not normalised. Safe to call from several threads."""
+
+
+class Family(ABC):
+    """A registry entry. Making one, and every method but the two that load, must not import torch."""
+
+    info: BackboneInfo
+
+    @abstractmethod
+    def recipe(self, name: str, weights: Path | None, layer: str | None) -> Recipe:
+        """The recipe at one row a second."""
+
+    @abstractmethod
+    def find_weights(self, recipe: Recipe, weights: Path | None) -> Path | None:
+        """The file or folder that holds the recipe's weights, downloaded if need be, and verified."""
+
+    @abstractmethod
+    def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone: ...
+
+    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextTower:
+        raise ExtractorError(
+            f"{recipe.backbone} features can't be compared with text before training. "
+            "Train a model on them, or use --backbone siglip2."
+        )
+
+
+def choose_layer(backbone: str, asked: str | None, layers: Sequence[str]) -> str:
+    """`asked` if the backbone has it; by default the first of `layers`."""
+    if asked is not None and asked not in layers:
+        raise ExtractorError(f"{backbone} has no feature layer {asked!r}. Choose from {', '.join(layers)}.")
+    return asked or layers[0]

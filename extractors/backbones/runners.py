@@ -1,0 +1,180 @@
+"""Running a network over windows: side by side on the CPU's cores, or in batches on a GPU."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from extractors.backbones.base import Backbone, Compute
+from extractors.devices import resolve_device, usable_cores
+from extractors.errors import ExtractorError
+from extractors.recipe import Recipe
+
+# Normalised float clips (B, 3, T, H, W), laid out channels-last, to rows (B, D).
+Network = Callable[[Tensor], Tensor]
+
+_LARGEST_GPU_BATCH_FRAMES = 1024
+_MPS_BATCH_FRAMES = 64
+_MOST_DECODERS = 8
+# Decoding a second of video takes about a tenth of the core time that a network does.
+_CORES_PER_DECODER = 6
+
+
+def run_module(recipe: Recipe, module: nn.Module, compute: Compute) -> Backbone:
+    """An ordinary torch module as a backbone: float32 on the CPU, half precision on a GPU."""
+    device = resolve_device(compute.device)
+    module.eval().requires_grad_(False)
+    if device == "cpu":
+        return CpuBackbone(recipe, module, "float32", "torch", compute.threads)
+    for parameter in module.parameters():
+        if parameter.ndim == 5 and device != "mps":
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last_3d)
+    return BatchedBackbone(recipe, module.to(device), device, compute.threads)
+
+
+class _Normalise:
+    """uint8 RGB windows (B, T, H, W, 3) to a network's input."""
+
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self._reverse = recipe.channel_order == "bgr"
+        self._mean = torch.tensor(recipe.mean, device=device)
+        self._std = torch.tensor(recipe.std, device=device)
+
+    def __call__(self, windows: Tensor) -> Tensor:
+        windows = windows.flip(-1) if self._reverse else windows
+        return windows.float().sub_(self._mean).div_(self._std).permute(0, 4, 1, 2, 3)
+
+
+class CpuBackbone(Backbone):
+    """Each thread computes one whole window at a time, alone.
+
+    So a row is the same to the last bit whatever the batch and the number of threads, and no core waits at the end of
+    every layer for another that the decoder has borrowed.
+    """
+
+    def __init__(self, recipe: Recipe, network: Network, precision: str, runtime: str, threads: int | None) -> None:
+        threads = threads or min(torch.get_num_threads(), usable_cores())
+        super().__init__(
+            recipe,
+            {"device": "cpu", "precision": precision, "runtime": runtime},
+            batch_size=2 * threads,
+            decoders=min(1 + threads // _CORES_PER_DECODER, _MOST_DECODERS),
+        )
+        self._network = network
+        self._normalise = _Normalise(recipe, "cpu")
+        self._pool = _pool_of_serial_threads(threads)
+
+    def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
+        rows = [self._pool.submit(self._row, frames, window) for window in indexes]
+        return lambda: np.stack([row.result() for row in rows])
+
+    def _row(self, frames: np.ndarray, window: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            return self._network(self._normalise(torch.from_numpy(frames[window])[None]))[0].float().numpy()
+
+
+def _pool_of_serial_threads(threads: int) -> ThreadPoolExecutor:
+    """Threads in which torch starts no threads of its own. The rest of the process keeps its setting."""
+    outside = torch.get_num_threads()
+    everyone_started = threading.Barrier(threads)
+    one_at_a_time = threading.Lock()
+
+    def become_serial() -> None:
+        with one_at_a_time:
+            torch.get_num_threads()  # A thread's first call takes over the process's setting, so get it done.
+            torch.set_num_threads(1)
+        everyone_started.wait()
+
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="backbone")
+    for started in [pool.submit(become_serial) for _ in range(threads)]:
+        started.result()
+    torch.set_num_threads(outside)
+    return pool
+
+
+class BatchedBackbone(Backbone):
+    """Batches on a GPU. Frames travel as uint8, each once, while the batch before them is computed."""
+
+    def __init__(self, recipe: Recipe, network: Network, device: str, threads: int | None = None) -> None:
+        self._device = torch.device(device)
+        self._is_cuda = self._device.type == "cuda"
+        super().__init__(
+            recipe,
+            {"device": device, "precision": "float16" if self._is_cuda else "float32", "runtime": "torch"},
+            batch_size=max(1, _MPS_BATCH_FRAMES // recipe.sampling.frames_per_window),
+            decoders=max(1, min((threads or usable_cores()) - 1, _MOST_DECODERS)),
+        )
+        self._network = network
+        self._normalise = _Normalise(recipe, device)
+        if self._is_cuda:
+            self._copies = torch.cuda.Stream(self._device)
+            self.batch_size = self._batch_that_fits()
+
+    def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
+        rows = self._launch_in_parts(frames, indexes, half=self._is_cuda)
+        arrived = torch.cuda.current_stream(self._device).record_event() if self._is_cuda else None
+
+        def wait() -> np.ndarray:
+            if arrived is not None:
+                arrived.synchronize()
+            result = torch.cat(rows)
+            if self._is_cuda and not result.isfinite().all():
+                # float16 ends at 65,504, which a network without normalisation layers can pass.
+                parts = self._launch_in_parts(frames, indexes, half=False)
+                torch.cuda.synchronize(self._device)
+                result = torch.cat(parts)
+            return result.numpy()
+
+        return wait
+
+    def _launch_in_parts(self, frames: np.ndarray, indexes: np.ndarray, half: bool) -> list[Tensor]:
+        parts = []
+        while len(indexes):
+            part = indexes[: self.batch_size]
+            try:
+                parts.append(self._launch(frames, part, half))
+                indexes = indexes[len(part) :]
+            except RuntimeError as error:
+                # MPS, cuDNN and cuBLAS report it as a plain RuntimeError.
+                if not any(words in str(error) for words in ("out of memory", "ALLOC_FAILED")):
+                    raise
+                if len(part) == 1:
+                    raise ExtractorError(
+                        f"{self._device} has too little free memory for one window of {self.recipe.backbone}. "
+                        "Close other programs that use it, or use --device cpu."
+                    ) from error
+                self.batch_size = len(part) // 2
+        return parts
+
+    def _launch(self, frames: np.ndarray, indexes: np.ndarray, half: bool) -> Tensor:
+        """Rows in host memory. On CUDA they are there once the stream has come this far."""
+        first, last = indexes.min(), indexes.max()
+        with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=half):
+            windows = self._to_device(frames[first : last + 1])[self._to_device((indexes - first).astype(np.int64))]
+            return self._network(self._normalise(windows)).float().to("cpu", non_blocking=self._is_cuda)
+
+    def _to_device(self, array: np.ndarray) -> Tensor:
+        host = torch.from_numpy(np.require(array, requirements="CW"))
+        if not self._is_cuda:
+            return host.to(self._device)
+        computing = torch.cuda.current_stream(self._device)
+        with torch.cuda.stream(self._copies):
+            tensor = host.pin_memory().to(self._device, non_blocking=True)
+        computing.wait_stream(self._copies)
+        tensor.record_stream(computing)
+        return tensor
+
+    def _batch_that_fits(self) -> int:
+        """Measures what one window takes, and fills half of the free memory."""
+        length, resize = self.recipe.sampling.frames_per_window, self.recipe.resize
+        size = resize.crop or resize.size
+        height, width = (size, size) if isinstance(size, int) else size
+        torch.cuda.reset_peak_memory_stats(self._device)
+        before = torch.cuda.memory_allocated(self._device)
+        self.encode(np.zeros((1, height, width, 3), np.uint8), np.zeros((1, length), np.int64))
+        window_bytes = max(1, torch.cuda.max_memory_allocated(self._device) - before)
+        free_bytes, _ = torch.cuda.mem_get_info(self._device)
+        return max(1, min(free_bytes // 2 // window_bytes, _LARGEST_GPU_BATCH_FRAMES // length))

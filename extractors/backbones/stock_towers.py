@@ -1,0 +1,100 @@
+"""Towers run by transformers itself: CLIP, and the SigLIP variants that have no faster path here."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from extractors.backbones.hub import switch_off_telemetry
+from extractors.backbones.model_folder import ModelFolder
+from extractors.devices import resolve_device
+from extractors.errors import ExtractorError
+
+_BATCH_SENTENCES = 64
+
+
+class StockImageTower(nn.Module):
+    def __init__(self, folder: ModelFolder) -> None:
+        super().__init__()
+        self.model = _load_model(folder, without="text_model")
+
+    def forward(self, clips: Tensor) -> Tensor:
+        images = clips[:, :, 0]
+        if self.model.config.model_type != "siglip2":
+            return self.model.get_image_features(pixel_values=images).pooler_output
+        # NaFlex takes its images cut into patches.
+        side = self.model.config.vision_config.patch_size
+        grid = images.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
+        patches = grid.flatten(3).flatten(1, 2)
+        return self.model.get_image_features(
+            pixel_values=patches,
+            pixel_attention_mask=torch.ones(patches.shape[:2], dtype=torch.int32, device=patches.device),
+            spatial_shapes=torch.tensor(grid.shape[1:3]).expand(len(grid), 2),
+        ).pooler_output
+
+
+class StockTextTower:
+    def __init__(self, folder: ModelFolder, device: str) -> None:
+        self._device = resolve_device(device)
+        self._model = _load_model(folder, without="vision_model").to(self._device)
+        self._tokenize = stock_tokenizer(folder, self._model.config.text_config.max_position_embeddings)
+        self._lock = threading.Lock()
+
+    def encode(self, sentences: Sequence[str]) -> np.ndarray:
+        if not sentences:
+            return self.encode([""])[:0]
+        lowered = [sentence.lower().encode(errors="replace").decode() for sentence in sentences]
+        rows = []
+        with self._lock, torch.inference_mode():
+            for start in range(0, len(lowered), _BATCH_SENTENCES):
+                # No mask: SigLIP was trained to see its padding, and CLIP's causal attention never reaches it.
+                tokens = self._tokenize(lowered[start : start + _BATCH_SENTENCES])["input_ids"].to(self._device)
+                rows.append(self._model.get_text_features(input_ids=tokens).pooler_output.cpu())
+        return torch.cat(rows).numpy()
+
+
+def stock_tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], Any]:
+    if not any((folder.path / name).is_file() for name in ("tokenizer.json", "spiece.model", "vocab.json")):
+        raise ExtractorError(f"{folder.path} has no tokenizer, so its model can't read a sentence.")
+    with _transformers(folder) as transformers:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder.path, local_files_only=True, trust_remote_code=False, padding_side="right"
+        )
+    return partial(tokenizer, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+
+
+def _load_model(folder: ModelFolder, without: str) -> Any:
+    with _transformers(folder) as transformers:
+        model, report = transformers.AutoModel.from_pretrained(
+            folder.path, dtype=torch.float32, local_files_only=True, trust_remote_code=False, output_loading_info=True
+        )
+    if report["missing_keys"]:  # transformers fills them with random numbers.
+        raise ExtractorError(f"The weights in {folder.path} have no tensor {min(report['missing_keys'])!r}.")
+    delattr(model, without)
+    return model.eval()
+
+
+@contextlib.contextmanager
+def _transformers(folder: ModelFolder) -> Iterator[Any]:
+    """The library, silent for the length of the block, with its failures turned into a message."""
+    switch_off_telemetry()
+    import transformers
+
+    logging = transformers.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield transformers
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise ExtractorError(f"Can't load the model in {folder.path}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
