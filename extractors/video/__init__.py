@@ -1,0 +1,7 @@
+"""Video files to frames, in a child process that can be killed. Importing this loads no decoder."""
+
+from extractors.video.formats import CLIP_SUFFIXES, VIDEO_SUFFIXES
+from extractors.video.process import DecoderProcess
+from extractors.video.results import Decoded, DecoderName, VideoInfo, Windows
+
+__all__ = ["CLIP_SUFFIXES", "VIDEO_SUFFIXES", "Decoded", "DecoderName", "DecoderProcess", "VideoInfo", "Windows"]

@@ -1,0 +1,48 @@
+"""Chosen frames through decord, for the files that it is known to get right."""
+
+import importlib.util
+from collections.abc import Generator
+
+import numpy as np
+
+from extractors.errors import VideoError
+from extractors.video.index import FrameIndex
+from extractors.video.picture import Picture
+from extractors.video.source import Source
+
+
+def decord_objection(source: Source, index: FrameIndex) -> str | None:
+    """Why decord can't be trusted with this file, if there is a reason."""
+    if importlib.util.find_spec("decord") is None:
+        return "it is not installed, and has no build for some platforms"
+    info = source.info
+    traits = {
+        f"a container other than MP4 or MOV ({info.container})": source.container != "mov",
+        f"a codec other than H.264 ({info.codec})": info.codec != "h264",
+        f"a pixel format other than yuv420p ({info.pixel_format})": info.pixel_format != "yuv420p",
+        "more than one picture stream": source.picture_streams > 1,
+        "a late start": source.origin_seconds != 0,
+        "no presentation timestamps": source.stamps_shuffled,
+        "a rotation or mirroring": not source.look.upright,
+        "interlacing": source.interlaced,
+        "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
+    }
+    trait = next((name for name, present in traits.items() if present), index.irregularity)
+    return trait and f"it is not reliable on a file with {trait}"
+
+
+def read_with_decord(source: Source, index: FrameIndex, wanted: np.ndarray) -> Generator[Picture, None, None]:
+    """One picture for each of the rising frame numbers."""
+    # After av, never before: decord loads its own FFmpeg globally, and av would then lose codecs.
+    import decord
+
+    # Without fault_tol=0, decord hands out an earlier frame in place of a damaged one and says nothing.
+    reader = decord.VideoReader(str(source.path), num_threads=source.threads, fault_tol=0)
+    # Its float32 times are too coarse to pick frames by, but they do show whether it numbers them as the index does.
+    if len(reader) != len(index.times_seconds) or not np.allclose(
+        reader.get_frame_timestamp(wanted)[:, 0], index.times_seconds[wanted], rtol=1e-6, atol=1e-3
+    ):
+        raise VideoError("decord counts this file's frames wrongly. Use --decoder auto or pyav.")
+    for number in wanted.tolist():
+        source.heartbeat()
+        yield Picture(float(index.times_seconds[number]), reader[number].asnumpy(), source.stored_size)

@@ -1,0 +1,32 @@
+"""Which files are read and written, and the limits on them."""
+
+VIDEO_SUFFIXES = frozenset(
+    {
+        *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v"),
+        *(".mkv", ".webm"),
+        *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob"),
+        *(".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dv", ".y4m", ".gif"),
+    }
+)
+
+# FFmpeg's readers of files that hold their own pictures. Playlists, scripts and image patterns name other files or
+# hosts, so theirs are left out. The last few read sound alone: with them, such a file can be called what it is.
+DEMUXERS = (
+    *("mov", "matroska", "mpegts", "mpeg", "avi", "asf", "flv", "ogg", "mxf", "dv", "yuv4mpegpipe", "gif"),
+    *("nut", "ivf", "rm", "h264", "hevc", "m4v", "mpegvideo"),
+    *("mp3", "wav", "flac", "aac"),
+)
+
+# The muxer, the video encoder and the audio encoder of a cut clip.
+CLIP_FORMATS = {
+    ".mp4": ("mp4", "libx264", "aac"),
+    ".m4v": ("mp4", "libx264", "aac"),
+    ".mov": ("mov", "libx264", "aac"),
+    ".mkv": ("matroska", "libx264", "aac"),
+    ".webm": ("webm", "libvpx-vp9", "libopus"),
+}
+CLIP_SUFFIXES = tuple(CLIP_FORMATS)
+
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_DURATION_HOURS = 72
+MAX_SAMPLED_FRAMES = 20_000_000

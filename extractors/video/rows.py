@@ -1,0 +1,90 @@
+"""A video as rows: plan which frames they need, have a decoder read those, and hand them over in chunks."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from extractors.errors import VideoError
+from extractors.recipe import Resize
+from extractors.video.decord_reader import decord_objection, read_with_decord
+from extractors.video.index import FrameIndex, read_index
+from extractors.video.messages import Decode, UsingDecord
+from extractors.video.picture import Picture
+from extractors.video.pyav_reader import read_with_pyav
+from extractors.video.resizing import centre_crop, scaled_size
+from extractors.video.results import Decoded, Windows
+from extractors.video.sampling import row_spans, shown_at, window_times
+from extractors.video.source import Source
+
+_CHUNK_BYTES = 8 << 20
+_CHUNK_ROWS = 32
+
+
+def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windows | Decoded]:
+    index = read_index(source)
+    objection = decord_objection(source, index)
+    if objection and request.decoder == "decord":
+        raise VideoError(f"decord can't be used: {objection}. Use --decoder auto or pyav.")
+    use_decord = request.decoder != "pyav" and not objection
+    if use_decord:
+        yield UsingDecord()
+
+    duration = index.duration_seconds
+    spans = row_spans(duration, request.sampling)
+    numbers = shown_at(index.times_seconds, window_times(spans, request.sampling), source.rounding_seconds)
+    # The last frame is always read, since only that shows that the video lasts as long as its index says.
+    wanted = np.union1d(numbers[request.first_row :], [len(index.times_seconds) - 1])
+    places = np.searchsorted(wanted, numbers)
+    chunk_rows = _rows_per_chunk(source, request)
+
+    with closing((read_with_decord if use_decord else read_with_pyav)(source, index, wanted)) as pictures:
+        held: dict[int, Picture] = {}
+        read = 0
+        for first in range(request.first_row, len(spans), chunk_rows):
+            last = first + chunk_rows
+            # Reading on through the next row shows whether the picture lasts to the end of this chunk.
+            stop = places[first : last + 1].max() + 1 if last < len(spans) else len(wanted)
+            held = {place: picture for place, picture in held.items() if place >= places[first].min()}
+            while read < stop:
+                held[read] = picture = _fit(source, next(pictures), request.resize)
+                read += 1
+                if picture.video_end_seconds is not None:
+                    duration = picture.video_end_seconds
+                    spans = row_spans(duration, request.sampling)
+            if first >= len(spans):
+                break
+            yield _windows(held, places[first : min(last, len(spans))], spans[first:last])
+    yield Decoded(duration, "decord" if use_decord else "pyav", _warnings(source, index, duration))
+
+
+def _fit(source: Source, picture: Picture, resize: Resize) -> Picture:
+    # A video's frames may change shape, and without a crop to even them out they all take the first one's.
+    stored_size = picture.stored_size if resize.crop else source.stored_size
+    size = scaled_size(source.look.shown_size(*stored_size), resize.size)
+    pixels = source.look.show(picture.pixels, size, resize.interpolation, resize.antialias)
+    return replace(picture, pixels=np.array(centre_crop(pixels, resize.crop) if resize.crop else pixels, order="C"))
+
+
+def _rows_per_chunk(source: Source, request: Decode) -> int:
+    height, width = scaled_size((source.info.height, source.info.width), request.resize.size)
+    frame_bytes = 3 * (request.resize.crop**2 if request.resize.crop else height * width)
+    return max(1, min(_CHUNK_ROWS, _CHUNK_BYTES // (frame_bytes * request.sampling.frames_per_window)))
+
+
+def _windows(held: dict[int, Picture], places: np.ndarray, spans: np.ndarray) -> Windows:
+    # Told apart by time, not by place: in a damaged file one frame stands in for several.
+    pictures = [held[place] for place in places.ravel().tolist()]
+    times, firsts, indexes = np.unique([p.time_seconds for p in pictures], return_index=True, return_inverse=True)
+    return Windows(np.stack([pictures[first].pixels for first in firsts]), indexes.reshape(places.shape), spans, times)
+
+
+def _warnings(source: Source, index: FrameIndex, duration: float) -> tuple[str, ...]:
+    expected = index.promised_seconds or index.duration_seconds
+    if duration < expected:
+        share = int(100 * duration / expected)
+        return (f"the file is truncated: only the first {duration:.1f} s of {expected:.1f} s ({share}%) decode",)
+    if source.damaged_packets:
+        return (f"the file is damaged: at least {source.damaged_packets} of its frames are missing or garbled",)
+    return ()

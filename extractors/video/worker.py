@@ -1,0 +1,95 @@
+"""The decoding process: requests come on stdin, replies go to stdout. Only it ever loads a decoder."""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from extractors.errors import VideoError
+from extractors.video.messages import Alive, Decode, Finished, Request, Thumbnails, Transcode
+
+_HEARTBEAT_SECONDS = 0.25
+_PR_SET_PDEATHSIG = 1
+
+
+class _Replies:
+    def __init__(self) -> None:
+        # Whatever a library prints must not land among the replies.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._last_sent = time.monotonic()
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(OSError):  # A larger pipe only saves some switching between the processes.
+                fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def send(self, reply: object) -> None:
+        pickle.dump(reply, self._pipe, protocol=5)
+        self._pipe.flush()
+        self._last_sent = time.monotonic()
+
+    def heartbeat(self) -> None:
+        if time.monotonic() - self._last_sent > _HEARTBEAT_SECONDS:
+            self.send(Alive())
+
+
+def main(threads: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    replies = _Replies()
+    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    while True:
+        request = requests.get()
+        try:
+            for reply in _answer(request, threads, replies.heartbeat):
+                replies.send(reply)
+        except VideoError as error:
+            replies.send(Finished(str(error)))
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+            work = "writing a video from it" if isinstance(request, Transcode) else "decoding"
+            replies.send(Finished(f"{work} failed ({cause.splitlines()[0]})."))
+        else:
+            replies.send(Finished())
+
+
+def _listen(requests: queue.SimpleQueue[Request]) -> None:
+    """Stdin ends when the parent does. Decoders release the interpreter's lock, so this runs even when they hang."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> Iterator[object]:
+    # Imported here so that a broken installation is reported to the parent like any other failure.
+    from extractors.video.source import Source
+
+    source = Source(request.path, threads, heartbeat)
+    if isinstance(request, Decode):
+        from extractors.video.rows import decode_rows
+
+        yield from decode_rows(source, request)
+    elif isinstance(request, Thumbnails):
+        from extractors.video.thumbnails import thumbnails
+
+        yield thumbnails(source, request.times_seconds, request.height)
+    elif isinstance(request, Transcode):
+        from extractors.video.transcode import transcode
+
+        transcode(source, request)
+    else:
+        yield source.info
+
+
+if __name__ == "__main__":
+    main(threads=int(sys.argv[1]))
