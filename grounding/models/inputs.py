@@ -1,0 +1,97 @@
+"""The first step of both papers' models: word ids to vectors, and features to a common scale."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from grounding.models.base import ModelSettings, Sizes
+from grounding.models.dropout import Dropout
+from grounding.samples import FIRST_WORD_ID, Sample
+
+_MOST_SAMPLES_MEASURED = 512
+
+
+class InputSettings(ModelSettings):
+    """The settings that MSAT and ABLR share."""
+
+    tokenizer: Literal["nltk", "msat", "ablr"] = Field(
+        default="nltk", description="The rule that splits a query into words: NLTK's, or a paper's own."
+    )
+    tune_words: bool = Field(default=False, description="Train the pretrained vectors of the training words too.")
+    learned_word_width: int = Field(default=128, ge=1, description="The size of word vectors learnt from nothing.")
+    standardize: bool = Field(
+        default=False, description="Centre and scale the clips by the training set's statistics. Not in the papers."
+    )
+    feature_dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout of the features. Not in the papers.")
+
+
+class WordTable(nn.Module):
+    """Pretrained vectors, which stay fixed, plus what is learnt for the training words alone."""
+
+    pretrained: Tensor
+
+    def __init__(self, settings: InputSettings, sizes: Sizes) -> None:
+        super().__init__()
+        self.width = sizes.word_vector or settings.learned_word_width
+        self.register_buffer("pretrained", torch.zeros(sizes.words, sizes.word_vector))
+        self.learned = None
+        if settings.tune_words or not sizes.word_vector:
+            # Row 0 stays zero, and stands for every word that is not a training word.
+            self.learned = nn.Embedding(1 + sizes.training_words, self.width, padding_idx=0)
+            with torch.no_grad():
+                self.learned.weight.mul_(0.0 if sizes.word_vector else 0.4)  # About GloVe's spread.
+
+    @torch.no_grad()
+    def start_from(self, vectors: np.ndarray | None, missing_range: float = 0.0) -> None:
+        """Take the pretrained vectors. Tuned words that have none start uniform within `missing_range`."""
+        if vectors is None or not self.pretrained.numel():
+            return
+        self.pretrained.copy_(torch.tensor(vectors))
+        if self.learned is not None:
+            own = self.learned.weight[1:]
+            missing = ~self.pretrained[FIRST_WORD_ID : FIRST_WORD_ID + len(own)].any(dim=1, keepdim=True)
+            own.copy_(torch.empty(own.shape).uniform_(-missing_range, missing_range).to(own) * missing)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if self.learned is None:
+            return self.pretrained[ids]
+        rows = ids - (FIRST_WORD_ID - 1)
+        learned = self.learned(rows * ((rows > 0) & (rows < self.learned.num_embeddings)))
+        return learned + self.pretrained[ids] if self.pretrained.numel() else learned
+
+
+class ClipScaler(nn.Module):
+    """With `standardize`, gives any backbone's clips mean 0 and variance 1; then feature dropout."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, settings: InputSettings, sizes: Sizes) -> None:
+        super().__init__()
+        self.standardize = settings.standardize
+        self.dropout = Dropout(settings.feature_dropout)
+        self.register_buffer("mean", torch.zeros(sizes.feature))
+        self.register_buffer("spread", torch.ones(sizes.feature))
+
+    def start_from(self, samples: Sequence[Sample]) -> None:
+        if not self.standardize:
+            return
+        picked = []
+        for index in np.unique(np.linspace(0, len(samples) - 1, _MOST_SAMPLES_MEASURED).astype(int)).tolist():
+            rows = samples[index].timeline.rows
+            picked.append(rows[np.linspace(0, len(rows) - 1, 16).astype(int)])
+        unit = functional.normalize(torch.from_numpy(np.concatenate(picked)).float(), dim=1)
+        variance = unit.var(dim=0, correction=0)
+        self.mean.copy_(unit.mean(dim=0))
+        # Half of the divisor is shared, so that a channel that was silent in training can't explode later.
+        self.spread.copy_(((variance + variance.mean()) / 2).sqrt().clamp(min=1e-6))
+
+    def forward(self, clips: Tensor) -> Tensor:
+        if self.standardize:
+            clips = (functional.normalize(clips, dim=-1) - self.mean) / self.spread
+        return self.dropout(clips)

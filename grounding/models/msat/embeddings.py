@@ -1,0 +1,58 @@
+"""Clips and word vectors to the encoder's first tokens, and the choice of words to hide."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from grounding.batches import Layout
+from grounding.models.dropout import Dropout
+from grounding.models.msat.attention import NORM_EPSILON, Tokens
+from grounding.models.msat.encoders import Selection
+from grounding.models.msat.settings import MSATSettings
+
+
+class Embeddings(nn.Module):
+    def __init__(self, settings: MSATSettings, feature_width: int, word_width: int) -> None:
+        super().__init__()
+        width = settings.width
+        self.position_period = settings.position_period
+        self.video_projection = nn.Linear(feature_width, width)
+        self.word_projection = nn.Linear(word_width, width)
+        self.mask = nn.Parameter(torch.randn(width) * 0.02)
+        self.video_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
+        self.word_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, clips: Tensor, vectors: Tensor, layout: Layout, masked: Selection) -> tuple[Tokens, Tokens]:
+        """From (batch, boundaries, feature) and packed word vectors. Positions run on from the video into the words."""
+        boundaries = clips.shape[1]
+        codes = position_codes(boundaries + layout.real.shape[1], len(self.mask), self.position_period, clips.device)
+        video = (self.video_projection(clips) + codes[:boundaries]).flatten(0, 1)
+        words = self.word_projection(vectors).float().index_put((masked.indices,), self.mask)
+        words = layout.pack(layout.pad(words) + codes[boundaries:])
+        every_boundary = Layout(layout.real.new_ones(clips.shape[:2]), None)
+        return (
+            Tokens(self.dropout(self.video_norm(video)), every_boundary),
+            Tokens(self.dropout(self.word_norm(words)), layout),
+        )
+
+
+def position_codes(length: int, width: int, period: float, device: torch.device) -> Tensor:
+    """Sines and cosines, the fastest of which turns once in `period` tokens. Any length has codes."""
+    channels = torch.arange(width, device=device)
+    angles = torch.arange(length, device=device)[:, None] * (2 * torch.pi / period) / 1e4 ** (channels // 2 * 2 / width)
+    return torch.where(channels % 2 == 0, angles.sin(), angles.cos())
+
+
+def draw_masked_words(lengths: Sequence[int], probability: float, device: torch.device) -> Selection:
+    """Each word with `probability`, but at least one of a query and never all. At 0, none."""
+    masked = torch.zeros(sum(lengths), dtype=torch.bool)
+    by_query = masked.split(list(lengths))
+    if probability > 0:
+        for query in by_query:
+            draws = torch.rand(len(query))
+            query.copy_(draws < probability)
+            query[draws.argmin()] = True
+            query[draws.argmax()] = False
+    return Selection(masked.nonzero()[:, 0].to(device), Layout.of([int(query.sum()) for query in by_query], device))

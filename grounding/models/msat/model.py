@@ -1,0 +1,148 @@
+"""MSAT's parts joined: its four losses, and its ranked moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from grounding.batches import Words, stack_clips, stack_truths
+from grounding.models.base import LossTerm, Model, Priors, Sizes
+from grounding.models.dropout import Dropout
+from grounding.models.inputs import ClipScaler, WordTable
+from grounding.models.msat.candidates import Cells, candidate_grid
+from grounding.models.msat.embeddings import Embeddings, draw_masked_words
+from grounding.models.msat.encoders import build_encoder
+from grounding.models.msat.heads import STAGE_NAMES, MomentHead, xavier_linear
+from grounding.models.msat.settings import MSATSettings
+from grounding.models.msat.targets import match_targets, regression_grids, stage_targets, weighted_cross_entropy
+from grounding.moments import Answer, Curve, nms
+from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Sample
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    video: Tensor  # (batch, clips + 1, width)
+    masked_states: Tensor
+    masked_ids: Tensor
+    masked_queries: Tensor  # How many queries have a masked word.
+
+
+class MSAT(Model):
+    """A moment's score estimates its IoU with the truth, where that is above `least_iou`."""
+
+    Settings = MSATSettings
+    settings: MSATSettings
+
+    def __init__(self, settings: MSATSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        self.candidates = candidate_grid(settings.clips)  # Stays on the CPU, where the cells are chosen.
+        self.word_table = WordTable(settings, sizes)
+        self.scaler = ClipScaler(settings, sizes)
+        self.embeddings = Embeddings(settings, sizes.feature, self.word_table.width)
+        self.encoder = build_encoder(settings)
+        for module in (*self.embeddings.modules(), *self.encoder.modules()):
+            if isinstance(module, nn.Linear):
+                nn.init.normal_(module.weight, std=0.02)
+                nn.init.zeros_(module.bias)
+        self.moment_head = MomentHead(settings)
+        self.word_head = None
+        if settings.mask_probability > 0:
+            self.word_head = nn.Sequential(
+                Dropout(settings.dropout),
+                xavier_linear(settings.width, settings.width),
+                nn.ReLU(),
+                Dropout(settings.dropout),
+                xavier_linear(settings.width, FIRST_WORD_ID + sizes.training_words),
+            )
+
+    def start_from(self, priors: Priors) -> None:
+        self.word_table.start_from(priors.word_vectors)
+        self.scaler.start_from(priors.samples)
+
+    def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
+        settings, device = self.settings, self._device
+        truths, real = stack_truths(samples, settings.clips)
+        targets = stage_targets(truths, real, settings.clips, settings.stages, settings.boundary_snap)
+        near = regression_grids(targets)
+        if settings.moment_features == "conv":
+            near &= self.candidates
+        # Of the whole grid, only these cells enter a loss.
+        needed = self.candidates | near.any(dim=1)
+        cells = Cells.where(needed, device)
+        is_candidate = self.candidates.expand_as(needed)[needed].to(device)
+        is_near = near.permute(0, 2, 3, 1)[needed].to(device)
+        cell_truths = truths.to(device)[cells.samples]
+
+        encoded = self._encode(samples)
+        spans, match_logits, stage_logits = self.moment_head(encoded.video, cells)
+
+        terms = {}
+        if stage_logits is not None:
+            stage = weighted_cross_entropy(stage_logits, targets.amax(dim=1).to(device))
+            terms["stage"] = LossTerm(stage.sum(), len(samples) * settings.stages, settings.stage_weight)
+        errors = (spans[:, None] - cell_truths).abs().sum(dim=-1)
+        terms["regression"] = LossTerm((errors * is_near).sum(), 2 * is_near.sum(), settings.regression_weight)
+        match = weighted_cross_entropy(match_logits, match_targets(spans.detach(), cell_truths, settings.least_iou))
+        scored = is_candidate & (spans[:, 0] < spans[:, 1])
+        terms["match"] = LossTerm((match * scored).sum(), scored.sum(), settings.match_weight)
+        if self.word_head is not None:
+            logits = self.word_head(encoded.masked_states).float()
+            classes = torch.where(encoded.masked_ids < logits.shape[1], encoded.masked_ids, UNKNOWN_ID)
+            entropy = functional.cross_entropy(logits, classes, reduction="sum")
+            terms["word"] = LossTerm(entropy, encoded.masked_queries, settings.word_weight)
+        return terms
+
+    def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
+        clips = self.settings.clips
+        cells = Cells.where(self.candidates.expand(len(samples), -1, -1), self._device)
+        spans, match_logits, stage_logits = self.moment_head(self._encode(samples).video, cells)
+        spans = spans.clamp(0, clips)
+        # A candidate whose offsets leave nothing of it falls back on itself, so that there is always an answer.
+        usable = spans[:, 0] < spans[:, 1]
+        spans = torch.where(usable[:, None], spans, cells.spans)
+        all_shares = _by_sample(spans, len(samples)) / clips
+        all_scores = _by_sample(match_logits.sigmoid() * usable, len(samples))
+        stage_scores = None if stage_logits is None else stage_logits.sigmoid().detach().cpu().numpy()
+
+        answers = []
+        boundaries = np.linspace(0.0, 1.0, clips + 1)
+        for index, (sample, shares, scores) in enumerate(zip(samples, all_shares, all_scores, strict=True)):
+            if stage_scores is None:
+                covers = (shares[:, :1] <= boundaries) & (boundaries <= shares[:, 1:])
+                values = {"best match": (covers * scores[:, None]).max(axis=0)}
+            else:
+                values = dict(zip(STAGE_NAMES[self.settings.stages], stage_scores[index], strict=True))
+            duration = sample.timeline.duration_seconds
+            # Alone, the middle says the most.
+            names = sorted(values, key=lambda name: name != "middle")
+            curves = {name: Curve(boundaries * duration, values[name]) for name in names}
+            answers.append(Answer(nms(shares * duration, scores, self.settings.nms_threshold, top), curves=curves))
+        return answers
+
+    @property
+    def _device(self) -> torch.device:
+        return self.embeddings.mask.device
+
+    def _encode(self, samples: Sequence[Sample]) -> _Encoded:
+        clips = self.scaler(stack_clips(samples, self._device))
+        if self.settings.pooling != "msat":
+            # The heads read a token at each of the N + 1 boundaries, as MSAT's own pooling gives them.
+            padded = functional.pad(clips, (0, 0, 1, 1))
+            clips = (padded[:, :-1] + padded[:, 1:]) / 2
+        words = Words.of(samples, self._device)
+        masked = draw_masked_words(words.lengths, self.settings.mask_probability * self.training, self._device)
+        tokens = self.embeddings(clips, self.word_table(words.ids), words.layout, masked)
+        video, masked_states = self.encoder(*tokens, masked)
+        return _Encoded(
+            video.unflatten(0, clips.shape[:2]),
+            masked_states,
+            words.ids[masked.indices],
+            masked.layout.real[:, 0].sum(),
+        )
+
+
+def _by_sample(values: Tensor, batch_size: int) -> np.ndarray:
+    return values.detach().cpu().double().unflatten(0, (batch_size, -1)).numpy()
