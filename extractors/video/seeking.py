@@ -1,0 +1,57 @@
+"""Playing a video from a given time, without decoding what comes long before it."""
+
+import itertools
+from collections.abc import Generator, Iterator
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from extractors.video.index import read_index
+from extractors.video.sampling import shown_at
+from extractors.video.source import Source, TimedFrame
+
+# A seek may land after its target, since containers index by decoding time. Each retry aims this much earlier.
+_MARGINS_SECONDS = (0.0, 1.0, 10.0, 100.0)
+
+
+def play_from(source: Source, start_seconds: float) -> Generator[TimedFrame, None, None]:
+    """The frame on screen at that time (the last, if it is past the end), then all that follow."""
+    due = start_seconds + source.rounding_seconds
+    for margin in _MARGINS_SECONDS:
+        if start_seconds <= margin:
+            break
+        with source.open() as (container, stream):
+            packets = _packets_from_key_frame(source, container, stream, start_seconds - margin)
+            frames = source.timed(source.decode(stream, packets))
+            first = next(frames, None)
+            if first is not None and first[0] <= due:
+                yield from _drop_until(itertools.chain([first], frames), due)
+                return
+    with source.open() as (container, stream):
+        yield from _drop_until(source.timed(source.decode(stream, source.packets(container, stream))), due)
+
+
+def _packets_from_key_frame(
+    source: Source, container: InputContainer, stream: av.VideoStream, seconds: float
+) -> Iterator[av.Packet]:
+    if not source.seekable:
+        index = read_index(source)
+        key = index.key_packets[shown_at(index.times_seconds, np.array(seconds), 0.0)]
+        return itertools.islice(source.packets(container, stream), int(key), None)
+    try:
+        container.seek(round((source.origin_seconds + seconds) / source.tick_seconds), stream=stream)
+    except (av.FFmpegError, OverflowError):
+        return iter(())
+    return itertools.dropwhile(lambda packet: not packet.is_keyframe, source.packets(container, stream))
+
+
+def _drop_until(frames: Iterator[TimedFrame], due_seconds: float) -> Iterator[TimedFrame]:
+    shown = list(itertools.islice(frames, 1))
+    for timed in frames:
+        if timed[0] > due_seconds:
+            shown.append(timed)
+            break
+        shown = [timed]
+    yield from shown
+    yield from frames

@@ -1,0 +1,1 @@
+"""Answers in forms that people take away: tables, exports, clips and pictures."""

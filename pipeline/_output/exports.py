@@ -1,0 +1,125 @@
+"""Moments as files for other programs: a spreadsheet, subtitles, or an edit list."""
+
+import csv
+import html
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors.video import DecoderProcess
+from extractors.video.files import replacing
+from grounding.moments import Moment
+from workflows.errors import InputError
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_EDL_MAX_EVENTS = 999
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One moment of an answer. Rank 1 is the best for its query."""
+
+    video: Path
+    query: str
+    rank: int
+    moment: Moment
+
+
+def check_export_path(destination: Path) -> None:
+    """Refuse a name that `write_export` would refuse, before any work is done."""
+    check_destination(destination, tuple(_FORMATS), "an export")
+
+
+def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> None:
+    if destination.suffix.lower() not in suffixes:
+        raise InputError(f"{destination}: the name of {what} must end in one of {', '.join(suffixes)}.")
+    if destination.is_dir():
+        raise InputError(f"{destination} is a folder. Give the name of a file.")
+
+
+def write_export(hits: Sequence[Hit], destination: Path) -> None:
+    """Write CSV, WebVTT or a CMX 3600 edit list, as the suffix says."""
+    check_export_path(destination)
+    text = _FORMATS[destination.suffix.lower()](hits)
+    with replacing(destination, sources={hit.video for hit in hits}) as temporary:
+        temporary.write_bytes(text.encode(errors="replace"))
+
+
+def one_line(text: str) -> str:
+    """The text without line breaks, control characters or bytes that were never valid."""
+    return " ".join("".join(character if _is_visible(character) else " " for character in text).split())
+
+
+def _is_visible(character: str) -> bool:
+    # The two joiners aren't printable, but Persian, Indic scripts and emoji are spelled with them.
+    return character.isprintable() or character in "\u200c\u200d"
+
+
+def _csv(hits: Sequence[Hit]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["video", "start", "end", "query", "rank", "score"])
+    for hit in hits:
+        start, end = f"{hit.moment.start_seconds:.3f}", f"{hit.moment.end_seconds:.3f}"
+        writer.writerow([_inert(str(hit.video)), start, end, _inert(hit.query), hit.rank, f"{hit.moment.score:.4f}"])
+    # Without a byte order mark, Excel reads the file in the local code page.
+    return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    """A leading apostrophe makes a spreadsheet show a cell as text, where it would have run it as a formula."""
+    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def _webvtt(hits: Sequence[Hit]) -> str:
+    if (videos := len({hit.video for hit in hits})) > 1:
+        raise InputError(f"WebVTT describes one video, and these moments come from {videos}. Export to .csv or .edl.")
+    blocks = ["WEBVTT"]
+    for number, hit in enumerate(sorted(hits, key=lambda hit: hit.moment.start_seconds), start=1):
+        start = round(hit.moment.start_seconds * 1000)
+        end = max(start + 1, round(hit.moment.end_seconds * 1000))
+        caption = html.escape(one_line(hit.query), quote=False)
+        blocks.append(f"{number}\n{_cue_time(start)} --> {_cue_time(end)}\n{caption} (#{hit.rank})")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _cue_time(milliseconds: int) -> str:
+    return f"{_hours_minutes_seconds(milliseconds // 1000)}.{milliseconds % 1000:03}"
+
+
+def _edit_list(hits: Sequence[Hit]) -> str:
+    """The moments end to end, in the order given. A list has one frame rate, so it takes the first video's."""
+    if len(hits) > _EDL_MAX_EVENTS:
+        raise InputError(f"An edit list holds at most {_EDL_MAX_EVENTS} moments, not {len(hits)}. Export to .csv.")
+    lines = ["TITLE: Moments", "FCM: NON-DROP FRAME", ""]
+    if not hits:
+        return "\r\n".join(lines)
+    with DecoderProcess() as decoder:
+        rate = decoder.probe(hits[0].video).frames_per_second
+    position = 0
+    for number, hit in enumerate(hits, start=1):
+        start = round(hit.moment.start_seconds * rate)
+        length = max(1, round(hit.moment.end_seconds * rate) - start)
+        timecodes = " ".join(_timecode(frame, rate) for frame in (start, start + length, position, position + length))
+        lines += [
+            f"{number:03}  AX       AA/V  C        {timecodes}",
+            f"* FROM CLIP NAME: {one_line(hit.video.name)}",
+            f"* COMMENT: {one_line(hit.query)}",
+            "",
+        ]
+        position += length
+    return "\r\n".join(lines)
+
+
+def _timecode(frame: int, rate: float) -> str:
+    # Non-drop timecode counts frames at the nearest whole rate: at 29.97 it lags a clock, as editors expect.
+    seconds, frames = divmod(frame, max(1, round(rate)))
+    return f"{_hours_minutes_seconds(seconds)}:{frames:02}"
+
+
+def _hours_minutes_seconds(seconds: int) -> str:
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+
+
+_FORMATS: dict[str, Callable[[Sequence[Hit]], str]] = {".csv": _csv, ".vtt": _webvtt, ".edl": _edit_list}

@@ -1,0 +1,278 @@
+"""Pictures of answers and of training. Drawn without pyplot, so they need no display and leave no state behind."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from extractors.video import DecoderProcess
+from extractors.video.files import replacing
+from grounding.clock import format_clock
+from grounding.moments import Answer
+from pipeline._output.exports import check_destination, one_line
+from workflows.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_PANELS = 40
+
+_INK, _GREY, _RULE, _PALE = "#1c2330", "#667085", "#e4e7ec", "#b6c2d6"
+_BEST = "#f59e0b"
+_LINES = ("#2563eb", "#0d9488", "#db2777", "#7c3aed", "#65a30d", "#0891b2", "#b45309")
+_STYLE: dict[Any, Any] = {
+    # Queries and file names are text, whatever dollar signs they hold.
+    "text.parse_math": False,
+    "font.size": 9,
+    "text.color": _INK,
+    "axes.edgecolor": _RULE,
+    "axes.labelcolor": _GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlesize": 11,
+    "grid.color": _RULE,
+    "xtick.color": _RULE,
+    "ytick.color": _RULE,
+    "xtick.labelcolor": _GREY,
+    "ytick.labelcolor": _GREY,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+}
+# For scripts that matplotlib's own font lacks. Those that are installed are tried in turn.
+_OTHER_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS")
+
+# Lengths on the page, in inches.
+_WIDTH, _LEFT, _RIGHT = 11.0, 0.65, 0.35
+_SPAN = _WIDTH - _LEFT - _RIGHT
+_HEADING, _STRIP, _CURVES, _MOMENT, _AXIS, _WORDS, _GAP = 0.72, 0.66, 1.45, 0.22, 0.36, 0.34, 0.07
+_MOMENTS_SHOWN = 10
+_TICK_STEPS_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One answer, drawn along its video. Without a `video` there are no thumbnails."""
+
+    video: Path | None
+    name: str
+    duration_seconds: float
+    query: str
+    answer: Answer
+    # The query's tokens, one for each weight in `answer.word_attention`.
+    words: tuple[str, ...] = ()
+
+
+def check_plot_path(destination: Path) -> None:
+    """Refuse a name that the plots would refuse, before any work is done."""
+    check_destination(destination, (".png", ".svg", ".pdf"), "a plot")
+
+
+def plot_timelines(panels: Sequence[Panel], destination: Path) -> None:
+    """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words."""
+    if not 1 <= len(panels) <= MAX_PANELS:
+        raise InputError(f"A plot shows from 1 to {MAX_PANELS} answers, not {len(panels)}.")
+    videos = {panel.video: panel.duration_seconds for panel in panels if panel.video}
+    height = sum(sum(_heights(panel).values()) for panel in panels) + _GAP
+    with _drawing(destination, (_WIDTH, height), list(videos)) as figure, DecoderProcess() as decoder:
+        strips = {video: _film_strip(decoder, video, duration) for video, duration in videos.items()}
+        top = height
+        for panel in panels:
+            parts = {}
+            for name, inches in _heights(panel).items():
+                top -= inches
+                parts[name] = figure.add_axes((_LEFT / _WIDTH, top / height, _SPAN / _WIDTH, (inches - _GAP) / height))
+                parts[name].set_axis_off()
+            _draw_heading(parts["heading"], panel)
+            if panel.video:
+                parts["strip"].imshow(strips[panel.video], aspect="auto")
+            if "curves" in parts:
+                _draw_curves(parts["curves"], panel)
+            _draw_moments(parts["moments"], panel)
+            if "words" in parts:
+                _draw_words(parts["words"], panel)
+
+
+def plot_learning_curves(
+    records: Sequence[Mapping[str, Any]], destination: Path, baselines: Mapping[str, float] | None = None
+) -> None:
+    """Losses, validation scores and learning rate by epoch. `baselines` are mIoU figures to compare with."""
+    if not records:
+        raise InputError("There is nothing to plot: the run has not logged a step yet.")
+    train, val = _series(records, "train"), _series(records, "val")
+    val_loss = val.pop("loss", None)
+    columns = [3, 3, 1.6] if val else [3, 1.6]
+    with _drawing(destination, (_WIDTH if val else 7.5, 3.9)) as figure:
+        figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.12)
+        losses, *scores, rate = figure.subplots(1, len(columns), width_ratios=columns, sharex=True)
+
+        _draw_series(losses, "Loss", {"training" if name == "loss" else name: xy for name, xy in train.items()})
+        if val_loss:
+            losses.plot(*val_loss, color=_BEST, linewidth=2, marker="o", markersize=3, label="validation")
+        for axes in scores:
+            _draw_series(axes, "Validation, %", val)
+            for number, (name, miou) in enumerate((baselines or {}).items()):
+                dashes = (0, (6 / (1 + number), 2))
+                axes.axhline(miou, color=_GREY, linewidth=1, linestyle=dashes, label=f"{name} mIoU {miou:.1f}")
+        rate.plot([r["epoch"] for r in records], [r.get("learning_rate", np.nan) for r in records], color=_GREY)
+        rate.set_title("Learning rate")
+        rate.yaxis.set_major_formatter("{x:g}")
+
+        for axes in (losses, *scores, rate):
+            axes.set_xlabel("epoch")
+            axes.locator_params(axis="x", integer=True, nbins=6)
+            axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
+            axes.grid(axis="y")
+        for axes in (losses, *scores):
+            axes.legend(loc="upper left", bbox_to_anchor=(-0.02, -0.18), ncols=2, columnspacing=1.2, fontsize=8)
+
+
+@contextmanager
+def _drawing(destination: Path, size_inches: tuple[float, float], videos: Sequence[Path] = ()) -> Iterator[Figure]:
+    check_plot_path(destination)
+    from matplotlib import font_manager, style
+    from matplotlib.figure import Figure
+
+    installed = set(font_manager.fontManager.get_font_names())
+    fonts = ["DejaVu Sans", *(font for font in _OTHER_FONTS if font in installed)]
+    with style.context(["default", _STYLE | {"font.family": fonts}]), warnings.catch_warnings():
+        # A letter that no font has is drawn as a box, which says as much as a warning would.
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=size_inches)
+        yield figure
+        with replacing(destination, sources=videos) as temporary:
+            figure.savefig(temporary, format=destination.suffix[1:].lower())
+
+
+def _heights(panel: Panel) -> dict[str, float]:
+    answer = panel.answer
+    heights = {
+        "heading": _HEADING,
+        "strip": _STRIP + _GAP if panel.video else 0,
+        "curves": _CURVES if answer.curves else 0,
+        "moments": _MOMENT * max(1, len(answer.moments[:_MOMENTS_SHOWN])) + 2 * _GAP,
+        "axis": _AXIS,
+        "words": _WORDS if answer.word_attention and panel.words else 0,
+    }
+    return {name: inches for name, inches in heights.items() if inches}
+
+
+def _film_strip(decoder: DecoderProcess, video: Path, duration_seconds: float) -> np.ndarray:
+    """As many thumbnails as fit side by side, each from the middle of the time that it lies over."""
+    info = decoder.probe(video)
+    count = int(np.clip(round(_SPAN / _STRIP * info.height / info.width), 1, 40))
+    pictures = decoder.thumbnails(video, (np.arange(count) + 0.5) * duration_seconds / count, height=144)
+    return np.hstack([np.pad(picture, ((0, 0), (0, 3), (0, 0)), constant_values=255) for picture in pictures])[:, :-3]
+
+
+def _draw_heading(axes: Axes, panel: Panel) -> None:
+    facts = [_shortened(panel.name, 70), format_clock(panel.duration_seconds)]
+    if panel.answer.found is False:
+        facts.append("probably not in this video")
+    axes.text(0, 0.42, _shortened(panel.query, 90), fontsize=12.5, fontweight="bold")
+    axes.text(0, 0.06, "  ·  ".join(facts), color=_GREY)
+
+
+def _draw_curves(axes: Axes, panel: Panel) -> None:
+    _lay_along_time(axes, panel.duration_seconds)
+    for best in panel.answer.moments[:1]:
+        axes.axvspan(best.start_seconds, best.end_seconds, color=_BEST, alpha=0.16, linewidth=0)
+    for number, (name, curve) in enumerate(panel.answer.curves.items()):
+        marker = "o" if len(curve.values) == 1 else ""
+        axes.plot(curve.times_seconds, curve.values, marker=marker, color=_colour(number), linewidth=1.6, label=name)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.22 * (high - low))  # Room for the legend.
+    axes.locator_params(axis="y", nbins=4)
+    axes.tick_params(labelbottom=False, labelsize=8)
+    axes.legend(loc="upper right", ncols=len(panel.answer.curves), borderaxespad=0, fontsize=8.5)
+
+
+def _draw_moments(axes: Axes, panel: Panel) -> None:
+    _lay_along_time(axes, panel.duration_seconds)
+    moments = panel.answer.moments[:_MOMENTS_SHOWN]
+    axes.set_ylim(max(1, len(moments)) - 0.35, -0.65)
+    axes.set_yticks(range(len(moments)), [f"#{rank}" for rank in range(1, len(moments) + 1)])
+    for row, moment in enumerate(moments):
+        start, end = moment.start_seconds, moment.end_seconds
+        colour = _PALE if row else _BEST
+        axes.barh(row, end - start, left=start, height=0.68, color=colour, edgecolor=colour, linewidth=0.8)
+        label = f"  {format_clock(start)} – {format_clock(end)}   score {moment.score:.2f}  "
+        room = 0.27 * panel.duration_seconds
+        # After the bar if the label fits there, else before it, else on it.
+        fits_after = end + room < panel.duration_seconds
+        x, side = (end, "left") if fits_after else (start, "right" if start > room else "left")
+        axes.text(x, row, label, ha=side, va="center_baseline", fontsize=8, fontweight="normal" if row else "bold")
+    if not moments:
+        axes.text(panel.duration_seconds / 2, 0, "no moments", ha="center", va="center", color=_GREY)
+
+
+def _lay_along_time(axes: Axes, duration_seconds: float) -> None:
+    step = next((step for step in _TICK_STEPS_SECONDS if duration_seconds / step <= 12), duration_seconds / 12)
+    ticks = np.arange(duration_seconds // step + 1) * step
+    labels = [format_clock(tick) for tick in ticks]
+    axes.set_axis_on()
+    axes.set_xticks(ticks, labels if step < 1 else [label.partition(".")[0] for label in labels])
+    axes.set_xlim(0, duration_seconds)
+    axes.grid(axis="x")
+    axes.tick_params(length=0, pad=5)
+
+
+def _draw_words(axes: Axes, panel: Panel) -> None:
+    """The query word by word, each on a ground as strong as the attention that it got."""
+    from matplotlib.colors import to_rgba
+
+    weights = panel.answer.word_attention or ()
+    previous = axes.text(0, 0.6, "attention to words", color=_GREY, va="center_baseline")
+    for word, weight in zip(panel.words, weights, strict=False):
+        ground = {"boxstyle": "round,pad=0.28", "linewidth": 0}
+        strength = float(np.clip(weight / (max(weights) or 1), 0, 1))
+        previous = axes.annotate(
+            _shortened(word, 24),
+            (1, 0.6),
+            xycoords=(previous, "axes fraction"),
+            xytext=(9, 0),
+            textcoords="offset points",
+            va="center_baseline",
+            bbox=ground | {"facecolor": to_rgba(_LINES[0], 0.04 + 0.56 * strength)},
+        )
+        if previous.get_window_extent().x1 > axes.get_window_extent().x1:
+            previous.set(text="…", bbox=None)
+            break
+
+
+def _series(records: Sequence[Mapping[str, Any]], split: str) -> dict[str, tuple[list[float], list[float]]]:
+    """Epochs and values for each name that was logged under `split`."""
+    series: dict[str, tuple[list[float], list[float]]] = {}
+    for record in records:
+        for name, value in (record.get(split) or {}).items():
+            epochs, values = series.setdefault(name, ([], []))
+            epochs.append(record["epoch"])
+            values.append(value)
+    return series
+
+
+def _draw_series(axes: Axes, title: str, series: Mapping[str, tuple[list[float], list[float]]]) -> None:
+    axes.set_title(title)
+    for number, name in enumerate(sorted(series, key=lambda name: name not in ("training", "mIoU"))):
+        epochs, values = series[name]
+        weight = {"linewidth": 1, "alpha": 0.75} if number else {"linewidth": 2, "zorder": 3}
+        marker = "o" if len(epochs) == 1 else ""
+        axes.plot(epochs, values, color=_colour(number), marker=marker, label=name, **weight)
+
+
+def _colour(number: int) -> str:
+    return _LINES[number % len(_LINES)]
+
+
+def _shortened(text: str, length: int) -> str:
+    text = one_line(text)
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
