@@ -2,16 +2,30 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from extractors.backbones.base import Backbone, Compute
-from extractors.backbones.runners import run_module
+from extractors.backbones.kernels import has_onednn, make_convolution, make_linear
+from extractors.backbones.runners import CpuBackbone, run_module
+from extractors.backbones.winograd import Scratch, WinogradConvolution
+from extractors.devices import resolve_device
 from extractors.recipe import Recipe
 
 # The ports pad the last pool where Caffe rounded up. Both give 4x4, from different cells; the weights are the ports'.
 _POOL_AFTER = {0: ((1, 2, 2), 0), 1: (2, 0), 3: (2, 0), 5: (2, 0), 7: (2, (0, 1, 1))}
+# For conv2 to conv4b: the (T, H, W) that it works on, and its Winograd tile.
+_VOLUMES_AND_TILES = (
+    ((16, 56, 56), (8, 7)),
+    ((8, 28, 28), (8, 7)),
+    ((8, 28, 28), (8, 7)),
+    ((4, 14, 14), (4, 7)),
+    ((4, 14, 14), (4, 7)),
+)
 
 
 def load_c3d(recipe: Recipe, layers: list[tuple[Tensor, Tensor]], compute: Compute) -> Backbone:
+    if resolve_device(compute.device) == "cpu" and has_onednn():
+        return CpuBackbone(recipe, _WinogradNetwork(layers), "float32", "torch, Winograd", compute.threads)
     return run_module(recipe, _direct_network(layers), compute)
 
 
@@ -30,3 +44,58 @@ def _direct_network(layers: list[tuple[Tensor, Tensor]]) -> nn.Module:
         if index == max(_POOL_AFTER):
             network.append(nn.Flatten())
     return network
+
+
+class _WinogradNetwork:
+    """The same function as `_direct_network`, for one window on one core. Pooling comes before bias and ReLU."""
+
+    def __init__(self, layers: list[tuple[Tensor, Tensor]]) -> None:
+        weights = [weight for weight, _ in layers]
+        self._biases = [bias for _, bias in layers]
+        self._scratch = Scratch()
+        # conv1 has too few channels to gain from Winograd: it takes three frames as one image of nine channels.
+        self._first = make_convolution(weights[0].transpose(1, 2).flatten(1, 2), (1, 9, 112, 112))
+        self._middle = [
+            WinogradConvolution(weight, volume, tile, self._scratch)
+            for weight, (volume, tile) in zip(weights[1:6], _VOLUMES_AND_TILES, strict=True)
+        ]
+        self._last = [make_convolution(_for_two_frames(weight), (1, 1024, 7, 7)) for weight in weights[6:8]]
+        self._dense = [make_linear(weight, bias, "float32", rows=1) for weight, bias in layers[8:]]
+
+    def __call__(self, clips: Tensor) -> Tensor:
+        volume = self._first_layer(clips[0].permute(1, 2, 3, 0))
+        for index, convolve in enumerate(self._middle, start=1):
+            volume = convolve(volume)
+            if index in _POOL_AFTER:
+                volume = _halve(volume, axes=(0, 1, 2))
+            volume = torch.add(volume, self._biases[index], out=self._scratch("input", *volume.shape)).relu_()
+        image = volume.permute(1, 2, 0, 3).reshape(1, 7, 7, -1).permute(0, 3, 1, 2)
+        for convolve, bias in zip(self._last, self._biases[6:8], strict=True):
+            image = convolve(image).add_(bias.repeat(2)[:, None, None]).relu_()
+        row = functional.max_pool2d(torch.maximum(*image.chunk(2, dim=1)), 2, padding=1).reshape(1, -1)
+        for dense in self._dense:
+            row = dense(row).relu_()
+        return row
+
+    def _first_layer(self, frames: Tensor) -> Tensor:
+        padded = functional.pad(frames, (0, 0, 0, 0, 0, 0, 1, 1))
+        volume = self._scratch("input", 16, 56, 56, 64)
+        for index, pooled in enumerate(volume):
+            image = torch.cat(padded[index : index + 3].unbind(), dim=2)[None].permute(0, 3, 1, 2)
+            responses = self._first(image)[0].permute(1, 2, 0)
+            torch.add(_halve(responses, axes=(0, 1)), self._biases[0], out=pooled).relu_()
+        return volume
+
+
+def _halve(volume: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Max pooling in place, as a view of `volume`. torch's own also works out where each maximum was."""
+    for axis in axes:
+        even, odd = volume.unflatten(axis, (-1, 2)).unbind(axis + 1)
+        volume = torch.maximum(even, odd, out=even)
+    return volume
+
+
+def _for_two_frames(weight: Tensor) -> Tensor:
+    """A 3-D kernel as a 2-D one over two frames' channels. The taps that would only meet padding are left out."""
+    earlier, same, later = weight.unbind(2)
+    return torch.cat([torch.cat([same, later], dim=1), torch.cat([earlier, same], dim=1)])

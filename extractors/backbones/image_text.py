@@ -47,6 +47,10 @@ class AnyImageText(Family):
 
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone:
         folder = ModelFolder(self.find_weights(recipe, weights))
+        if folder.is_standard_siglip("vision"):
+            from extractors.backbones.siglip_towers import load_image_tower
+
+            return load_image_tower(recipe, folder, compute)
         from extractors.backbones.runners import run_module
         from extractors.backbones.stock_towers import StockImageTower
 

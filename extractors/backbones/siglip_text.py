@@ -11,7 +11,7 @@ from extractors.backbones.tensor_files import TensorFiles
 from extractors.devices import resolve_device
 
 # From about here on, torch's kernels earn back the seconds that it takes to start.
-_MOST_SENTENCES_FOR_NUMPY = 10**9
+_MOST_SENTENCES_FOR_NUMPY = 32
 _BATCH_SENTENCES = 8
 
 
