@@ -56,9 +56,9 @@ def _crop_window(sample: Sample, window_seconds: float, rng: np.random.Generator
         else:
             centre = (first + last) / 2
             start = rng.uniform(*np.clip([centre - window_seconds, centre], 0.0, last_start))
-    inside = ((max(first - start, 0.0), min(last - start, window_seconds)) for first, last in sample.truth)
-    truth = tuple((first, last) for first, last in inside if last > first)
-    return Sample(crop(sample.timeline, (start, start + window_seconds)), sample.query, truth)
+    window = crop(sample.timeline, (start, start + window_seconds))
+    inside = ((max(first - start, 0.0), min(last - start, window.duration_seconds)) for first, last in sample.truth)
+    return Sample(window, sample.query, tuple((first, last) for first, last in inside if last > first))
 
 
 def _move(sample: Sample, others: list[Sample], rng: np.random.Generator) -> Sample:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grounding.models.base import ModelSettings, Sizes
-from grounding.models.dropout import Dropout
 from grounding.samples import FIRST_WORD_ID, Sample
 
 _MOST_SAMPLES_MEASURED = 512
@@ -28,6 +27,9 @@ class InputSettings(ModelSettings):
         default=False, description="Centre and scale the clips by the training set's statistics. Not in the papers."
     )
     feature_dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout of the features. Not in the papers.")
+    alignment_weight: float = Field(
+        default=0.0, ge=0, description="Above 0, also compare the query with each clip directly. Not in the papers."
+    )
 
 
 class WordTable(nn.Module):
@@ -66,7 +68,7 @@ class WordTable(nn.Module):
 
 
 class ClipScaler(nn.Module):
-    """With `standardize`, gives any backbone's clips mean 0 and variance 1; then feature dropout."""
+    """With `standardize`, gives any backbone's clips a mean of 0 and a variance near 1."""
 
     mean: Tensor
     spread: Tensor
@@ -74,7 +76,6 @@ class ClipScaler(nn.Module):
     def __init__(self, settings: InputSettings, sizes: Sizes) -> None:
         super().__init__()
         self.standardize = settings.standardize
-        self.dropout = Dropout(settings.feature_dropout)
         self.register_buffer("mean", torch.zeros(sizes.feature))
         self.register_buffer("spread", torch.ones(sizes.feature))
 
@@ -92,6 +93,4 @@ class ClipScaler(nn.Module):
         self.spread.copy_(((variance + variance.mean()) / 2).sqrt().clamp(min=1e-6))
 
     def forward(self, clips: Tensor) -> Tensor:
-        if self.standardize:
-            clips = (functional.normalize(clips, dim=-1) - self.mean) / self.spread
-        return self.dropout(clips)
+        return (functional.normalize(clips, dim=-1) - self.mean) / self.spread if self.standardize else clips

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.batches import Words, stack_clips, stack_truths, stack_vectors
+from grounding.batches import Layout, Words, stack_clips, stack_truths, stack_vectors
 from grounding.models.ablr.parts import Encoder, GuidedAttention, RegressionHead, uniform_linear
 from grounding.models.ablr.settings import ABLRSettings
+from grounding.models.alignment import CUES, Alignment, alignment_loss
 from grounding.models.base import LossTerm, Model, Priors, Sizes
+from grounding.models.dropout import Dropout
 from grounding.models.inputs import ClipScaler, WordTable
 from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Sample
@@ -23,6 +25,7 @@ _MISSING_WORD_RANGE = 3.0
 class _Attended:
     log_video_weights: Tensor
     word_weights: list[Tensor] | None
+    similarity: Tensor | None
     shares: Tensor | None  # (batch, 2): the regressed start and end, from 0 to 1.
 
 
@@ -36,7 +39,9 @@ class ABLR(Model):
         super().__init__(settings, sizes)
         self.scaler = ClipScaler(settings, sizes)
         self.projection = uniform_linear(sizes.feature, settings.projection) if settings.projection else nn.Identity()
-        self.video_encoder = Encoder(settings, settings.projection or sizes.feature, settings.video_encoder == "lstm")
+        self.feature_dropout = Dropout(settings.feature_dropout)
+        clip_width = (settings.projection or sizes.feature) + (CUES if settings.alignment_weight else 0)
+        self.video_encoder = Encoder(settings, clip_width, recurrent=settings.video_encoder == "lstm")
         self.video_attention = GuidedAttention(settings.width)
         self.word_table = None
         if settings.text_encoder == "lstm":
@@ -45,6 +50,10 @@ class ABLR(Model):
             self.word_attention = GuidedAttention(settings.width)
         else:
             self.text_encoder = Encoder(settings, sizes.sentence, recurrent=False)
+        self.alignment = None
+        if settings.alignment_weight:
+            word_width = sizes.sentence if self.word_table is None else self.word_table.width
+            self.alignment = Alignment(word_width, sizes.feature, settings.dropout)
         self.head = None if settings.head == "threshold" else RegressionHead(settings)
 
     def start_from(self, priors: Priors) -> None:
@@ -72,6 +81,8 @@ class ABLR(Model):
             inside = ((clips >= first) & (clips < stop) & real[..., None]).any(dim=1)
             calibration = -(attended.log_video_weights * inside).sum(dim=1) / inside.sum(dim=1).clamp(min=1)
             terms["calibration"] = LossTerm(calibration.sum(), labelled.sum(), settings.calibration_weight)
+        if attended.similarity is not None:
+            terms["alignment"] = alignment_loss(attended.similarity, truths, settings.alignment_weight)
         return terms
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -96,20 +107,29 @@ class ABLR(Model):
         return self.scaler.mean.device
 
     def _attend(self, samples: Sequence[Sample]) -> _Attended:
-        video = self.video_encoder(self.projection(self.scaler(stack_clips(samples, self._device))))
-        word_weights = None
         if self.word_table is None:
-            sentence = self.text_encoder(stack_vectors(samples, self._device))
+            lengths = [1] * len(samples)
+            vectors, layout = stack_vectors(samples, self._device), Layout.of(lengths, self._device)
         else:
             words = Words.of(samples, self._device)
-            layout = words.layout
-            text = self.text_encoder(layout.pad(self.word_table(words.ids)), layout.real)
-            first_look, _ = self.video_attention(video, layout.mean(layout.pack(text)))
+            vectors, layout, lengths = self.word_table(words.ids), words.layout, words.lengths
+        text = self.text_encoder(layout.pad(vectors), layout.real)
+
+        clips = self.scaler(stack_clips(samples, self._device))
+        video, similarity = self.projection(self.feature_dropout(clips)), None
+        if self.alignment is not None:
+            similarity, cues = self.alignment(clips, vectors, layout)
+            video = torch.cat([video, cues], dim=-1)
+        video = self.video_encoder(video)
+
+        sentence, word_weights = layout.mean(layout.pack(text)), None
+        if self.word_table is not None:
+            first_look, _ = self.video_attention(video, sentence)
             sentence, log_word_weights = self.word_attention(text, first_look, layout.real)
-            word_weights = list(layout.pack(log_word_weights.detach().exp()).split(words.lengths))
+            word_weights = list(layout.pack(log_word_weights.detach().exp()).split(lengths))
         seen, log_weights = self.video_attention(video, sentence)
         shares = None if self.head is None else self.head(log_weights.exp(), seen, sentence)
-        return _Attended(log_weights, word_weights, shares)
+        return _Attended(log_weights, word_weights, similarity, shares)
 
     def _whole_clips(self, shares: np.ndarray) -> tuple[int, int]:
         """At least one clip, inside the video, even where the regressed end is not after the start."""

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from grounding.batches import Layout
+from grounding.models.alignment import CUES
 from grounding.models.dropout import Dropout
 from grounding.models.msat.attention import NORM_EPSILON, Tokens
 from grounding.models.msat.encoders import Selection
@@ -16,22 +18,33 @@ class Embeddings(nn.Module):
     def __init__(self, settings: MSATSettings, feature_width: int, word_width: int) -> None:
         super().__init__()
         width = settings.width
+        self.pooled_at_boundaries = settings.pooling == "msat"
         self.position_period = settings.position_period
         self.video_projection = nn.Linear(feature_width, width)
+        self.feature_dropout = Dropout(settings.feature_dropout)
+        self.cue_projection = nn.Conv1d(CUES, width, 5, padding=2) if settings.alignment_weight else None
         self.word_projection = nn.Linear(word_width, width)
         self.mask = nn.Parameter(torch.randn(width) * 0.02)
         self.video_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
         self.word_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
         self.dropout = Dropout(settings.dropout)
 
-    def forward(self, clips: Tensor, vectors: Tensor, layout: Layout, masked: Selection) -> tuple[Tokens, Tokens]:
-        """From (batch, boundaries, feature) and packed word vectors. Positions run on from the video into the words."""
-        boundaries = clips.shape[1]
+    def forward(
+        self, clips: Tensor, cues: Tensor | None, vectors: Tensor, layout: Layout, masked: Selection
+    ) -> tuple[Tokens, Tokens]:
+        """From (batch, clips, feature) and packed word vectors. Positions run on from the video into the words."""
+        video = self.video_projection(self.feature_dropout(clips))
+        if self.cue_projection is not None and cues is not None:
+            video = video + self.cue_projection(cues.mT).mT
+        if not self.pooled_at_boundaries:
+            # The heads read a token at each of the N + 1 boundaries, as MSAT's own pooling gives them.
+            video = functional.avg_pool1d(video.mT, kernel_size=2, stride=1, padding=1).mT
+        boundaries = video.shape[1]
         codes = position_codes(boundaries + layout.real.shape[1], len(self.mask), self.position_period, clips.device)
-        video = (self.video_projection(clips) + codes[:boundaries]).flatten(0, 1)
+        video = (video + codes[:boundaries]).flatten(0, 1)
         words = self.word_projection(vectors).float().index_put((masked.indices,), self.mask)
         words = layout.pack(layout.pad(words) + codes[boundaries:])
-        every_boundary = Layout(layout.real.new_ones(clips.shape[:2]), None)
+        every_boundary = Layout(layout.real.new_ones(len(clips), boundaries), None)
         return (
             Tokens(self.dropout(self.video_norm(video)), every_boundary),
             Tokens(self.dropout(self.word_norm(words)), layout),

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grounding.batches import Words, stack_clips, stack_truths
+from grounding.models.alignment import Alignment, alignment_loss
 from grounding.models.base import LossTerm, Model, Priors, Sizes
 from grounding.models.dropout import Dropout
 from grounding.models.inputs import ClipScaler, WordTable
@@ -25,6 +26,7 @@ from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Sample
 @dataclass(frozen=True)
 class _Encoded:
     video: Tensor  # (batch, clips + 1, width)
+    similarity: Tensor | None
     masked_states: Tensor
     masked_ids: Tensor
     masked_queries: Tensor  # How many queries have a masked word.
@@ -45,8 +47,12 @@ class MSAT(Model):
         self.encoder = build_encoder(settings)
         for module in (*self.embeddings.modules(), *self.encoder.modules()):
             if isinstance(module, nn.Linear):
-                nn.init.normal_(module.weight, std=0.02)
+                # The authors' 0.02 at their width. In a narrow model it would leave the inputs far below the positions.
+                nn.init.normal_(module.weight, std=0.02 * (512 / settings.width) ** 0.5)
                 nn.init.zeros_(module.bias)
+        self.alignment = None
+        if settings.alignment_weight:
+            self.alignment = Alignment(self.word_table.width, sizes.feature, settings.dropout)
         self.moment_head = MomentHead(settings)
         self.word_head = None
         if settings.mask_probability > 0:
@@ -93,6 +99,10 @@ class MSAT(Model):
             classes = torch.where(encoded.masked_ids < logits.shape[1], encoded.masked_ids, UNKNOWN_ID)
             entropy = functional.cross_entropy(logits, classes, reduction="sum")
             terms["word"] = LossTerm(entropy, encoded.masked_queries, settings.word_weight)
+        if encoded.similarity is not None:
+            # Rows pooled at the boundaries start half a clip early.
+            shifted = truths.to(device) + (0.5 if settings.pooling == "msat" else 0.0)
+            terms["alignment"] = alignment_loss(encoded.similarity, shifted, settings.alignment_weight)
         return terms
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -128,16 +138,15 @@ class MSAT(Model):
 
     def _encode(self, samples: Sequence[Sample]) -> _Encoded:
         clips = self.scaler(stack_clips(samples, self._device))
-        if self.settings.pooling != "msat":
-            # The heads read a token at each of the N + 1 boundaries, as MSAT's own pooling gives them.
-            padded = functional.pad(clips, (0, 0, 1, 1))
-            clips = (padded[:, :-1] + padded[:, 1:]) / 2
         words = Words.of(samples, self._device)
         masked = draw_masked_words(words.lengths, self.settings.mask_probability * self.training, self._device)
-        tokens = self.embeddings(clips, self.word_table(words.ids), words.layout, masked)
+        vectors = self.word_table(words.ids)
+        similarity, cues = (None, None) if self.alignment is None else self.alignment(clips, vectors, words.layout)
+        tokens = self.embeddings(clips, cues, vectors, words.layout, masked)
         video, masked_states = self.encoder(*tokens, masked)
         return _Encoded(
-            video.unflatten(0, clips.shape[:2]),
+            video.unflatten(0, (len(samples), -1)),
+            similarity,
             masked_states,
             words.ids[masked.indices],
             masked.layout.real[:, 0].sum(),

@@ -1,0 +1,158 @@
+"""MSAT against slow transcriptions of its paper's equations, and against the counts of its authors' code."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.plain_msat import plain_losses
+from grounding.batches import Layout
+from grounding.models.base import Sizes
+from grounding.models.dropout import Dropout
+from grounding.models.msat.attention import Attention, Tokens, attend_fused, attend_in_steps
+from grounding.models.msat.candidates import Cells, candidate_grid
+from grounding.models.msat.embeddings import draw_masked_words
+from grounding.models.msat.model import MSAT
+from grounding.models.msat.settings import MSATSettings
+from grounding.models.msat.targets import stage_targets
+from tests.support.models import make_model, make_samples, pooled, total_loss
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize(("clips", "count"), [(16, 136), (32, 428), (64, 1104), (128, 2548)])
+def test_candidate_counts(clips, count):
+    grid = candidate_grid(clips)
+    assert grid.sum() == count
+    assert grid[0, clips]
+    assert not grid.tril().any()
+
+
+@pytest.mark.parametrize(
+    ("feature", "classes", "clips", "count"), [(500, 10_728, 32, 36_936_686), (4096, 1_514, 128, 34_051_056)]
+)
+def test_parameter_counts_are_the_authors(feature, classes, clips, count):
+    with torch.device("meta"):
+        model = MSAT(MSATSettings(clips=clips), Sizes(feature, 60_000, classes - 2, word_vector=300))
+    assert sum(parameter.numel() for parameter in model.parameters()) == count
+
+
+def test_attention_is_equation_1_token_by_token():
+    torch.manual_seed(0)
+    attention = Attention(width=8, heads=2, dropout=0.0, sources=2)
+    lengths = [3, 1]
+    video = Tokens(torch.randn(10, 8), Layout.of([5, 5], CPU))
+    words = Tokens(torch.randn(4, 8), Layout.of(lengths, CPU))
+
+    for readers, counts in ((video, [5, 5]), (words, lengths)):
+        expected = []
+        for own, *sources in zip(
+            readers.states.split(counts), video.states.split(5), words.states.split(lengths), strict=True
+        ):
+            for reader in own:
+                read = []
+                for head in (slice(0, 4), slice(4, 8)):
+                    scores, values = [], []
+                    for kind, source in enumerate(sources):
+                        for token in source:
+                            query, key = attention.queries[kind](reader), attention.keys[kind](token)
+                            scores.append(query[head] @ key[head] / math.sqrt(4))
+                            values.append(attention.values[kind](token)[head])
+                    read.append(torch.stack(scores).softmax(0) @ torch.stack(values))
+                expected.append(attention.norm(reader + attention.output(torch.cat(read))))
+        torch.testing.assert_close(attention(readers, [video, words]).states, torch.stack(expected))
+
+
+def test_the_fused_attention_of_gpus_equals_the_one_in_steps():
+    torch.manual_seed(0)
+    queries = [torch.randn(2, 3, 5, 4) for _ in range(2)]
+    keys = [torch.randn(2, 3, length, 4) for length in (5, 6)]
+    real = (torch.arange(11) < torch.tensor([[11], [7]]))[:, None, None]
+    arguments = (queries, keys, torch.randn(2, 3, 11, 4), real, Dropout(0.0))
+    torch.testing.assert_close(attend_fused(*arguments), attend_in_steps(*arguments))
+
+
+@pytest.mark.parametrize("clips", [8, 32, 64])
+def test_losses_and_gradients_equal_the_equations_over_the_whole_grid(clips):
+    model = make_model("msat", pooling="msat", clips=clips)
+    with torch.no_grad():
+        for parameter in model.parameters():  # Far from the start, where attention is nearly uniform.
+            parameter.add_(0.2 * torch.randn_like(parameter))
+    samples = make_samples((3, 1, 9, 4, 6))
+    samples[0] = replace(samples[0], truth=((0.0, samples[0].timeline.duration_seconds),))
+    samples[1] = replace(samples[1], truth=((7.03, 7.1),))
+    samples = pooled(model, samples)
+
+    torch.manual_seed(1)
+    expected = plain_losses(model, samples)
+    torch.manual_seed(1)
+    terms = model.losses(samples)
+
+    assert {name: (term.weight * term.total / term.count).item() for name, term in terms.items()} == pytest.approx(
+        {name: value.item() for name, value in expected.items()}, rel=1e-4
+    )
+    torch.testing.assert_close(
+        torch.autograd.grad(total_loss(terms), list(model.parameters())),
+        torch.autograd.grad(sum(expected.values()), list(model.parameters())),
+        atol=1e-4,
+        rtol=1e-3,
+    )
+
+
+def test_stage_targets_are_snapped_gaussians():
+    start, middle, end = stage_targets(torch.tensor([[[4.0, 12.0]]]), torch.tensor([[True]]), 16, 3, 0.6)[0, 0]
+    # Sigma is 2 for the ends, and 1.7 for the middle.
+    side = [math.exp(-16 / 8), math.exp(-9 / 8), 1, 1]
+    assert start.tolist() == pytest.approx([*side, 1, *side[::-1], *[0] * 8], abs=1e-6)
+    assert end.tolist() == pytest.approx(start.flip(0).tolist())
+    assert middle[8:14].tolist() == pytest.approx([1, 1, 0.5, 0.5**2.25, 0, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "stages"), [("mean", 3), ("roi", 3), ("msa", 2), ("msa", 4)])
+def test_moment_features_equal_their_definitions(kind, stages):
+    part = make_model("msat", moment_features=kind, stages=stages, clips=20).moment_head.moment_features
+    video = torch.randn(2, 21, 16)
+    cells = Cells.where(torch.ones(2, 21, 21, dtype=torch.bool).triu(), CPU)
+    expected = []
+    for sample, start, end in zip(cells.samples, cells.starts.tolist(), cells.ends.tolist(), strict=True):
+        tokens = video[sample, start : end + 1]
+        if kind == "mean":
+            expected.append(tokens.mean(dim=0))
+        elif kind == "roi":
+            expected.append(torch.nn.functional.adaptive_max_pool1d(tokens.T, 3).T.flatten())
+        else:
+            picked = [math.floor(stage * (end - start) / (stages - 1)) for stage in range(stages)]
+            features = part.features(tokens).chunk(stages, dim=1)
+            expected.append(torch.cat([feature[at] for feature, at in zip(features, picked, strict=True)]))
+    torch.testing.assert_close(part(video, cells)[0], part.first_layer(torch.stack(expected)))
+
+
+def test_a_stacked_convolution_reads_exactly_its_candidates_tokens():
+    part = make_model("msat", moment_features="conv", clips=64).moment_head.moment_features
+    cells = Cells.where(candidate_grid(64)[None], CPU)
+    for token in (0, 17, 64):
+        video = torch.zeros(1, 65, 16)
+        video[0, token] = torch.nan
+        reached = part(video, cells)[0].isnan().any(dim=1)
+        assert reached.equal((cells.starts <= token) & (token <= cells.ends))
+
+
+def test_masking_hides_some_words_of_a_query_but_never_all():
+    torch.manual_seed(0)
+    lengths = [1, 2, 2, 3, 200] * 20
+    for probability in (0.15, 0.99):
+        counts = draw_masked_words(lengths, probability, CPU).layout.real.sum(dim=1).numpy()
+        assert (counts < lengths).all()
+        assert (counts[np.array(lengths) > 1] >= 1).all()
+        assert counts[4::5].mean() / 200 == pytest.approx(probability, abs=0.02)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout = Dropout(0.1)
+    dropped = dropout(torch.ones(100_001, 4))
+    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 4, abs=0.004)
+    assert dropped.mean().item() == pytest.approx(1.0, abs=0.003)
+    assert dropout.eval()(torch.ones(7)).tolist() == [1.0] * 7
