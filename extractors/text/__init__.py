@@ -1,0 +1,1 @@
+"""Queries to tensors: tokens, word vectors and sentence vectors."""

@@ -1,0 +1,30 @@
+"""Annotation files, told apart by their content."""
+
+from pathlib import Path
+
+from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
+from grounding.annotations.document import Document
+from grounding.annotations.rows import Annotation, AnnotationFile, Cleaned, Problems, clean
+from grounding.errors import GroundingError
+
+__all__ = ["EXAMPLE", "Annotation", "AnnotationFile", "Cleaned", "clean", "read_annotations"]
+
+EXAMPLE = """\
+video,start,end,query
+kitchen.mp4,4.0,9.5,a woman slices a kiwi
+kitchen.mp4,1:23,1:41.5,she washes the knife"""
+
+# Each has `recognises(document)` and `read(document, problems)`. The first that recognises a file reads it.
+_FORMATS = (activitynet, qvhighlights, records, charades, spreadsheet)
+
+
+def read_annotations(path: Path) -> AnnotationFile:
+    """Every row of the file as it stands, or one error that lists all the bad rows."""
+    document = Document.load(path)
+    problems = Problems(path)
+    reader = next(candidate for candidate in _FORMATS if candidate.recognises(document))
+    rows = tuple(reader.read(document, problems))
+    problems.raise_any()
+    if not rows:
+        raise GroundingError(f"{path} has no annotations in it. A file looks like this:\n{EXAMPLE}")
+    return AnnotationFile(path, rows, document.notes)

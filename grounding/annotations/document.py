@@ -1,0 +1,122 @@
+"""A file's bytes as text or JSON, however an editor or a spreadsheet saved them."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from grounding.annotations.rows import Problems
+from grounding.errors import GroundingError
+
+MOST_BYTES = 256 * 2**20
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    # None for a workbook.
+    text: str | None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, path: Path) -> "Document":
+        if path.is_dir() or not path.exists():
+            raise GroundingError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1) if path.stat().st_size <= MOST_BYTES else None
+        if content is None or len(content) > MOST_BYTES:
+            raise GroundingError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB. Split it.")
+        if content.startswith(b"PK\x03\x04"):
+            return cls(path, None)
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise GroundingError(f"{path} is an old or password-protected Excel file. Save it as .xlsx or CSV.")
+        text, guess = _decode(path, content)
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise GroundingError(f"{path}, line {line}: a NUL byte, so this is not a text file, or it is damaged.")
+        notes = (f"{path} is not UTF-8, and was read as {guess}. If letters look wrong, save it as UTF-8.",)
+        text = re.sub(r"\r\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+        return cls(path, text, notes if guess else ())
+
+    @cached_property
+    def values(self) -> list[tuple[str, Any]]:
+        """The JSON values with their places: a file's lines, an array's items, or its one object. Empty if not JSON."""
+        if self.text is None or not re.match(r"(?:\s*(?:#|//).*\n)*\s*(?:\{|\[\s*[\[\]{])", self.text):
+            return []
+        lines = [(f"line {number}", line) for number, line in enumerate(self.text.split("\n"), 1)]
+        lines = [(place, line) for place, line in lines if line.strip() and not re.match(r"\s*(#|//)", line)]
+        if len(lines) > 1 and all(re.fullmatch(r"\s*\{.*\}\s*,?\s*", line) for _, line in lines[:1]):
+            problems, values = Problems(self.path), []
+            for place, line in lines:
+                with problems.at(place):
+                    values.append((place, _parse_json(line.strip().removesuffix(","))))
+            problems.raise_any()
+            return values
+        try:
+            whole = _parse_json(self.text)
+        except GroundingError as error:
+            raise GroundingError(f"{self.path}: {error}") from error
+        if isinstance(whole, list):
+            return [(f"item {number}", item) for number, item in enumerate(whole, 1)]
+        return [(lines[0][0], whole)]
+
+
+def with_plain_keys(value: object) -> dict[str, Any]:
+    """A JSON object with its keys in lower case."""
+    if not isinstance(value, dict):
+        raise GroundingError(f"expected an object with named fields, not {str(value)[:40]!r}")
+    return {key.strip().lower(): item for key, item in value.items()}
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        raise GroundingError(f"not valid JSON at {line}column {error.colno} ({error.msg})") from error
+    except (RecursionError, ValueError) as error:
+        raise GroundingError(f"not usable JSON ({error})") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise GroundingError(f"the key {repeated!r} stands twice in one object; merge the two")
+    return found
+
+
+def _decode(path: Path, content: bytes) -> tuple[str, str | None]:
+    """The text, and the name of its encoding if that had to be guessed."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
+    if encoding is None and content[:64].count(0) > len(content[:64]) / 3:
+        encoding = "utf-16-le" if content[1:64:2].count(0) > content[0:64:2].count(0) else "utf-16-be"
+    try:
+        return content.decode(encoding or "utf-8"), None
+    except UnicodeDecodeError as error:
+        if encoding is None and (guess := _code_page(content)):
+            return content.decode(guess), guess
+        line = content.count(b"\n", 0, error.start) + 1
+        raise GroundingError(f"{path}, line {line}: not text in a known encoding. Save it as UTF-8.") from error
+
+
+def _code_page(content: bytes) -> str | None:
+    # Western text has its accents one or two at a time, and too few of them for statistics to tell.
+    if not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", content):
+        return "cp1252"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(content, cp_isolation=_CODE_PAGES).best()
+    return best.encoding if best else None

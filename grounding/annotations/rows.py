@@ -1,0 +1,108 @@
+"""An annotation, and the clean-up that the field applies to a file of them."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from grounding.errors import GroundingError
+from grounding.moments import Span
+
+_MOST_PROBLEMS_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A query, and where in a video it is true."""
+
+    video: str
+    query: str
+    windows: tuple[Span, ...]
+    # Where to find it in its file, such as "line 7".
+    place: str
+    duration_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class AnnotationFile:
+    path: Path
+    rows: tuple[Annotation, ...]
+    # What the reader had to assume.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    rows: tuple[Annotation, ...]
+    # For each kept row, its position among the rows that were read.
+    positions: tuple[int, ...]
+    clamped: int
+    dropped: tuple[Annotation, ...]
+
+
+def clean(rows: Sequence[Annotation], duration_of: Callable[[str], float | None] = lambda video: None) -> Cleaned:
+    """Clamp windows to their video and drop those left empty. A file's own durations come before `duration_of`."""
+    kept, positions, dropped, clamped = [], [], [], 0
+    for position, row in enumerate(rows):
+        duration = row.duration_seconds or duration_of(row.video)
+        inside = [(max(start, 0.0), min(end, duration or math.inf)) for start, end in row.windows]
+        if windows := tuple((start, end) for start, end in inside if start < end):
+            clamped += windows != row.windows
+            kept.append(replace(row, windows=windows, duration_seconds=duration))
+            positions.append(position)
+        else:
+            dropped.append(row)
+    return Cleaned(tuple(kept), tuple(positions), clamped, tuple(dropped))
+
+
+class Problems:
+    """Gathers a file's bad rows, so that a person can mend them all in one go."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._found: list[str] = []
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except GroundingError as error:
+            self._found.append(f"{place}: {error}")
+
+    def raise_any(self) -> None:
+        if len(self._found) == 1:
+            raise GroundingError(f"{self._path}, {self._found[0]}")
+        if self._found:
+            hidden = len(self._found) - _MOST_PROBLEMS_SHOWN
+            lines = self._found[:_MOST_PROBLEMS_SHOWN] + ([f"and {hidden:,} more"] if hidden > 0 else [])
+            raise GroundingError("\n  ".join([f"{self._path} has {len(self._found):,} bad rows:", *lines]))
+
+
+def as_number(value: object, name: str) -> float:
+    """A finite number from a published format, where signs and order are left to `clean`."""
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := float(value)):
+                return number
+    raise GroundingError(f"{name} is missing" if value is None else f"{name} is {value!r}, not a number")
+
+
+def as_positive(value: object, name: str) -> float:
+    if (number := as_number(value, name)) <= 0:
+        raise GroundingError(f"{name} is {value!r}, and must be above 0")
+    return number
+
+
+def as_span(value: object) -> Span:
+    if not isinstance(value, list) or len(value) != 2:
+        raise GroundingError(f"{value!r} is not a [start, end] pair")
+    return as_number(value[0], "start"), as_number(value[1], "end")
+
+
+def as_text(value: object, name: str) -> str:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise GroundingError(f"the {name} is empty")
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise GroundingError(f"the {name} is {value!r}, not text")
+    return str(value).strip()

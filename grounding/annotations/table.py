@@ -1,0 +1,105 @@
+"""The project's own table of video, start, end and query: its column names, and what a row must hold."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from grounding.annotations.rows import Annotation, Problems, as_text
+from grounding.clock import DecimalMark, decimal_mark, parse_seconds
+from grounding.errors import GroundingError
+from grounding.queries import clean_query
+
+# For each column, groups of names in falling order of certainty. Two names of one group are ambiguous.
+_NAMES = {
+    "video": (
+        "video",
+        "file filename filepath path videofile videofilename videopath videoname",
+        "videoid vid",
+        "clip movie",
+        "name id",
+    ),
+    "start": ("start", "starttime timestart begin begintime tstart", "from in"),
+    "end": ("end", "endtime timeend stop stoptime finish tend", "to out"),
+    "query": ("query", "sentence caption querytext", "description text", "label"),
+}
+_UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|minutes?)?")
+_SECONDS_IN = {"ms": 0.001, "msec": 0.001, "millisecond": 0.001, "min": 60.0, "minute": 60.0}
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    unit_seconds: float = 1.0
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    columns: dict[str, Column]
+    cells: Sequence[object]
+
+    def __getitem__(self, name: str) -> object:
+        index = self.columns[name].index
+        return self.cells[index] if index < len(self.cells) else None
+
+
+def matching_columns(header: Sequence[object]) -> dict[str, list[Column]]:
+    """For each of the four columns that a header has, the cells with the most certain name for it."""
+    titles = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(cell or "")).lower()) for cell in header]
+    found: dict[str, list[Column]] = {}
+    for column, groups in _NAMES.items():
+        for group in groups:
+            units = [_unit(title, group.split(), is_time=column in ("start", "end")) for title in titles]
+            if matches := [Column(index, unit) for index, unit in enumerate(units) if unit]:
+                found[column] = matches
+                break
+    return found
+
+
+def find_columns(header: Sequence[object]) -> dict[str, Column]:
+    found = matching_columns(header)
+    if missing := [column for column in _NAMES if column not in found]:
+        has = ", ".join(str(cell)[:30] for cell in header if cell) or "nothing"
+        raise GroundingError(f"no {' or '.join(missing)} column among {has}. It needs video, start, end and query.")
+    for column, matches in found.items():
+        if len(matches) > 1:
+            titles = " and ".join(repr(header[match.index]) for match in matches)
+            raise GroundingError(f"{titles} could each be the {column} column. Name just one of them {column!r}.")
+    return {column: matches[0] for column, matches in found.items()}
+
+
+def read_rows(rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark = "unknown") -> Iterator[Annotation]:
+    times = [cell for row in rows for cell in (row["start"], row["end"]) if isinstance(cell, str)]
+    mark = decimal_mark(times, usual_mark)
+    for row in rows:
+        with problems.at(row.place):
+            start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
+            if start >= end:
+                raise GroundingError(f"the end ({row['end']}) is not after the start ({row['start']})")
+            yield Annotation(_text(row, "video"), clean_query(_text(row, "query")), ((start, end),), row.place)
+
+
+def _unit(title: str, names: Sequence[str], is_time: bool) -> float | None:
+    """Seconds in the unit of a column with one of these names, as in "start (ms)"; None for another column."""
+    if title in names:
+        return 1.0
+    for name in names if is_time else ():
+        if title.startswith(name) and (unit := _UNIT.fullmatch(title.removeprefix(name))) and unit[1]:
+            return _SECONDS_IN.get(unit[1]) or _SECONDS_IN.get(unit[1].removesuffix("s"), 1.0)
+    return None
+
+
+def _seconds(row: Row, name: str, mark: DecimalMark) -> float:
+    try:
+        return parse_seconds(row[name], mark, row.columns[name].unit_seconds)
+    except GroundingError as error:
+        raise GroundingError(f"the {name} {error}") from error
+
+
+def _text(row: Row, name: str) -> str:
+    text = as_text(row[name], name)
+    if re.fullmatch(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)", text):
+        raise GroundingError(f"the {name} is the spreadsheet error {text}")
+    # Exports put an apostrophe before text that a spreadsheet would run as a formula.
+    return re.sub(r"^'(?=[=+\-@])", "", text)
