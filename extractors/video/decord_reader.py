@@ -15,7 +15,7 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
     """Why decord can't be trusted with this file, if there is a reason."""
     if importlib.util.find_spec("decord") is None:
         return "it is not installed, and has no build for some platforms"
-    info = source.info
+    info, width = source.info, source.stored_size[1]
     traits = {
         f"a container other than MP4 or MOV ({info.container})": source.container != "mov",
         f"a codec other than H.264 ({info.codec})": info.codec != "h264",
@@ -24,6 +24,8 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         "a late start": source.origin_seconds != 0,
         "no presentation timestamps": source.stamps_shuffled,
         "a rotation or mirroring": not source.look.upright,
+        # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
+        "very narrow frames": 3 * (-width % 32) >= width,
         "interlacing": source.interlaced,
         "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
     }
@@ -45,4 +47,7 @@ def read_with_decord(source: Source, index: FrameIndex, wanted: np.ndarray) -> G
         raise VideoError("decord counts this file's frames wrongly. Use --decoder auto or pyav.")
     for number in wanted.tolist():
         source.heartbeat()
-        yield Picture(float(index.times_seconds[number]), reader[number].asnumpy(), source.stored_size)
+        pixels = reader[number].asnumpy()
+        if pixels.shape != (*source.stored_size, 3):
+            raise VideoError("decord gives this file's frames the wrong shape. Use --decoder auto or pyav.")
+        yield Picture(float(index.times_seconds[number]), pixels, source.stored_size)

@@ -34,7 +34,7 @@ def read_index(source: Source) -> FrameIndex:
     irregularity = None
     others_end_seconds = 0.0
     with source.open() as (container, stream):
-        clock = Clock(container, stream)
+        clock = Clock(container, stream, source.lag_stamps)
         # Matroska and FLV state only the length of their longest stream, which may be the sound.
         length_is_shared = source.container in ("matroska", "flv")
         is_mp4_h264 = source.container == "mov" and source.info.codec == "h264"

@@ -18,7 +18,8 @@ _MARGINS_SECONDS = (0.0, 1.0, 10.0, 100.0)
 def play_from(source: Source, start_seconds: float) -> Generator[TimedFrame, None, None]:
     """The frame on screen at that time (the last, if it is past the end), then all that follow."""
     due = start_seconds + source.rounding_seconds
-    for margin in _MARGINS_SECONDS:
+    # Shuffled stamps sort themselves out only some frames after the key frame.
+    for margin in _MARGINS_SECONDS[source.stamps_shuffled :]:
         if start_seconds <= margin:
             break
         with source.open() as (container, stream):

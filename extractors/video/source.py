@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 
 from extractors.errors import VideoError
-from extractors.video.clock import Clock, read_packets
+from extractors.video.clock import Clock, encoder_lag, read_packets
 from extractors.video.formats import MAX_DURATION_HOURS, MAX_FRAME_PIXELS
 from extractors.video.look import Look
 from extractors.video.opening import main_picture, open_container, read_head
@@ -24,6 +24,7 @@ TimedFrame = tuple[float, av.VideoFrame]
 _SEEKABLE_CONTAINERS = ("mov", "matroska", "avi", "flv", "asf", "mxf")
 # No codec moves a frame further than this between decoding order and display order.
 _REORDER_FRAMES = 16
+_OPENING_PACKETS = 32
 _BROWSER_CODECS = {
     "mp4": ({"h264", "vp9", "av1"}, {"aac", "mp3", "opus"}),
     "webm": ({"vp8", "vp9", "av1"}, {"opus", "vorbis"}),
@@ -37,6 +38,7 @@ class Source:
         self.heartbeat = heartbeat
         # Packets that the decoder refused or had to patch up.
         self.damaged_packets = 0
+        self.lag_stamps: list[int] = []
         head = read_head(path)
         with open_container(path) as container:
             stream = main_picture(container)
@@ -51,7 +53,7 @@ class Source:
 
             _configure(stream, threads=1)
             packets = self.packets(container, stream)
-            opening = list(itertools.islice(packets, 8))
+            opening = list(itertools.islice(packets, _OPENING_PACKETS))
             first = next(self.decode(stream, itertools.chain(opening, packets)), None)
             if first is None:
                 raise VideoError("not one frame can be decoded: the file is damaged, cut short or encrypted.")
@@ -62,6 +64,8 @@ class Source:
                 self.container in ("avi", "h264", "hevc", "mpeg", "mpegvideo", "m4v")
                 or all(packet.pts == packet.dts for packet in opening)
             )
+            if self.container == "avi" and self.stamps_shuffled:
+                self.lag_stamps = encoder_lag(opening)
             self.look = Look.of(stream, first)
             self.stored_size = (first.height, first.width)
             self.interlaced = bool(first.interlaced_frame)
@@ -80,7 +84,7 @@ class Source:
 
     def packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The picture's packets from where the container stands, with mended timestamps."""
-        clock = Clock(container, stream)
+        clock = Clock(container, stream, self.lag_stamps)
         for packet in read_packets(container, stream):
             self.heartbeat()
             clock.stamp(packet)

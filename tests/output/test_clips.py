@@ -1,0 +1,51 @@
+import av
+import pytest
+
+from extractors.errors import VideoError
+from grounding.moments import Moment
+from pipeline._output.clips import write_clips
+from pipeline._output.exports import Hit
+from tests.support.videos import read_clock, write_video
+from workflows.errors import InputError
+
+
+@pytest.fixture
+def video(tmp_path):
+    return write_video(tmp_path / "in" / "-my cat-2.mp4")
+
+
+def hits(video, *queries):
+    return [Hit(video, query, 1, Moment(start, start + 1, 0.5)) for start, query in enumerate(queries)]
+
+
+def first_time(path):
+    with av.open(path) as clip:
+        return read_clock(next(clip.decode(video=0)).to_ndarray(format="rgb24"))
+
+
+@pytest.mark.parametrize("names", [["out.mkv"], ["out-1.mkv", "out-2.mkv"]])
+def test_a_file_name_gives_that_file_or_numbered_ones(video, tmp_path, names):
+    paths = write_clips(hits(video, *names), tmp_path / "out.mkv")
+    assert paths == [tmp_path / name for name in names] == sorted(tmp_path.glob("*.*"))
+    assert [first_time(path) for path in paths] == list(range(len(names)))
+
+
+def test_a_folder_gets_safe_names_whatever_the_query(video, tmp_path):
+    paths = write_clips(hits(video, "../../a: $(cat)\n", "猫" * 300, "?*"), tmp_path / "clips")
+    assert paths == sorted((tmp_path / "clips").iterdir())
+    assert [path.name for path in paths] == [
+        "1_my-cat-2_a-cat_0.0s-1.0s.mp4",
+        f"2_my-cat-2_{'猫' * 26}_1.0s-2.0s.mp4",
+        "3_my-cat-2_2.0s-3.0s.mp4",
+    ]
+
+
+def test_a_numbered_clip_never_replaces_a_source(video):
+    with pytest.raises(VideoError, match="the video itself"):
+        write_clips(hits(video, "a", "b"), video.with_name("-my cat.mp4"))
+    assert list(video.parent.iterdir()) == [video]
+
+
+def test_an_unknown_suffix_is_refused_with_the_choices(video, tmp_path):
+    with pytest.raises(InputError, match=r"\.mp4"):
+        write_clips(hits(video, "a"), tmp_path / "out.gif")

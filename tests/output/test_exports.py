@@ -1,0 +1,83 @@
+import csv
+from pathlib import Path
+
+import av
+import pytest
+
+from grounding.moments import Moment
+from pipeline._output.exports import Hit, check_export_path, write_export
+from tests.support.videos import write_video
+from workflows.errors import InputError
+
+
+def hit(query="a cat", start=1.0, end=2.5, video="cats.mp4", rank=1):
+    return Hit(Path(video), query, rank, Moment(start, end, -0.25))
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_csv_keeps_any_text(tmp_path):
+    write_export([hit('a "猫",\nasleep')], tmp_path / "new" / "out.CSV")
+    assert read_csv(tmp_path / "new" / "out.CSV") == [
+        ["video", "start", "end", "query", "rank", "score"],
+        ["cats.mp4", "1.000", "2.500", 'a "猫",\nasleep', "1", "-0.2500"],
+    ]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"])
+def test_csv_cells_are_never_formulas(tmp_path, text):
+    write_export([hit(text, video=text)], tmp_path / "out.csv")
+    video, _, _, query, *_ = read_csv(tmp_path / "out.csv")[1]
+    assert video == query == f"'{text}"
+
+
+def test_webvtt_is_in_time_order_and_escaped(tmp_path):
+    write_export([hit("<b>a</b> & b\n\n0:01.000 --> 0:02.000", 3599.9996, 3601.5), hit(rank=2)], tmp_path / "out.vtt")
+
+    with av.open(tmp_path / "out.vtt") as subtitles:
+        cues = [(cue.pts, cue.duration, bytes(cue).decode()) for cue in subtitles.demux() if cue.size]
+    assert cues == [
+        (1000, 1500, "a cat (#2)"),
+        (3_600_000, 1500, "&lt;b&gt;a&lt;/b&gt; &amp; b 0:01.000 --&gt; 0:02.000 (#1)"),
+    ]
+
+
+def test_webvtt_refuses_several_videos(tmp_path):
+    with pytest.raises(InputError, match="one video"):
+        write_export([hit(), hit(video="dogs.mp4")], tmp_path / "out.vtt")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("fps", "first", "second"),
+    [
+        (25, "00:00:01:00 00:00:02:10 00:00:00:00 00:00:01:10", "01:00:00:00 01:00:01:00 00:00:01:10 00:00:02:10"),
+        (
+            30000 / 1001,
+            "00:00:01:00 00:00:02:12 00:00:00:00 00:00:01:12",
+            "00:59:56:12 00:59:57:12 00:00:01:12 00:00:02:12",
+        ),
+    ],
+)
+def test_an_edit_list_counts_the_videos_frames(tmp_path, fps, first, second):
+    video = write_video(tmp_path / "my cats.mp4", 0.5, fps)
+    write_export([hit("a\n002  AX", 1, 2.4, video), hit("b", 3600, 3601, video)], tmp_path / "out.edl")
+    assert (tmp_path / "out.edl").read_text().splitlines() == [
+        *("TITLE: Moments", "FCM: NON-DROP FRAME", ""),
+        *(f"001  AX       AA/V  C        {first}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: a 002 AX", ""),
+        *(f"002  AX       AA/V  C        {second}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: b"),
+    ]
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.csv", "video,"), ("a.vtt", "WEBVTT"), ("a.edl", "TITLE:")])
+def test_no_moments_give_a_file_with_only_its_header(tmp_path, name, start):
+    write_export([], tmp_path / name)
+    assert (tmp_path / name).read_text().startswith(start)
+
+
+def test_an_unknown_suffix_is_refused_with_the_choices(tmp_path):
+    with pytest.raises(InputError, match=r"\.csv, \.vtt, \.edl"):
+        check_export_path(tmp_path / "out.xlsx")

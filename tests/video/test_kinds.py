@@ -1,0 +1,92 @@
+"""The same content gives the same times and pixels, whatever the file."""
+
+import math
+
+import av
+import numpy as np
+import pytest
+
+from extractors.errors import VideoError
+from extractors.recipe import Resize, Sampling
+from tests.support.videos import MARK, read_clock
+from tests.video.kinds import KINDS
+from tests.video.rows import HAS_DECORD, decode
+
+SPARSE = Sampling(stride_seconds=0.7)
+WINDOWS = Sampling(stride_seconds=0.3, frames_per_window=16)
+
+
+def assert_shown_then(spelled, asked, kind):
+    """The frames are those on screen at the times asked, give or take the rounding of their timestamps."""
+    age = np.clip(asked, 0, kind.seconds - 0.001) - (np.asarray(spelled) - kind.first_seconds)
+    assert age.min() > -0.006
+    assert age.max() < kind.frame_seconds + 0.006
+
+
+def assert_upright_and_true_to_colour(pixels, kind):
+    height, width = pixels.shape[-3:-1]
+    corners = pixels[..., height * 3 // 4, [width // 4, width * 3 // 4], :].astype(int)
+    assert np.abs(corners - [(40, 40, 40), MARK]).max() <= kind.colour_error
+
+
+@pytest.mark.parametrize("decoder", ["auto", "pyav"])
+@pytest.mark.parametrize("name", KINDS)
+def test_sampled_frames_are_those_shown(process, video_of_kind, name, decoder):
+    kind = KINDS[name]
+    for sampling in (SPARSE, WINDOWS):
+        rows = decode(process, video_of_kind(name), sampling, Resize(size=32), decoder)
+
+        assert rows.end.decoder == (kind.decoder if decoder == "auto" and HAS_DECORD else "pyav")
+        assert rows.end.warnings == ()
+        assert rows.end.duration_seconds == pytest.approx(kind.seconds, abs=0.011)
+        count = math.ceil(kind.seconds / sampling.stride_seconds)
+        assert rows.pixels.shape[:3] == (count, sampling.frames_per_window, 32)
+        assert rows.pixels.shape[3] in (47, 48)
+        steps = (np.arange(sampling.frames_per_window) - (sampling.frames_per_window - 1) / 2) / 30
+        assert_shown_then(rows.clock, rows.spans.mean(axis=1, keepdims=True) + steps, kind)
+        assert rows.frame_times == pytest.approx(rows.clock - kind.first_seconds, abs=0.006)
+        assert_upright_and_true_to_colour(rows.pixels, kind)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_forced_decord_equals_pyav_or_refuses(process, video_of_kind, name):
+    if KINDS[name].decoder == "decord" and HAS_DECORD:
+        by_decord, by_pyav = (decode(process, video_of_kind(name), WINDOWS, decoder=d) for d in ("decord", "pyav"))
+        assert np.array_equal(by_decord.frame_times, by_pyav.frame_times)
+        assert np.abs(by_decord.pixels.astype(int) - by_pyav.pixels).max() <= 3
+    else:
+        with pytest.raises(VideoError, match=r"decord can't be used: .* Use --decoder auto or pyav"):
+            decode(process, video_of_kind(name), decoder="decord")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_thumbnails_are_the_frames_shown(process, video_of_kind, name):
+    for times in ([2.45, -1, 0.65, 2.45], [1.95], [99]):
+        pictures = np.stack(process.thumbnails(video_of_kind(name), times, height=40))
+        assert pictures.shape[1] == 40
+        assert_shown_then([read_clock(picture) for picture in pictures], times, KINDS[name])
+        assert_upright_and_true_to_colour(pictures, KINDS[name])
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.seconds > 1])
+def test_a_clip_starts_and_ends_on_the_frames_asked(process, video_of_kind, name, tmp_path):
+    process.cut(video_of_kind(name), 1.25, 2.35, tmp_path / "clip.mp4")
+
+    with av.open(tmp_path / "clip.mp4") as clip:
+        frames = list(clip.decode(video=0))
+        assert clip.duration / av.time_base == pytest.approx(1.1, abs=0.002)
+    assert frames[0].time == 0
+    assert frames[0].width / frames[0].height == pytest.approx(1.5, abs=0.03)
+    pixels = np.stack([frame.to_ndarray(format="rgb24") for frame in frames])
+    assert_shown_then([read_clock(pixels[0]), read_clock(pixels[-1])], [1.25, 2.35], KINDS[name])
+    assert_upright_and_true_to_colour(pixels, KINDS[name])
+
+
+def test_every_odd_video_decodes(process, shared_data):
+    paths = sorted((shared_data / "odd-videos").iterdir())
+    assert len(paths) >= 21
+    for path in paths:
+        rows, info = decode(process, path), process.probe(path)
+        assert rows.end.warnings == (), path
+        assert rows.end.duration_seconds == pytest.approx(info.duration_seconds, abs=0.15), path
+        assert np.array_equal(rows.frame_times, decode(process, path, decoder="pyav").frame_times), path
