@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from extractors.backbones.base import Backbone, Compute
-from extractors.backbones.kernels import has_onednn, make_convolution, make_linear
+from extractors.backbones.kernels import has_onednn, make_convolution
 from extractors.backbones.runners import CpuBackbone, run_module
 from extractors.backbones.winograd import Scratch, WinogradConvolution
 from extractors.devices import resolve_device
@@ -60,7 +60,7 @@ class _WinogradNetwork:
             for weight, (volume, tile) in zip(weights[1:6], _VOLUMES_AND_TILES, strict=True)
         ]
         self._last = [make_convolution(_for_two_frames(weight), (1, 1024, 7, 7)) for weight in weights[6:8]]
-        self._dense = [make_linear(weight, bias, "float32", rows=1) for weight, bias in layers[8:]]
+        self._dense = layers[8:]
 
     def __call__(self, clips: Tensor) -> Tensor:
         volume = self._first_layer(clips[0].permute(1, 2, 3, 0))
@@ -73,8 +73,8 @@ class _WinogradNetwork:
         for convolve, bias in zip(self._last, self._biases[6:8], strict=True):
             image = convolve(image).add_(bias.repeat(2)[:, None, None]).relu_()
         row = functional.max_pool2d(torch.maximum(*image.chunk(2, dim=1)), 2, padding=1).reshape(1, -1)
-        for dense in self._dense:
-            row = dense(row).relu_()
+        for weight, bias in self._dense:
+            row = functional.linear(row, weight, bias).relu_()
         return row
 
     def _first_layer(self, frames: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from torch.nn import functional
 Precision = Literal["float32", "bfloat16", "int8"]
 Linear = Callable[[Tensor], Tensor]
 
-_MIXED_CHANNELS = 32
+_MIXED_CHANNELS = 64
 # Without VNNI, pairs of byte products are added in 16 bits, which 255 * 127 * 2 would overflow.
 _LARGEST_WEIGHT = 63
 
@@ -71,9 +71,10 @@ class _Int8Linear:
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, rows: int) -> None:
-        self._hadamard = torch.ones(1, 1)
-        while len(self._hadamard) < _MIXED_CHANNELS:
-            self._hadamard = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5, self._hadamard)
+        hadamard = torch.ones(1, 1)
+        while len(hadamard) < _MIXED_CHANNELS:
+            hadamard = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5, hadamard)
+        self._turn = make_linear(hadamard, None, "float32", rows * weight.shape[1] // _MIXED_CHANNELS)
         mixed = self._mix(weight)
         self._scales = _largest(mixed)[:, 0] / _LARGEST_WEIGHT
         integers = mixed.div_(self._scales[:, None]).round_().to(torch.int8)
@@ -92,7 +93,7 @@ class _Int8Linear:
         return torch.addcmul(self._bias, product, steps, out=product).view(*x.shape[:-1], -1)
 
     def _mix(self, x: Tensor) -> Tensor:
-        return (x.reshape(-1, _MIXED_CHANNELS) @ self._hadamard).view(-1, x.shape[-1])
+        return self._turn(x.reshape(-1, _MIXED_CHANNELS)).view(-1, x.shape[-1])
 
 
 def _largest(rows: Tensor) -> Tensor:

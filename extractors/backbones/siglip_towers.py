@@ -13,11 +13,9 @@ from extractors.backbones.kernels import Linear, Precision, best_precision, make
 from extractors.backbones.model_folder import ModelFolder, TowerShape
 from extractors.backbones.runners import BatchedBackbone, CpuBackbone
 from extractors.backbones.tensor_files import TensorFiles
-from extractors.backbones.token_merging import merge_tokens
 from extractors.devices import resolve_device
 from extractors.recipe import Recipe
 
-_KEPT = [1.0] * 12
 _CPU_BATCH_SENTENCES = 8
 _GPU_BATCH_SENTENCES = 256
 
@@ -27,11 +25,10 @@ def load_image_tower(recipe: Recipe, folder: ModelFolder, compute: Compute) -> B
     tensors, shape = TensorFiles(folder.weights), folder.tower_shape("vision")
     patches = len(tensors.read("vision_model.embeddings.position_embedding.weight"))
     precision = best_precision(compute.fast) if device == "cpu" else "float32"
-    weights = _Weights(tensors, "vision_model", shape, device, precision, patches)
+    tower = _ImageTower(_Weights(tensors, "vision_model", shape, device, precision, patches))
     if device != "cpu":
-        return BatchedBackbone(recipe, _ImageTower(weights, merge=False), device, compute.threads)
-    runtime = "torch, merged tokens" if compute.fast else "torch"
-    return CpuBackbone(recipe, _ImageTower(weights, merge=compute.fast), precision, runtime, compute.threads)
+        return BatchedBackbone(recipe, tower, device, compute.threads)
+    return CpuBackbone(recipe, tower, precision, "torch", compute.threads)
 
 
 def text_encoder(
@@ -49,8 +46,8 @@ def text_encoder(
     def encode_batch(tokens: np.ndarray) -> np.ndarray:
         states = torch.from_numpy(embed(tokens)).to(device)
         for layer in layers:
-            states = layer.feed_forward(layer.attend(states)[0])
-        return head(norm(last.feed_forward(last.attend(states)[0][:, -1]))).cpu().numpy()
+            states = layer(states)
+        return head(norm(last(states, slice(-1, None))[:, 0])).cpu().numpy()
 
     return lambda tokens: np.concatenate([encode_batch(tokens[i : i + size]) for i in range(0, len(tokens), size)])
 
@@ -80,7 +77,9 @@ class _Weights:
 
     def feed_forward(self, norm_name: str, name: str) -> Linear:
         norm, widen, narrow = self.norm(norm_name), self.linear(f"{name}.fc1"), self.linear(f"{name}.fc2")
-        return lambda x: x + narrow(functional.gelu(widen(norm(x)), approximate="tanh"))
+        # The model uses the tanh form. The erf form is within 0.0005 of it, and four times as quick on a CPU.
+        form = "none" if self.device == "cpu" else "tanh"
+        return lambda x: x + narrow(functional.gelu(widen(norm(x)), approximate=form))
 
 
 class _Layer:
@@ -90,19 +89,19 @@ class _Layer:
         self._norm = weights.norm(f"{name}.layer_norm1")
         self._project = weights.linear(*(f"{name}.self_attn.{part}_proj" for part in "qkv"))
         self._mix_heads = weights.linear(f"{name}.self_attn.out_proj")
-        self.feed_forward = weights.feed_forward(f"{name}.layer_norm2", f"{name}.mlp")
+        self._feed_forward = weights.feed_forward(f"{name}.layer_norm2", f"{name}.mlp")
 
-    def attend(self, states: Tensor, sizes: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The new states (B, N, D), and the keys (B, heads, N, d). A token of size n counts as n equal ones."""
-        projected = self._project(self._norm(states)).unflatten(2, (3, self._heads, -1))
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
-        bias = None if sizes is None else sizes.log().view(1, 1, 1, -1)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
-        return states + self._mix_heads(mixed.transpose(1, 2).flatten(2)), keys
+    def __call__(self, states: Tensor, positions: slice = slice(None)) -> Tensor:
+        """The next states (B, N, D), at the `positions` that are wanted."""
+        queries, keys, values = (
+            self._project(self._norm(states)).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+        mixed = functional.scaled_dot_product_attention(queries[:, :, positions], keys, values)
+        return self._feed_forward(states[:, positions] + self._mix_heads(mixed.transpose(1, 2).flatten(2)))
 
 
 class _ImageTower:
-    def __init__(self, weights: _Weights, merge: bool) -> None:
+    def __init__(self, weights: _Weights) -> None:
         exact = replace(weights, precision="float32")
         self._patch_side = weights["embeddings.patch_embedding.weight"].shape[-1]
         self._embed = exact.linear("embeddings.patch_embedding")
@@ -110,22 +109,14 @@ class _ImageTower:
         self._layers = [_Layer(weights, index) for index in range(weights.shape.layers)]
         self._norm = weights.norm("post_layernorm")
         self._pool = _AttentionPool(replace(exact, rows=1))
-        self._merge = merge
 
     def __call__(self, clips: Tensor) -> Tensor:
         side = self._patch_side
         patches = clips[:, :, 0].unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 1, 4, 5)
         states = self._embed(patches.flatten(3).flatten(1, 2)) + self._positions
-        sizes = torch.ones(len(self._positions)) if self._merge else None
-        for index, layer in enumerate(self._layers):
-            states, keys = layer.attend(states, sizes)
-            if sizes is not None:
-                count = len(sizes) - round(_KEPT[index] * len(self._positions))
-                if count > 0:
-                    merged, sizes = merge_tokens(states[0], sizes, keys[0].mean(0), count)
-                    states = merged[None]
-            states = layer.feed_forward(states)
-        return self._pool(self._norm(states), sizes)
+        for layer in self._layers:
+            states = layer(states)
+        return self._pool(self._norm(states))
 
 
 class _AttentionPool:
@@ -141,8 +132,7 @@ class _AttentionPool:
         self._mix_heads = weights.linear("head.attention.out_proj")
         self._feed_forward = weights.feed_forward("head.layernorm", "head.mlp")
 
-    def __call__(self, states: Tensor, sizes: Tensor | None) -> Tensor:
-        scores = self._to_scores @ states.mT
-        pooled = (scores if sizes is None else scores + sizes.log()).softmax(dim=2) @ states
+    def __call__(self, states: Tensor) -> Tensor:
+        pooled = (self._to_scores @ states.mT).softmax(dim=2) @ states
         values = torch.einsum("bhd,hvd->bhv", pooled, self._to_values).flatten(1) + self._value_bias
         return self._feed_forward(self._mix_heads(values))
