@@ -4,9 +4,11 @@ from importlib.resources import files
 
 import numpy as np
 
+from grounding.zero_shot.similarity import unit
+
 
 def prompts(query: str) -> list[str]:
-    """The texts to encode for a query."""
+    """The texts to encode for a query. Templates such as "a photo of ..." cost a pass each and gain nothing."""
     return [query]
 
 
@@ -18,10 +20,3 @@ def combine(vectors: np.ndarray) -> np.ndarray:
 def bank_sentences() -> list[str]:
     """Generic sentences. A frame that fits one of them far better than the query is unlikely to show the query."""
     return files(__package__).joinpath("bank.txt").read_text(encoding="utf-8").splitlines()
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Float32 vectors of length one along the last axis. Zero vectors stay zero."""
-    vectors = np.asarray(vectors, dtype=np.float32)
-    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
-    return vectors / np.maximum(lengths, 1e-12)[..., None]

@@ -1,0 +1,138 @@
+"""Where one scene ends and the next begins, from the pictures alone and as probabilities.
+
+Every way to split the video into scenes is weighed by how alike each scene's steps are, how new the picture is at each
+split, and how usual the lengths are. One pass forward and one backward sum over all the ways.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from grounding.zero_shot.similarity import unit
+
+_LONGEST_SECONDS = 32.0
+_USUAL_SECONDS = 8.8
+_LENGTH_WEIGHT = 1.15
+
+# Steps are compared after most of what their surroundings share is taken off. The rest keeps the flicker of a still
+# picture from looking like change.
+_SURROUNDINGS_SECONDS = 90.0
+_CENTRING = 0.85
+
+_SPLIT_COST = 12.8
+_NOVELTY_WEIGHT = 9.3
+_NOVELTY_SECONDS = 4.0
+_PEAK_WEIGHT = 8.3
+_PEAK_SECONDS = 3.0
+_SCATTER_WEIGHT = 3.7
+# Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
+_USUAL_ROUGHNESS = 0.4
+_ROUGHNESS_WEIGHT = 1.65
+
+_BLOCK_STEPS = 128
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """What the pictures of T steps say about their scenes. Gap t lies before step t, so there are T + 1."""
+
+    # (T, L): that the n + 1 steps from step t on are exactly one scene; minus infinity past the end.
+    log_probabilities: np.ndarray
+    # (T + 1,): that a scene begins or ends at a gap.
+    boundaries: np.ndarray
+    # (T, L): the cosine between step t and step t - k, both centred; 0 before the start.
+    likeness: np.ndarray
+    # (T,): the mean squared distance of the steps around t from their mean. About 0.05 in one shot, 0.35 over many.
+    variety: np.ndarray
+
+
+def find_scenes(rows: np.ndarray, stride_seconds: float) -> Scenes:
+    """The scenes of (T, D) unit rows."""
+    longest = max(2, math.ceil(_LONGEST_SECONDS / stride_seconds))
+    surroundings = _moving_mean(rows, max(8, round(_SURROUNDINGS_SECONDS / stride_seconds)))
+    variety = np.maximum(1 - np.einsum("td,td->t", surroundings, surroundings), 1e-4) * np.ones(len(rows))
+    likeness = _band_of_products(unit(rows - _CENTRING * surroundings), longest)
+
+    splits, roughness = _split_scores(likeness, stride_seconds)
+    scatter_weight = _SCATTER_WEIGHT * math.exp(_ROUGHNESS_WEIGHT * (_USUAL_ROUGHNESS - roughness))
+    lengths = np.arange(1, longest + 1)
+    scores = (
+        splits[:, None]
+        - scatter_weight * stride_seconds * _scatter(likeness)
+        - _LENGTH_WEIGHT * np.log(lengths * stride_seconds / _USUAL_SECONDS) ** 2
+    )
+    ends = np.arange(len(rows))[:, None] + lengths
+    scores[ends > len(rows)] = -np.inf
+    before, after = _sum_over_splits(scores)
+    log_probabilities = before[:-1, None] + scores + after[np.minimum(ends, len(rows))] - after[0]
+    return Scenes(log_probabilities, np.exp(before + after - after[0]), likeness, variety)
+
+
+def _moving_mean(rows: np.ndarray, width: int) -> np.ndarray:
+    """The mean of the `width` rows nearest to each; a single row when there are no more than that."""
+    if len(rows) <= width:
+        return rows.mean(axis=0, keepdims=True)
+    sums = np.zeros((len(rows) + 1, rows.shape[1]), np.float32)
+    np.cumsum(rows, axis=0, out=sums[1:])
+    first = np.clip(np.arange(len(rows)) - width // 2, 0, len(rows) - width)
+    return (sums[first + width] - sums[first]) / width
+
+
+def _band_of_products(rows: np.ndarray, width: int) -> np.ndarray:
+    band = np.zeros((len(rows), width))
+    for first in range(0, len(rows), _BLOCK_STEPS):
+        last, earliest = min(first + _BLOCK_STEPS, len(rows)), max(0, first - width)
+        products = rows[first:last] @ rows[earliest:last].T
+        others = np.arange(first, last)[:, None] - np.arange(width) - earliest
+        band[first:last] = np.take_along_axis(products, np.maximum(others, 0), axis=1) * (others >= 0)
+    return band
+
+
+def _split_scores(likeness: np.ndarray, stride_seconds: float) -> tuple[np.ndarray, float]:
+    """The score of a split before each step, and the change between neighbours as a share of that over seconds."""
+    count = len(likeness)
+    scores = np.zeros(count)
+    if count == 1:
+        return scores, _USUAL_ROUGHNESS
+    gaps = np.arange(1, count)
+
+    # A cut back to a shot seen just before, as in a dialogue, is not new.
+    reach = np.arange(max(1, round(_NOVELTY_SECONDS / stride_seconds)))
+    later = np.minimum(gaps[:, None, None] + reach[:, None], count - 1)
+    earlier = np.maximum(gaps[:, None, None] - 1 - reach, 0)
+    novelty = 1 - likeness[later, later - earlier].max(axis=(1, 2))
+
+    # A slow change has no single new picture, but the distance across it is greatest at its middle.
+    half = max(1, round(_PEAK_SECONDS / stride_seconds))
+    later, earlier = np.minimum(gaps + half - 1, count - 1), np.maximum(gaps - half, 0)
+    across = 1 - likeness[later, later - earlier]
+    padded = np.concatenate([across[:1], across, across[-1:]])
+    peak = across - (padded[:-2] + padded[2:]) / 2
+
+    scores[1:] = _NOVELTY_WEIGHT * novelty + _PEAK_WEIGHT * peak - _SPLIT_COST
+    return scores, min(1.0, float((1 - likeness[1:, 1]).mean() / (across.mean() + 1e-4)))
+
+
+def _scatter(likeness: np.ndarray) -> np.ndarray:
+    """For the n unit rows from each step on, n minus the length of their sum: 0 when they are all the same."""
+    count, longest = likeness.shape
+    # What a row adds to the squared length of the sum of the k rows before it.
+    growth = 2 * likeness.cumsum(axis=1) - likeness[:, :1]
+    places = np.arange(longest)
+    squared = growth[np.minimum(np.arange(count)[:, None] + places, count - 1), places].cumsum(axis=1)
+    return places + 1 - np.sqrt(np.maximum(squared, 0))
+
+
+def _sum_over_splits(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each gap, the log of the summed weights of all ways to split what lies before it, and what lies after."""
+    count, longest = scores.shape
+    places = np.arange(longest)
+    # Reversed in time, the forward pass is a backward one, so one loop does both.
+    starts = np.arange(count)[::-1, None] - places
+    both = np.stack([np.where(starts >= 0, scores[np.maximum(starts, 0), places], -np.inf), scores], axis=1)
+    totals = np.full((2, count + longest), -np.inf)
+    totals[:, count] = 0
+    for gap in range(count - 1, -1, -1):
+        totals[:, gap] = np.logaddexp.reduce(both[gap] + totals[:, gap + 1 : gap + 1 + longest], axis=1)
+    return totals[0, count::-1], totals[1, : count + 1]

@@ -1,0 +1,47 @@
+"""How much better a row fits a query than it fits generic sentences."""
+
+import numpy as np
+
+# The share of the bank's mean that is taken off a sentence, and the variance (in mean variances of the bank) from
+# which on a direction is damped. Sentences vary most in style and broad topic, which would drown the details.
+_CENTRING = 0.2
+_DAMPED_FROM = 5.0
+_ROWS_FOR_SPREAD = 32
+_TINY = 1e-6
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Float32 vectors of length one along the last axis. Zero vectors stay zero."""
+    vectors = np.asarray(vectors, dtype=np.float32)
+    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+    return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+class Similarity:
+    """A row's similarity to a query is `unit_row @ direction - offset`, and is measured in spreads."""
+
+    def __init__(self, bank_vectors: np.ndarray) -> None:
+        bank = unit(bank_vectors)
+        self._mean = bank.mean(axis=0)
+        centred = bank - self._mean
+        variances, mixtures = np.linalg.eigh(centred @ centred.T)
+        relative = np.maximum(variances, 0) / max(variances.mean(), _TINY)
+        self._axes = unit(mixtures.T @ centred)
+        self._damping = 1 - 1 / np.sqrt(1 + relative / _DAMPED_FROM)
+        self._bank = self.direction(bank)
+
+    def direction(self, query_vectors: np.ndarray) -> np.ndarray:
+        """What unit rows are multiplied with, (..., D) for (..., D) vectors."""
+        centred = unit(query_vectors) - _CENTRING * self._mean
+        return unit(centred - (centred @ self._axes.T * self._damping) @ self._axes)
+
+    def row_offsets(self, unit_rows: np.ndarray) -> np.ndarray:
+        """Each row's soft maximum over the bank, (T,). Some frames are close to every sentence, and this undoes it."""
+        products = unit_rows @ self._bank.T
+        mean, spread = products.mean(axis=1), products.std(axis=1) + _TINY
+        return mean + spread * np.log(np.exp((products - mean[:, None]) / spread[:, None]).mean(axis=1))
+
+    def spread(self, unit_rows: np.ndarray) -> float:
+        """The standard deviation of a row's products with the bank. As a unit, it makes all towers look alike."""
+        sampled = unit_rows[:: -(-len(unit_rows) // _ROWS_FOR_SPREAD)]
+        return float((sampled @ self._bank.T).std(axis=1).mean()) + _TINY
