@@ -1,5 +1,6 @@
 """The libraries' own Kinetics networks, cut before their classifiers."""
 
+import warnings
 from pathlib import Path
 
 import torch
@@ -12,7 +13,8 @@ _SLOW_FRAMES = 8
 
 def load_network(name: str, weights: Path) -> nn.Module:
     """A module from clips (B, 3, T, H, W) to rows."""
-    network = _BUILDERS[name]()
+    with warnings.catch_warnings(action="ignore"):  # pytorchvideo uses parts of torch that are deprecated.
+        network = _BUILDERS[name]()
     tensors = read_state_dict(weights)
     # The classifier is gone before loading, so a file fine-tuned on other classes loads too.
     wanted = {key: value for key, value in network.state_dict().items() if not key.endswith("num_batches_tracked")}
