@@ -6,13 +6,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from extractors.backbones import Backbone
+from extractors.backbones.skipping import Blender, plan_rows
 from extractors.errors import VideoError
-from extractors.video import Decoded, DecoderProcess
+from extractors.video import Decoded, DecoderName, DecoderProcess, Windows
 
 _POLL_SECONDS = 0.1
 
@@ -48,13 +50,15 @@ class _Work:
     frames: np.ndarray
     indexes: np.ndarray
     spans_seconds: np.ndarray
+    # From the windows' rows to one row for each span, where frames were skipped.
+    fill: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 _Item = _Work | Finished | Failed
 
 
 def extract_rows(
-    paths: Iterable[Path], backbone: Backbone, decoder: str = "auto"
+    paths: Iterable[Path], backbone: Backbone, decoder: DecoderName = "auto"
 ) -> Generator[Rows | Finished | Failed, None, None]:
     """Each video's rows in order, then its `Finished` or `Failed`. Events of different videos may interleave.
 
@@ -86,16 +90,50 @@ def _events(batch: list[_Item], wait: Callable[[], np.ndarray]) -> Iterator[Rows
     rows = wait()
     for item in batch:
         if isinstance(item, _Work):
-            yield Rows(item.path, rows[: len(item.indexes)], item.spans_seconds)
-            rows = rows[len(item.indexes) :]
+            own, rows = np.split(rows, [len(item.indexes)])
+            yield Rows(item.path, item.fill(own) if item.fill else own, item.spans_seconds)
         else:
             yield item
+
+
+def _decode(process: DecoderProcess, path: Path, backbone: Backbone, decoder: DecoderName) -> Iterator[_Item]:
+    ends: list[Finished] = []
+
+    def windows() -> Iterator[Windows]:
+        for event in process.decode(path, backbone.recipe.sampling, backbone.recipe.resize, decoder):
+            if isinstance(event, Decoded):
+                ends.append(Finished(path, event.duration_seconds, event.decoder, tuple(event.warnings)))
+            else:
+                yield event
+
+    as_work = _changed_frames if backbone.skips_similar_frames else _every_window
+    try:
+        yield from as_work(path, windows(), backbone.batch_size)
+        yield from ends
+    except VideoError as error:
+        yield Failed(path, str(error))
+
+
+def _every_window(path: Path, chunks: Iterator[Windows], batch_size: int) -> Iterator[_Work]:
+    for chunk in chunks:
+        for start in range(0, len(chunk.indexes), batch_size):
+            indexes, spans = chunk.indexes[start : start + batch_size], chunk.spans_seconds[start : start + batch_size]
+            first, last = indexes.min(), indexes.max()
+            yield _Work(path, chunk.frames[first : last + 1], indexes - first, spans)
+
+
+def _changed_frames(path: Path, chunks: Iterator[Windows], batch_size: int) -> Iterator[_Work]:
+    rows = (row for chunk in chunks for row in zip(chunk.frames[chunk.indexes[:, 0]], chunk.spans_seconds, strict=True))
+    blender = Blender()
+    for plan in plan_rows(rows, batch_size):
+        each_frame = np.arange(len(plan.frames))[:, None]
+        yield _Work(path, np.stack(plan.frames), each_frame, np.stack(plan.spans_seconds), partial(blender, plan))
 
 
 class _Feed:
     """Decoder processes, each read by a thread of its own into one short queue."""
 
-    def __init__(self, paths: Iterator[Path], backbone: Backbone, decoder: str) -> None:
+    def __init__(self, paths: Iterator[Path], backbone: Backbone, decoder: DecoderName) -> None:
         self.error: BaseException | None = None
         self._paths = paths
         self._backbone = backbone
@@ -139,7 +177,7 @@ class _Feed:
     def _run(self, process: DecoderProcess) -> None:
         try:
             while (path := self._next_path()) is not None:
-                for item in self._decode(process, path):
+                for item in _decode(process, path, self._backbone, self._decoder):
                     if not self._put(item):
                         return
         except BaseException as error:  # Raised again in the caller's thread, after the videos that did finish.
@@ -151,21 +189,6 @@ class _Feed:
     def _next_path(self) -> Path | None:
         with self._paths_lock:
             return None if self._closing.is_set() or self.error else next(self._paths, None)
-
-    def _decode(self, process: DecoderProcess, path: Path) -> Iterator[_Item]:
-        recipe = self._backbone.recipe
-        try:
-            for event in process.decode(path, recipe.sampling, recipe.resize, self._decoder):
-                if isinstance(event, Decoded):
-                    yield Finished(path, event.duration_seconds, event.decoder, tuple(event.warnings))
-                    continue
-                size = self._backbone.batch_size
-                for start in range(0, len(event.indexes), size):
-                    indexes, spans = event.indexes[start : start + size], event.spans_seconds[start : start + size]
-                    first, last = indexes.min(), indexes.max()
-                    yield _Work(path, event.frames[first : last + 1], indexes - first, spans)
-        except VideoError as error:
-            yield Failed(path, str(error))
 
     def _put(self, item: _Item | None) -> bool:
         while not self._closing.is_set():

@@ -43,6 +43,8 @@ class Backbone(ABC):
     # How many windows it likes to be given at once, and how many videos should be decoded side by side to feed it.
     batch_size: int = field(default=1, kw_only=True)
     decoders: int = field(default=1, kw_only=True)
+    # Whether frames that look like their neighbours are to get blended rows, in place of computed ones.
+    skips_similar_frames: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:

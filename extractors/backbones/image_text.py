@@ -50,11 +50,17 @@ class AnyImageText(Family):
         if folder.is_standard_siglip("vision"):
             from extractors.backbones.siglip_towers import load_image_tower
 
-            return load_image_tower(recipe, folder, compute)
-        from extractors.backbones.runners import run_module
-        from extractors.backbones.stock_towers import StockImageTower
+            backbone = load_image_tower(recipe, folder, compute)
+        else:
+            from extractors.backbones.runners import run_module
+            from extractors.backbones.stock_towers import StockImageTower
 
-        return run_module(recipe, StockImageTower(folder), compute)
+            backbone = run_module(recipe, StockImageTower(folder), compute)
+        # A CUDA GPU outruns its decoders, so skipping would cost accuracy there and save nothing.
+        if compute.fast and not backbone.computed_with["device"].startswith("cuda"):
+            backbone.skips_similar_frames = True
+            backbone.computed_with["frames"] = "similar ones blended"
+        return backbone
 
     def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextTower:
         folder = ModelFolder(self.find_weights(recipe, weights))
