@@ -1,7 +1,7 @@
 """Chosen frames through decord, for the files that it is known to get right."""
 
 import importlib.util
-from collections.abc import Generator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,12 +10,16 @@ from extractors.video.index import FrameIndex
 from extractors.video.picture import Picture
 from extractors.video.source import Source
 
+# Within a GOP nothing limits how far decord runs ahead, so these bound its memory.
+_MAX_PIXELS = 1920 * 1088
+_MAX_GOP_FRAMES = 600
+
 
 def decord_objection(source: Source, index: FrameIndex) -> str | None:
     """Why decord can't be trusted with this file, if there is a reason."""
     if importlib.util.find_spec("decord") is None:
         return "it is not installed, and has no build for some platforms"
-    info, width = source.info, source.stored_size[1]
+    info, (height, width) = source.info, source.stored_size
     traits = {
         f"a container other than MP4 or MOV ({info.container})": source.container != "mov",
         f"a codec other than H.264 ({info.codec})": info.codec != "h264",
@@ -26,6 +30,8 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         "a rotation or mirroring": not source.look.upright,
         # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
         "very narrow frames": 3 * (-width % 32) >= width,
+        "frames larger than 1080p": height * width > _MAX_PIXELS,
+        "very few key frames": (index.packets - index.key_packets).max() >= _MAX_GOP_FRAMES,
         "interlacing": source.interlaced,
         "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
     }
@@ -33,8 +39,10 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
     return trait and f"it is not reliable on a file with {trait}"
 
 
-def read_with_decord(source: Source, index: FrameIndex, wanted: np.ndarray) -> Generator[Picture, None, None]:
-    """One picture for each of the rising frame numbers."""
+def read_with_decord(
+    source: Source, index: FrameIndex, wanted: np.ndarray, fit: Callable[[Picture], Picture]
+) -> Iterator[Picture]:
+    """One picture for each of the rising frame numbers, made small by `fit` as soon as it is read."""
     # After av, never before: decord loads its own FFmpeg globally, and av would then lose codecs.
     import decord
 
@@ -45,9 +53,17 @@ def read_with_decord(source: Source, index: FrameIndex, wanted: np.ndarray) -> G
         reader.get_frame_timestamp(wanted)[:, 0], index.times_seconds[wanted], rtol=1e-6, atol=1e-3
     ):
         raise VideoError("decord counts this file's frames wrongly. Use --decoder auto or pyav.")
-    for number in wanted.tolist():
+
+    def read(number: int) -> Picture:
         source.heartbeat()
         pixels = reader[number].asnumpy()
         if pixels.shape != (*source.stored_size, 3):
             raise VideoError("decord gives this file's frames the wrong shape. Use --decoder auto or pyav.")
-        yield Picture(float(index.times_seconds[number]), pixels, source.stored_size)
+        return fit(Picture(float(index.times_seconds[number]), pixels, source.stored_size))
+
+    # Left alone, decord decodes on and keeps every frame at full size, and only a seek stops it. So it is never left
+    # alone while the caller waits: a whole GOP is read, and then a seek throws away nothing that is still needed.
+    for gop in np.split(wanted, np.flatnonzero(np.diff(index.key_packets[wanted])) + 1):
+        pictures = [read(number) for number in gop.tolist()]
+        reader.seek(0)
+        yield from pictures

@@ -1,7 +1,7 @@
 """Chosen frames through PyAV, decoding as few others as the file allows."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import av
 import numpy as np
@@ -15,7 +15,7 @@ from extractors.video.source import Source, TimedFrame
 _EMPTY_LAST_PACKETS = 3
 
 
-def read_with_pyav(source: Source, index: FrameIndex, wanted: np.ndarray) -> Generator[Picture, None, None]:
+def read_with_pyav(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
     """One picture for each of the rising frame numbers."""
     done = 0
     if not source.stamps_shuffled:
@@ -42,14 +42,12 @@ def _read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Ite
 
         def dropping_unwanted(run: Iterator[tuple[int, av.Packet]]) -> Iterator[av.Packet]:
             for number, packet in run:
-                # Only in H.264 does "not a reference" hold for all frames. In HEVC it holds within a temporal layer.
-                if source.info.codec == "h264":
-                    stream.codec_context.skip_frame = "DEFAULT" if is_wanted[number] else "NONREF"
+                source.announce(stream, wanted=is_wanted[number])
                 yield packet
 
         numbered = zip(range(len(needed)), source.packets(container, stream), strict=False)
         runs = (run for is_needed, run in itertools.groupby(numbered, lambda item: needed[item[0]]) if is_needed)
-        frames = (frame for run in runs for frame in source.decode(stream, dropping_unwanted(run)))
+        frames = (frame for run in runs for frame in source.decode_after_jump(stream, dropping_unwanted(run)))
         timed = source.timed(frames)
         for due in index.times_seconds[wanted]:
             found = next(((time, frame) for time, frame in timed if time >= due), None)

@@ -1,8 +1,8 @@
 """A video as rows: plan which frames they need, have a decoder read those, and hand them over in chunks."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from extractors.video.source import Source
 
 _CHUNK_BYTES = 8 << 20
 _CHUNK_ROWS = 32
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
 
 def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windows | Decoded]:
@@ -39,27 +40,30 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     places = np.searchsorted(wanted, numbers)
     chunk_rows = _rows_per_chunk(source, request)
 
-    with closing((read_with_decord if use_decord else read_with_pyav)(source, index, wanted)) as pictures:
-        held: dict[int, Picture] = {}
-        read = 0
-        for first in range(request.first_row, len(spans), chunk_rows):
-            last = first + chunk_rows
-            # Reading on through the next row shows whether the picture lasts to the end of this chunk.
-            stop = places[first : last + 1].max() + 1 if last < len(spans) else len(wanted)
-            held = {place: picture for place, picture in held.items() if place >= places[first].min()}
-            while read < stop:
-                held[read] = picture = _fit(source, next(pictures), request.resize)
-                read += 1
-                if picture.video_end_seconds is not None:
-                    duration = picture.video_end_seconds
-                    spans = row_spans(duration, request.sampling)
-            if first >= len(spans):
-                break
-            yield _windows(held, places[first : min(last, len(spans))], spans[first:last])
+    fit = partial(_fit, source, request.resize)
+    pictures = (
+        read_with_decord(source, index, wanted, fit) if use_decord else map(fit, read_with_pyav(source, index, wanted))
+    )
+    held: dict[int, Picture] = {}
+    read = 0
+    for first in range(request.first_row, len(spans), chunk_rows):
+        last = first + chunk_rows
+        # Reading on through the next row shows whether the picture lasts to the end of this chunk.
+        stop = places[first : last + 1].max() + 1 if last < len(spans) else len(wanted)
+        held = {place: picture for place, picture in held.items() if place >= places[first].min()}
+        while read < stop:
+            held[read] = picture = next(pictures)
+            read += 1
+            if picture.video_end_seconds is not None:
+                duration = picture.video_end_seconds
+                spans = row_spans(duration, request.sampling)
+        if first >= len(spans):
+            break
+        yield _windows(held, places[first : min(last, len(spans))], spans[first:last])
     yield Decoded(duration, "decord" if use_decord else "pyav", _warnings(source, index, duration))
 
 
-def _fit(source: Source, picture: Picture, resize: Resize) -> Picture:
+def _fit(source: Source, resize: Resize, picture: Picture) -> Picture:
     # A video's frames may change shape, and without a crop to even them out they all take the first one's.
     stored_size = picture.stored_size if resize.crop else source.stored_size
     size = scaled_size(source.look.shown_size(*stored_size), resize.size)
@@ -85,6 +89,9 @@ def _warnings(source: Source, index: FrameIndex, duration: float) -> tuple[str, 
     if duration < expected:
         share = int(100 * duration / expected)
         return (f"the file is truncated: only the first {duration:.1f} s of {expected:.1f} s ({share}%) decode",)
+    # A transport stream states no length, but it is made of packets of one size.
+    if source.container == "mpegts" and all(source.path.stat().st_size % size for size in _TRANSPORT_PACKET_BYTES):
+        return (f"the file is truncated: the first {duration:.1f} s decode, and its full length is unknown",)
     if source.damaged_packets:
         return (f"the file is damaged: at least {source.damaged_packets} of its frames are missing or garbled",)
     return ()

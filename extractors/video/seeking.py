@@ -1,6 +1,7 @@
 """Playing a video from a given time, without decoding what comes long before it."""
 
 import itertools
+import math
 from collections.abc import Generator, Iterator
 
 import av
@@ -24,13 +25,14 @@ def play_from(source: Source, start_seconds: float) -> Generator[TimedFrame, Non
             break
         with source.open() as (container, stream):
             packets = _packets_from_key_frame(source, container, stream, start_seconds - margin)
-            frames = source.timed(source.decode(stream, packets))
+            frames = source.timed(source.decode_after_jump(stream, _hurrying(source, stream, packets, due)))
             first = next(frames, None)
             if first is not None and first[0] <= due:
                 yield from _drop_until(itertools.chain([first], frames), due)
                 return
     with source.open() as (container, stream):
-        yield from _drop_until(source.timed(source.decode(stream, source.packets(container, stream))), due)
+        packets = _hurrying(source, stream, source.packets(container, stream), due)
+        yield from _drop_until(source.timed(source.decode(stream, packets)), due)
 
 
 def _packets_from_key_frame(
@@ -45,6 +47,19 @@ def _packets_from_key_frame(
     except (av.FFmpegError, OverflowError):
         return iter(())
     return itertools.dropwhile(lambda packet: not packet.is_keyframe, source.packets(container, stream))
+
+
+def _hurrying(
+    source: Source, stream: av.VideoStream, packets: Iterator[av.Packet], due_seconds: float
+) -> Iterator[av.Packet]:
+    """The same packets, with those marked unwanted that a later frame has replaced on screen by `due_seconds`."""
+    on_screen_seconds = -math.inf
+    for packet in packets:
+        time = source.seconds(packet.pts)
+        source.announce(stream, wanted=time >= on_screen_seconds)
+        if time <= due_seconds:
+            on_screen_seconds = max(on_screen_seconds, time)
+        yield packet
 
 
 def _drop_until(frames: Iterator[TimedFrame], due_seconds: float) -> Iterator[TimedFrame]:

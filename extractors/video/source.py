@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.video.frame import PictureType
 
 from extractors.errors import VideoError
 from extractors.video.clock import Clock, encoder_lag, read_packets
@@ -90,6 +91,12 @@ class Source:
             clock.stamp(packet)
             yield packet
 
+    def announce(self, stream: av.VideoStream, *, wanted: bool) -> None:
+        """Say whether the next packet's frame is wanted. If not, it is decoded only when others lean on it."""
+        # Only in H.264 does "not a reference" hold for all frames. In HEVC it holds within a temporal layer.
+        if self.info.codec == "h264" and not self.stamps_shuffled:
+            stream.codec_context.skip_frame = "DEFAULT" if wanted else "NONREF"
+
     def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
         """Every frame that these packets give. Damage is counted and passed over, as a player does."""
         codec = stream.codec_context
@@ -102,6 +109,19 @@ class Source:
             self.damaged_packets += sum(frame.is_corrupt for frame in frames)
             yield from frames
         codec.flush_buffers()
+
+    def decode_after_jump(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        """Like `decode`, from a key frame in mid-file. Gives nothing if that turns out to be no whole picture.
+
+        Live encoders refresh the picture a strip at a time, and mark where each sweep begins as a key frame.
+        """
+        frames = self.decode(stream, packets)
+        first = next(frames, None)
+        if first is None or first.pict_type in (PictureType.P, PictureType.B):
+            stream.codec_context.flush_buffers()
+            return
+        yield first
+        yield from frames
 
     def timed(self, frames: Iterable[av.VideoFrame]) -> Iterator[TimedFrame]:
         """Decoded frames with their times. A decoder's order is always right, so shuffled stamps are sorted to it."""

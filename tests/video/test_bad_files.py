@@ -50,6 +50,14 @@ def test_a_truncated_file_gives_what_decodes_and_says_how_much(process, video_of
         decode(process, path, decoder="decord")
 
 
+def test_a_truncated_broadcast_is_noticed_without_a_stated_length(process, video_of_kind, tmp_path):
+    whole = video_of_kind("h264.ts")
+    (path := tmp_path / "cut.ts").write_bytes(whole.read_bytes()[: packet_places(whole)[75][0] + 101])
+    rows = decode(process, path, TENTHS)
+    assert "truncated: the first 2." in rows.end.warnings[0]
+    assert_true_until_near_the_end(rows)
+
+
 def test_damage_in_the_middle_shifts_nothing_after_it(process, base, tmp_path):
     data, places = bytearray(base.read_bytes()), packet_places(base)
     for position, size in places[40:50]:

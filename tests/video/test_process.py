@@ -16,6 +16,8 @@ import pytest
 from extractors.errors import VideoError
 from extractors.recipe import Resize, Sampling
 from extractors.video import DecoderProcess
+from tests.support.videos import write_video
+from tests.video.kinds import ffmpeg
 from tests.video.rows import decode, join, needs_decord
 
 # Far more than the child may work ahead, so it is still in mid-video when the first chunk has been taken.
@@ -75,6 +77,19 @@ def test_pyav_takes_over_from_decord_at_the_next_row(base, fault):
     assert (undisturbed.end.decoder, rows.end.decoder) == ("decord", "pyav")
     assert np.array_equal(rows.spans, undisturbed.spans)
     assert np.array_equal(rows.clock, undisturbed.clock)
+
+
+@needs_decord
+def test_decord_does_not_run_ahead_of_a_slow_caller(tmp_path):
+    # 3,000 frames, 690 kB each in RGB, that decode in no time.
+    gop = write_video(tmp_path / "gop.mp4", 1, 30, (640, 360), lambda *_: np.zeros((360, 640, 3), np.uint8))
+    video = ffmpeg("-stream_loop 99 -i IN -c copy", gop, tmp_path / "long.mp4")
+    with started(video) as (process, child):
+        replies = process.decode(video, Sampling(stride_seconds=0.1), Resize(size=(224, 224)), "decord")
+        next(replies)
+        while child.cpu_percent(interval=0.3) > 0:
+            pass
+        assert child.memory_info().rss < 300e6
 
 
 def test_a_child_lost_while_idle_costs_nothing(base):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from extractors.recipe import Resize, Sampling
 from extractors.video.sampling import row_spans, shown_at, window_times
 from tests.support.videos import write_video
+from tests.video.kinds import ffmpeg
 from tests.video.rows import decode
 
 durations = st.floats(0.01, 5000)
@@ -67,6 +68,30 @@ def test_times_stay_exact_where_float32_is_too_coarse(process, tmp_path, decoder
     path = write_video(tmp_path / "day.mp4", fps=1000, times=times, options={"bf": "0"})
     rows = decode(process, path, Sampling(stride_seconds=100_000), decoder=decoder)
     assert rows.frame_times[:, 0] == pytest.approx([0, 100_000.006], abs=1e-6, rel=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder"),
+    [
+        ("closed.mp4", "libx264 -g 25"),
+        ("open.mp4", "libx264 -x264-params open-gop=1:keyint=25:bframes=5:b-adapt=0"),
+        ("refresh.mp4", "libx264 -x264-params intra-refresh=1:keyint=25"),
+        ("open.ts", "libx265 -preset ultrafast -x265-params keyint=25:log-level=none:pools=none"),
+        ("mpeg2.ts", "mpeg2video -bf 2"),
+    ],
+)
+def test_skipping_and_seeking_change_no_pixel(process, tmp_path, name, encoder):
+    path = ffmpeg(f"-f lavfi -i testsrc2=s=96x64:r=30:d=6 -c:v {encoder}", None, tmp_path / name)
+    with av.open(path) as container:
+        every_frame = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+
+    for decoder in ("auto", "pyav"):
+        rows = decode(process, path, Sampling(stride_seconds=1.1), Resize(size=64), decoder)
+        expected = every_frame[np.round(rows.frame_times[:, 0] * 30).astype(int)]
+        # decord's older FFmpeg may round colours differently.
+        assert np.abs(rows.pixels[:, 0].astype(int) - expected).max() <= (3 if rows.end.decoder == "decord" else 0)
+    for number in (49, 51, 98, 140):
+        assert np.array_equal(process.thumbnails(path, [number / 30], 64)[0], every_frame[number])
 
 
 def test_chunks_are_small_and_hold_each_frame_once(process, base):
