@@ -9,23 +9,23 @@ from grounding.moments import Answer, Curve, Moment
 from grounding.zero_shot.spans import Spans
 from grounding.zero_shot.steps import Steps
 
-_SAMPLED_SPANS = 160
+_SAMPLED_SPANS = 128
 # Of the shorter of two moments, the share that may lie in the other.
 _MOST_SHARED = 0.3
 
 # Similarities are in spreads. Some queries are close to every picture, so part of the video's mean is taken off.
 _SHARPNESS = 2.2
 _BASELINE_SHARE = 0.25
-_FOUND_LEVEL = 0.5
+_FOUND_LEVEL = 1.0
 # Chance matches add up in a long video, though far more slowly than its steps.
 _SHORT_SECONDS = 60.0
-_CHANCE_POWER = 0.4
+_CHANCE_POWER = 0.8
 
 # A logistic regression for "IoU over 0.5", fitted with the query absent from half of the videos.
-_LEVEL_WEIGHT = 1.5
-_LEAD_WEIGHT = 1.0
-_EXPECTED_IOU_WEIGHT = 2.0
-_SCORE_BIAS = -3.0
+_LEVEL_WEIGHT = 1.15
+_LEAD_WEIGHT = 1.6
+_EXPECTED_IOU_WEIGHT = 1.5
+_SCORE_BIAS = -4.15
 
 
 def decide(steps: Steps, spans: Spans, logits: np.ndarray, curve: np.ndarray, top: int) -> Answer:

@@ -14,7 +14,7 @@ from grounding.zero_shot.spans import Spans
 from grounding.zero_shot.steps import Steps
 
 # A scene and a stretch are equally likely at this variety, and the odds grow with this power of it.
-_EVEN_VARIETY = 0.147
+_EVEN_VARIETY = 0.19
 _VARIETY_POWER = 4.4
 _MOST_VARIETY = 0.4
 
@@ -27,7 +27,7 @@ _BOUNDARY_WEIGHT = 5.8
 _BOUNDARY_FLOOR = 0.05
 
 # Similarities are in spreads.
-_SCENE_WEIGHT = 2.1
+_SCENE_WEIGHT = 2.3
 _SCENE_SHARPNESS = 2.0
 _STRETCH_WEIGHT = 0.29
 _GREATEST_DROP = 1.5

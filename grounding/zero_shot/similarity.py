@@ -28,7 +28,7 @@ class Similarity:
         relative = np.maximum(variances, 0) / max(variances.mean(), _TINY)
         self._axes = unit(mixtures.T @ centred)
         self._damping = 1 - 1 / np.sqrt(1 + relative / _DAMPED_FROM)
-        self._bank = self.direction(bank)
+        self.bank = self.direction(bank)
 
     def direction(self, query_vectors: np.ndarray) -> np.ndarray:
         """What unit rows are multiplied with, (..., D) for (..., D) vectors."""
@@ -37,11 +37,11 @@ class Similarity:
 
     def row_offsets(self, unit_rows: np.ndarray) -> np.ndarray:
         """Each row's soft maximum over the bank, (T,). Some frames are close to every sentence, and this undoes it."""
-        products = unit_rows @ self._bank.T
+        products = unit_rows @ self.bank.T
         mean, spread = products.mean(axis=1), products.std(axis=1) + _TINY
         return mean + spread * np.log(np.exp((products - mean[:, None]) / spread[:, None]).mean(axis=1))
 
     def spread(self, unit_rows: np.ndarray) -> float:
         """The standard deviation of a row's products with the bank. As a unit, it makes all towers look alike."""
         sampled = unit_rows[:: -(-len(unit_rows) // _ROWS_FOR_SPREAD)]
-        return float((sampled @ self._bank.T).std(axis=1).mean()) + _TINY
+        return float((sampled @ self.bank.T).std(axis=1).mean()) + _TINY

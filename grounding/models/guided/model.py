@@ -1,0 +1,136 @@
+"""The guided model: the zero-shot posterior, on a curve in the user's wording, with learnt corrections."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from grounding.errors import GroundingError
+from grounding.models.base import LossTerm, Model, ModelSettings, Priors, Sizes, TextInput
+from grounding.models.guided.head import TOPICS, Head
+from grounding.models.guided.wording import OWN_SENTENCES, Wording, fit_mapping, own_directions, read_labels
+from grounding.moments import Answer, iou
+from grounding.samples import Sample
+from grounding.zero_shot.decision import decide
+from grounding.zero_shot.posterior import Posterior
+from grounding.zero_shot.similarity import Similarity
+from grounding.zero_shot.steps import Steps
+
+# The loss rewards probability on a span by this power of its IoU, so labels need not be exact.
+_IOU_POWER = 5.0
+_LEAST_IOU = 0.05
+
+
+class GuidedSettings(ModelSettings):
+    pooling: Literal["none"] = Field(default="none", description="The model reads every row, at any length.")
+    width: int = Field(default=32, ge=1, description="Channels of the convolutions that find starts and ends.")
+    dropout: float = Field(default=0.1, ge=0, lt=1, description="Dropout after each convolution.")
+    learn_wording: bool = Field(default=True, description="Fit what the training queries mean in this footage.")
+
+    @property
+    def text_input(self) -> TextInput:
+        return "text_tower"
+
+
+class Guided(Model):
+    Settings = GuidedSettings
+    settings: GuidedSettings
+
+    bank_vectors: Tensor
+    mapping: Tensor
+    own_directions: Tensor
+    own_count: Tensor
+    curve_shift: Tensor
+    topic_axes: Tensor
+
+    def __init__(self, settings: GuidedSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        if sizes.sentence != sizes.feature or not sizes.bank:
+            raise GroundingError(
+                "The guided model needs features that have a text tower, such as siglip2's. Use those, or --model msat."
+            )
+        width = sizes.feature
+        self.register_buffer("bank_vectors", torch.zeros(sizes.bank, width))
+        self.register_buffer("mapping", torch.eye(width + 1, width))
+        self.register_buffer("own_directions", torch.zeros(OWN_SENTENCES, width))
+        self.register_buffer("own_count", torch.tensor(0))
+        self.register_buffer("curve_shift", torch.tensor(0.0))
+        # As in `mapping`, the last row is added.
+        self.register_buffer("topic_axes", torch.zeros(width + 1, TOPICS))
+        self.head = Head(settings.width, settings.dropout)
+
+    def start_from(self, priors: Priors) -> None:
+        if priors.bank_vectors is None:
+            raise GroundingError("The guided model needs the text tower's vectors of the generic sentences.")
+        self.bank_vectors.copy_(torch.tensor(priors.bank_vectors))
+        labels = read_labels(priors.samples, Similarity(priors.bank_vectors))
+        if labels is None or not self.settings.learn_wording:
+            return
+        mapping, shift = fit_mapping(labels, priors.bank_vectors)
+        own = own_directions(labels.directions)
+        self.mapping.copy_(torch.tensor(mapping))
+        self.curve_shift.fill_(shift)
+        self.own_directions[: len(own)] = torch.tensor(own)
+        self.own_count.fill_(len(own))
+        axes = _main_axes(labels.directions)
+        self.topic_axes[:, : axes.shape[1]] = torch.tensor(axes)
+
+    def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
+        # The wording was fitted to these very labels, and its curves would teach the head to trust a curve too much.
+        similarity = Similarity(_array(self.bank_vectors))
+        # Every parameter gets a gradient, also from a batch without a moment, or devices would wait for each other.
+        total = torch.stack([parameter.sum() for parameter in self.parameters()]).sum() * 0
+        labelled = [sample for sample in samples if sample.truth]
+        for sample in labelled:
+            steps = Steps.of(sample.timeline, similarity)
+            posterior = Posterior(steps)
+            direction = similarity.direction(_vector(sample))
+            logits = self.head(posterior, steps.curves(direction), self._topics(direction))
+            starts, ends = steps.spans_seconds.T
+            spans = np.stack([starts[posterior.spans.first], ends[posterior.spans.last - 1]], axis=1)
+            overlaps = iou(spans[:, None], sample.truth).max(axis=1) + 1e-6
+            rewards = _IOU_POWER * np.log(np.maximum(overlaps / overlaps.max(), _LEAST_IOU), dtype=np.float32)
+            total = total - (logits.log_softmax(0) + torch.as_tensor(rewards, device=logits.device)).logsumexp(0)
+        return {"span": LossTerm(total, float(len(labelled)))}
+
+    def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
+        bank = _array(self.bank_vectors)
+        plain = Similarity(bank)
+        wording = Wording(bank, _array(self.mapping), _array(self.own_directions)[: int(self.own_count)])
+        answers = []
+        for _, group in groupby(list(samples), key=lambda sample: id(sample.timeline)):
+            on_one_video = list(group)
+            steps = Steps.of(on_one_video[0].timeline, wording)
+            posterior = Posterior(steps)
+            for direction in plain.direction(np.stack([_vector(sample) for sample in on_one_video])):
+                curve = steps.curves(wording.mapped(direction)) + float(self.curve_shift)
+                logits = _array(self.head(posterior, curve, self._topics(direction))).astype(np.float64)
+                answers.append(decide(steps, posterior.spans, logits, curve, top))
+        return answers
+
+    def _topics(self, direction: np.ndarray) -> np.ndarray:
+        axes = _array(self.topic_axes)
+        return np.clip(direction @ axes[:-1] + axes[-1], -3, 3)
+
+
+def _main_axes(directions: np.ndarray) -> np.ndarray:
+    """The (D + 1, at most TOPICS) map from a direction to its principal components, in standard deviations."""
+    centre = directions.mean(axis=0)
+    centred = directions - centre
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    scaled = (axes / np.sqrt(np.maximum(variances, 0) + 1e-3))[:, ::-1][:, :TOPICS]
+    return np.vstack([scaled, -centre @ scaled])
+
+
+def _vector(sample: Sample) -> np.ndarray:
+    if sample.query.vector is None:
+        raise GroundingError("The guided model reads a query as its text tower's vector, and got none.")
+    return sample.query.vector
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().numpy()
