@@ -11,6 +11,10 @@ from extractors.errors import ExtractorError
 # The nodes through which NVIDIA's driver, WSL and ROCm reach a GPU.
 _LINUX_GPU_NODES = (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"))
 
+if sys.platform == "darwin":
+    # Older versions of torch lack 3-D pooling on Apple GPUs. torch reads this when it is imported.
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+
 
 def resolve_device(name: str = "auto") -> str:
     """`name` as torch spells it, once it is known to exist. "auto" takes CUDA, then MPS, then the CPU."""
@@ -44,8 +48,15 @@ def gpu_count() -> int:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and its container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # MPS, cuDNN and cuBLAS have no exception of their own for it.
+    return any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))
 
 
 def _has_mps() -> bool:

@@ -8,6 +8,7 @@ from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, T
 from extractors.backbones.c3d import C3D
 from extractors.backbones.image_text import AnyImageText, Siglip2
 from extractors.backbones.pixels import Pixels
+from extractors.devices import is_out_of_memory
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 
@@ -74,7 +75,14 @@ def has_text_tower(recipe: Recipe) -> bool:
 def load_backbone(
     recipe: Recipe, *, weights: Path | None = None, device: str = "auto", fast: bool = False, threads: int | None = None
 ) -> Backbone:
-    return _family(recipe.backbone).load(recipe, weights, Compute(device, fast, threads))
+    try:
+        return _family(recipe.backbone).load(recipe, weights, Compute(device, fast, threads))
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ExtractorError(
+            f"The GPU has too little free memory for {recipe.backbone}. Close other programs, or use --device cpu."
+        ) from error
 
 
 def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextTower:

@@ -1,12 +1,15 @@
 """Model folders from the Hugging Face hub. A model that is already in its cache costs no network wait."""
 
 import os
+import re
 from fnmatch import fnmatch
 from pathlib import Path
 
+from extractors.downloads import file_sha256
 from extractors.errors import DownloadError, ExtractorError
 
 _FIRST_ANSWER_SECONDS = 8
+_SHA256 = re.compile("[0-9a-f]{64}")
 _SETTINGS_FILES = (
     "config.json",
     "preprocessor_config.json",
@@ -37,9 +40,20 @@ def weights_in(folder: Path) -> list[Path]:
 
 
 def model_folder(repository: str) -> Path:
-    """The folder of a model on the hub, downloaded unless the cache has all of it."""
+    """The folder of a model on the hub, downloaded unless the cache has all of it undamaged."""
     switch_off_telemetry()
-    return _cached(repository) or _download(repository)
+    folder = _cached(repository)
+    if folder is None or _damaged(folder):
+        folder = _download(repository, again=_damaged(folder) if folder else [])
+        if damaged := _damaged(folder):
+            raise DownloadError(f"{damaged[0]} of {repository} arrived damaged. Try again.")
+    return folder
+
+
+def _damaged(folder: Path) -> list[str]:
+    """The cache keeps a large file under its SHA-256, and links to it by name."""
+    blobs = {path.name: path.resolve() for path in folder.iterdir() if path.is_file()}
+    return [name for name, blob in blobs.items() if _SHA256.fullmatch(blob.name) and file_sha256(blob) != blob.name]
 
 
 def _cached(repository: str) -> Path | None:
@@ -56,7 +70,7 @@ def _cached(repository: str) -> Path | None:
     return folder if has_processor and (folder / "config.json").is_file() and weights_in(folder) else None
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, again: list[str]) -> Path:
     from huggingface_hub import hf_hub_download, model_info
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
@@ -69,7 +83,8 @@ def _download(repository: str) -> Path:
         if not weights or "config.json" not in settings or not any("processor_config" in name for name in settings):
             raise ExtractorError(f"{repository} is not a SigLIP or CLIP model in the format of transformers.")
         # Weights come last, so that a folder that has them has everything.
-        return [Path(hf_hub_download(repository, name)) for name in settings + weights][-1].parent
+        files = [hf_hub_download(repository, name, force_download=name in again) for name in settings + weights]
+        return Path(files[-1]).parent
     except ExtractorError:
         raise
     except (HFValidationError, RepositoryNotFoundError) as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from extractors.backbones import hub, weight_files
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower, choose_layer
 from extractors.backbones.model_folder import ModelFolder
-from extractors.errors import ExtractorError
+from extractors.errors import DownloadError, ExtractorError
 from extractors.recipe import Recipe, Resize, Sampling
 
 SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
@@ -32,14 +32,14 @@ class AnyImageText(Family):
             raise ExtractorError("Name a model or a folder after hf:, as in hf:openai/clip-vit-base-patch32.")
         if Path(source).expanduser().is_dir():
             name = f"hf:{Path(source).expanduser().resolve()}"
-        return ModelFolder(weights or self._source(name)).recipe(name, layer)
+        return ModelFolder(weights or _folder_named(name)).recipe(name, layer)
 
     def find_weights(self, recipe: Recipe, weights: Path | None) -> Path:
         last_seen = weight_files.recall(recipe.weights_sha256).get("path")
         if weights is None and last_seen:
             with contextlib.suppress(ExtractorError):
                 return self.find_weights(recipe, Path(last_seen))
-        folder = ModelFolder(weights or self._source(recipe.backbone))
+        folder = ModelFolder(weights or self._published(recipe))
         weight_files.check_hash(recipe, folder.path, folder.sha256())
         if weights:
             weight_files.remember(recipe.weights_sha256, path=str(folder.path.resolve()))
@@ -72,13 +72,8 @@ class AnyImageText(Family):
 
         return StockTextTower(folder, device)
 
-    def _source(self, name: str) -> Path:
-        source = name.removeprefix("hf:")
-        if Path(source).is_dir():
-            return Path(source)
-        if Path(source).is_absolute() or source.startswith((".", "~")):
-            raise ExtractorError(f"The model folder {source} does not exist. If it has moved, pass --weights FOLDER.")
-        return hub.model_folder(source)
+    def _published(self, recipe: Recipe) -> Path:
+        return _folder_named(recipe.backbone)
 
 
 class Siglip2(AnyImageText):
@@ -108,5 +103,16 @@ class Siglip2(AnyImageText):
             std=(127.5, 127.5, 127.5),
         )
 
-    def _source(self, name: str) -> Path:
+    def _published(self, recipe: Recipe) -> Path:
+        if recipe.weights_sha256 != _SIGLIP2_SHA256:
+            raise DownloadError(f"The weights of {recipe} are not the published ones. Pass --weights FOLDER.")
         return hub.model_folder(SIGLIP2_REPOSITORY)
+
+
+def _folder_named(name: str) -> Path:
+    source = name.removeprefix("hf:")
+    if Path(source).is_dir():
+        return Path(source)
+    if Path(source).is_absolute() or source.startswith((".", "~")):
+        raise ExtractorError(f"The model folder {source} does not exist. If it has moved, pass --weights FOLDER.")
+    return hub.model_folder(source)

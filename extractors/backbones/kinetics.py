@@ -82,7 +82,7 @@ S3D = Kinetics(
     Resize(size=(256, 256), crop=224, antialias=False),
 )
 X3D_S = Kinetics(
-    BackboneInfo("x3d_s", "X3D-S over 13 frames, trained on Kinetics-400", 2048, 30, 5.9, "Apache-2.0"),
+    BackboneInfo("x3d_s", "X3D-S over 13 frames, trained on Kinetics-400", 2048, 30, 5.4, "Apache-2.0"),
     _PYTORCHVIDEO,
     "X3D_S.pyth",
     None,

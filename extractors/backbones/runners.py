@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from extractors.backbones.base import Backbone, Compute
-from extractors.devices import resolve_device, usable_cores
+from extractors.devices import is_out_of_memory, resolve_device, usable_cores
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 
@@ -19,7 +19,7 @@ Network = Callable[[Tensor], Tensor]
 _LARGEST_GPU_BATCH_FRAMES = 1024
 _MPS_BATCH_FRAMES = 64
 _MOST_DECODERS = 8
-# Decoding a second of video takes about a tenth of the core time that a network does.
+# Decoding a second of 720p takes up to a third of the core time that a network does, and a decoder has two threads.
 _CORES_PER_DECODER = 6
 
 
@@ -138,8 +138,7 @@ class BatchedBackbone(Backbone):
                 parts.append(self._launch(frames, part, half))
                 indexes = indexes[len(part) :]
             except RuntimeError as error:
-                # MPS, cuDNN and cuBLAS report it as a plain RuntimeError.
-                if not any(words in str(error) for words in ("out of memory", "ALLOC_FAILED")):
+                if not is_out_of_memory(error):
                     raise
                 if len(part) == 1:
                     raise ExtractorError(

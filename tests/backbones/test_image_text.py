@@ -112,21 +112,24 @@ def test_another_kind_of_model_is_refused(tmp_path):
         resolve_recipe(f"hf:{tmp_path}")
 
 
-def test_a_warm_cache_needs_no_hub_and_a_cold_one_says_so(tiny_siglip, tmp_path):
+def test_a_warm_cache_needs_no_hub_and_a_cold_or_damaged_one_does(tiny_siglip, tmp_path):
     model = tmp_path / "models--someone--tiny"
     shutil.copytree(tiny_siglip, model / "snapshots" / "abc")
     (model / "refs").mkdir()
     (model / "refs" / "main").write_text("abc")
+    damaged = shutil.copytree(model, tmp_path / "models--someone--damaged") / "snapshots" / "abc" / "model.safetensors"
+    damaged.symlink_to(damaged.rename(tmp_path / ("0" * 64)))
     code = "import sys, extractors.backbones as b; b.ensure_weights(b.resolve_recipe(sys.argv[1]))"
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         hub = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}"}
-        warm, cold = (
+        warm, cold, again = (
             subprocess.run([sys.executable, "-c", code, name], env=os.environ | hub, capture_output=True, text=True)
-            for name in ("hf:someone/tiny", "siglip2")
+            for name in ("hf:someone/tiny", "siglip2", "hf:someone/damaged")
         )
     assert (warm.returncode, warm.stderr) == (0, "")
     assert "DownloadError: Can't download google/siglip2" in cold.stderr
+    assert "DownloadError: Can't download someone/damaged" in again.stderr
 
 
 @pytest.fixture(scope="module")
