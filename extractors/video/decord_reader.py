@@ -1,6 +1,7 @@
 """Chosen frames through decord, for the files that it is known to get right."""
 
 import importlib.util
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,7 +11,8 @@ from extractors.video.index import FrameIndex
 from extractors.video.picture import Picture
 from extractors.video.source import Source
 
-# Within a GOP nothing limits how far decord runs ahead, so these bound its memory.
+_MAX_FILE_BYTES = 32_000_000
+_MAX_FRAMES = 10_000
 _MAX_PIXELS = 1920 * 1088
 _MAX_GOP_FRAMES = 600
 
@@ -19,7 +21,7 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
     """Why decord can't be trusted with this file, if there is a reason."""
     if importlib.util.find_spec("decord") is None:
         return "it is not installed, and has no build for some platforms"
-    info, (height, width) = source.info, source.stored_size
+    info, width = source.info, source.stored_size[1]
     traits = {
         f"a container other than MP4 or MOV ({info.container})": source.container != "mov",
         f"a codec other than H.264 ({info.codec})": info.codec != "h264",
@@ -30,13 +32,21 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         "a rotation or mirroring": not source.look.upright,
         # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
         "very narrow frames": 3 * (-width % 32) >= width,
-        "frames larger than 1080p": height * width > _MAX_PIXELS,
-        "very few key frames": (index.packets - index.key_packets).max() >= _MAX_GOP_FRAMES,
         "interlacing": source.interlaced,
         "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
     }
     trait = next((name for name, present in traits.items() if present), index.irregularity)
     return trait and f"it is not reliable on a file with {trait}"
+
+
+def small_enough_for_decord(source: Source, index: FrameIndex) -> bool:
+    """While decord waits for a frame it queues the rest of the file, so its memory and time grow with the file."""
+    return bool(
+        source.path.stat().st_size <= _MAX_FILE_BYTES
+        and len(index.packets) <= _MAX_FRAMES
+        and math.prod(source.stored_size) <= _MAX_PIXELS
+        and (index.packets - index.key_packets).max() < _MAX_GOP_FRAMES
+    )
 
 
 def read_with_decord(

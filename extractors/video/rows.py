@@ -8,7 +8,7 @@ import numpy as np
 
 from extractors.errors import VideoError
 from extractors.recipe import Resize
-from extractors.video.decord_reader import decord_objection, read_with_decord
+from extractors.video.decord_reader import decord_objection, read_with_decord, small_enough_for_decord
 from extractors.video.index import FrameIndex, read_index
 from extractors.video.messages import Decode, UsingDecord
 from extractors.video.picture import Picture
@@ -28,7 +28,9 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     objection = decord_objection(source, index)
     if objection and request.decoder == "decord":
         raise VideoError(f"decord can't be used: {objection}. Use --decoder auto or pyav.")
-    use_decord = request.decoder != "pyav" and not objection
+    use_decord = request.decoder == "decord" or (
+        request.decoder == "auto" and not objection and small_enough_for_decord(source, index)
+    )
     if use_decord:
         yield UsingDecord()
 

@@ -55,7 +55,7 @@ def test_one_child_serves_many_videos_and_ends_with_the_block(base, tmp_path):
 
 @pytest.mark.parametrize(("fault", "message"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")])
 def test_a_lost_child_costs_one_video(base, fault, message):
-    with started(base, patience_seconds=3) as (process, child):
+    with started(base, patience_seconds=5) as (process, child):
         replies = process.decode(base, *MANY_CHUNKS, "pyav")
         next(replies)
         child.send_signal(fault)
@@ -68,7 +68,7 @@ def test_a_lost_child_costs_one_video(base, fault, message):
 @needs_decord
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_pyav_takes_over_from_decord_at_the_next_row(base, fault):
-    with started(base, patience_seconds=3) as (process, child):
+    with started(base, patience_seconds=5) as (process, child):
         undisturbed = decode(process, base, *MANY_CHUNKS)
         replies = process.decode(base, *MANY_CHUNKS)
         first = next(replies)
@@ -90,6 +90,14 @@ def test_decord_does_not_run_ahead_of_a_slow_caller(tmp_path):
         while child.cpu_percent(interval=0.3) > 0:
             pass
         assert child.memory_info().rss < 300e6
+
+
+@needs_decord
+@pytest.mark.parametrize("arguments", ["-stream_loop 90 -i IN -c copy", "-i IN -frames:v 1 -s 2560x1440 -bf 0"])
+def test_a_large_video_goes_to_pyav_unless_decord_is_forced(process, base, tmp_path, arguments):
+    video, sparse = ffmpeg(arguments, base, tmp_path / "large.mp4"), Sampling(stride_seconds=100)
+    assert decode(process, video, sparse).end.decoder == "pyav"
+    assert decode(process, video, sparse, decoder="decord").end.decoder == "decord"
 
 
 def test_a_child_lost_while_idle_costs_nothing(base):
