@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
@@ -52,7 +52,7 @@ def plain_losses(model: MSAT, samples: Sequence[Sample]) -> dict[str, Tensor]:
 
     assert model.word_head is not None
     word_layers = model.word_head
-    logits = word_layers[4](_drop(model, word_layers[1](_drop(model, words)).relu()))
+    logits = _linear(word_layers[4], _drop(model, _linear(word_layers[1], _drop(model, words)).relu()))
     entropy = functional.cross_entropy(logits.flatten(0, 1), ids.flatten(), reduction="none").view_as(ids)
     word = (entropy * masked).sum() / masked.any(dim=1).sum()
     return {
@@ -61,6 +61,10 @@ def plain_losses(model: MSAT, samples: Sequence[Sample]) -> dict[str, Tensor]:
         "match": settings.match_weight * match,
         "word": settings.word_weight * word,
     }
+
+
+def _linear(layer: nn.Module, values: Tensor) -> Tensor:
+    return functional.linear(values, layer.weight, layer.bias)
 
 
 def _drop(model: MSAT, values: Tensor) -> Tensor:
@@ -94,27 +98,33 @@ def _layer(model: MSAT, block: Block, readers: Tensor, video: Tensor, words: Ten
     def heads(states: Tensor) -> Tensor:
         return states.unflatten(2, (model.settings.heads, -1)).transpose(1, 2)
 
-    to_video = heads(attention.queries[0](readers)) @ heads(attention.keys[0](video)).mT
-    to_words = heads(attention.queries[1](readers)) @ heads(attention.keys[1](words)).mT
+    to_video = heads(_linear(attention.queries[0], readers)) @ heads(_linear(attention.keys[0], video)).mT
+    to_words = heads(_linear(attention.queries[1], readers)) @ heads(_linear(attention.keys[1], words)).mT
     scores = torch.cat([to_video, to_words.masked_fill(~real[:, None, None], -torch.inf)], dim=-1)
     weights = _drop(model, (scores / math.sqrt(model.settings.width / model.settings.heads)).softmax(dim=-1))
-    values = heads(torch.cat([attention.values[0](video), attention.values[1](words)], dim=1))
-    states = attention.norm(readers + _drop(model, attention.output((weights @ values).transpose(1, 2).flatten(2))))
-    return block.norm(states + _drop(model, block.feed_forward[2](functional.gelu(block.feed_forward[0](states)))))
+    values = heads(torch.cat([_linear(attention.values[0], video), _linear(attention.values[1], words)], dim=1))
+    states = attention.norm(
+        readers + _drop(model, _linear(attention.output, (weights @ values).transpose(1, 2).flatten(2)))
+    )
+    return block.norm(
+        states + _drop(model, _linear(block.feed_forward[2], functional.gelu(_linear(block.feed_forward[0], states))))
+    )
 
 
 def _heads(model: MSAT, video: Tensor) -> tuple[Tensor, Tensor]:
     """Eq. 2, and Eq. 5 for every pair of boundaries."""
     stages = model.moment_head.moment_features
-    features = _drop(model, stages.features[0](_drop(model, video)).relu()).chunk(3, dim=-1)
+    features = _drop(model, _linear(stages.features[0], _drop(model, video)).relu()).chunk(3, dim=-1)
     scorers = zip(stages.scorers, features, strict=True)
-    logits = torch.stack([scorer[3](_drop(model, scorer[0](feature).relu()))[..., 0] for scorer, feature in scorers], 1)
+    logits = torch.stack(
+        [_linear(scorer[3], _drop(model, _linear(scorer[0], feature).relu()))[..., 0] for scorer, feature in scorers], 1
+    )
     positions = torch.arange(video.shape[1], device=video.device)
     middles = features[1].index_select(1, ((positions[:, None] + positions) // 2).flatten())
     middles = middles.unflatten(1, (len(positions), len(positions)))
     starts, ends = features[0][:, :, None].expand_as(middles), features[2][:, None].expand_as(middles)
     joined = torch.cat([starts, middles, ends], dim=-1)
-    return logits, model.moment_head.last_layer(_drop(model, stages.first_layer(joined).relu()))
+    return logits, _linear(model.moment_head.last_layer, _drop(model, _linear(stages.first_layer, joined).relu()))
 
 
 def _stage_targets(model: MSAT, start: float, end: float) -> Tensor:

@@ -1,5 +1,7 @@
 """Dropout with cheap masks."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -26,4 +28,19 @@ class Dropout(nn.Module):
         dropped_levels = min(round(self.probability * _LEVELS), _LEVELS - 1)
         bits = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         keep = bits.view(torch.int16)[: values.numel()].view(values.shape) >= dropped_levels - _LEVELS // 2
-        return values * keep.view(torch.uint8).to(values.dtype).mul_(_LEVELS / (_LEVELS - dropped_levels))
+        return _Masked.apply(values, keep.view(torch.uint8), _LEVELS / (_LEVELS - dropped_levels))
+
+
+class _Masked(torch.autograd.Function):
+    """values * keep * scale, which holds on to one byte an element for the backward pass."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, keep: Tensor, scale: float) -> Tensor:
+        context.save_for_backward(keep)
+        context.scale = scale
+        return keep.to(values.dtype).mul_(scale).mul_(values)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (keep,) = context.saved_tensors
+        return keep.to(gradient.dtype).mul_(context.scale).mul_(gradient), None, None

@@ -83,8 +83,10 @@ def test_losses_and_gradients_equal_the_equations_over_the_whole_grid(clips):
     samples = make_samples((3, 1, 9, 4, 6))
     samples[0] = replace(samples[0], truth=((0.0, samples[0].timeline.duration_seconds),))
     samples[1] = replace(samples[1], truth=((7.03, 7.1),))
-    samples = pooled(model, samples)
+    assert_equals_plain(model, pooled(model, samples))
 
+
+def assert_equals_plain(model, samples):
     torch.manual_seed(1)
     expected = plain_losses(model, samples)
     torch.manual_seed(1)
@@ -156,3 +158,17 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 4, abs=0.004)
     assert dropped.mean().item() == pytest.approx(1.0, abs=0.003)
     assert dropout.eval()(torch.ones(7)).tolist() == [1.0] * 7
+
+
+def test_dropout_sends_gradients_only_through_what_it_kept():
+    values = torch.ones(1000, requires_grad=True)
+    dropped = Dropout(0.3)(values)
+    dropped.sum().backward()
+    assert values.grad.equal(dropped)
+
+
+def test_the_fast_paths_of_a_wide_model_keep_losses_and_gradients():
+    # Large enough for attention in several parts and, on processors that gain from it, for oneDNN.
+    model = make_model("msat", pooling="msat", clips=64, layers=1, width=256, heads=64)
+    samples = pooled(model, make_samples((3, 1, 9, 4, 6)))
+    assert_equals_plain(model, samples)

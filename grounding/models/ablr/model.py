@@ -71,7 +71,9 @@ class ABLR(Model):
         terms = {}
         if attended.shares is not None:
             shares = attended.shares[:, None].expand_as(truths)
-            errors = functional.smooth_l1_loss(shares, truths / settings.clips, reduction="none").sum(dim=-1)
+            errors = functional.smooth_l1_loss(
+                shares, truths / settings.clips, reduction="none", beta=settings.knee
+            ).sum(dim=-1)
             nearest = torch.where(labelled, errors.masked_fill(~real, torch.inf).amin(dim=1), 0.0)
             terms["regression"] = LossTerm(nearest.sum(), labelled.sum(), settings.regression_weight)
         if settings.calibration_weight:

@@ -30,6 +30,9 @@ class ABLRSettings(InputSettings):
     trim: Literal["floor", "nearest"] = Field(default="floor", description="How both ends move to clip boundaries.")
 
     calibrate_end_clip: bool = Field(default=False, description="The clip in which a moment ends counts as inside it.")
+    knee: float = Field(
+        default=1.0, gt=0, description="Where smooth L1 turns from squared to linear, as a share of the video."
+    )
     regression_weight: float = Field(default=100.0, ge=0, description="Alpha, on the mean regression loss of a row.")
     calibration_weight: float = Field(default=5.0, ge=0, description="Beta, on the mean calibration loss of a row.")
 

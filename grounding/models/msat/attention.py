@@ -9,8 +9,10 @@ from torch.nn import functional
 
 from grounding.batches import Layout
 from grounding.models.dropout import Dropout
+from grounding.models.linear import Linear
 
 NORM_EPSILON = 1e-12
+_CACHED_SCORES = 2**20
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, sources: int) -> None:
         super().__init__()
         self.heads = heads
-        self.queries = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
-        self.keys = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
-        self.values = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
-        self.output = nn.Linear(width, width)
+        self.queries = nn.ModuleList(Linear(width, width) for _ in range(sources))
+        self.keys = nn.ModuleList(Linear(width, width) for _ in range(sources))
+        self.values = nn.ModuleList(Linear(width, width) for _ in range(sources))
+        self.output = Linear(width, width)
         self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
@@ -53,9 +55,17 @@ def attend_in_steps(
 ) -> Tensor:
     """For CPUs, whose fused kernel has no dropout. All tensors are (batch, heads, tokens, head width)."""
     scale = values.shape[-1] ** -0.5
-    scores = torch.cat([(query * scale) @ key.mT for query, key in zip(queries, keys, strict=True)], dim=-1)
-    scores += torch.where(real, 0.0, -torch.inf).to(scores.dtype)
-    return dropout(scores.softmax(dim=-1)) @ values
+    bias = torch.where(real, 0.0, -torch.inf).to(values.dtype)
+    # A few samples at a time, so that the scores stay in the processor's cache from one step to the next.
+    size = max(_CACHED_SCORES // (queries[0].shape[1:3].numel() * values.shape[2]), 1)
+    reads = []
+    for own_values, own_bias, *parts in zip(
+        *(part.split(size) for part in (values, bias, *queries, *keys)), strict=True
+    ):
+        pairs = zip(parts[: len(queries)], parts[len(queries) :], strict=True)
+        scores = torch.cat([(query * scale) @ key.mT for query, key in pairs], dim=-1).add_(own_bias)
+        reads.append(dropout(scores.softmax(dim=-1)) @ own_values)
+    return torch.cat(reads)
 
 
 def attend_fused(queries: list[Tensor], keys: list[Tensor], values: Tensor, real: Tensor, dropout: Dropout) -> Tensor:
@@ -78,7 +88,7 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, sources: int) -> None:
         super().__init__()
         self.attention = Attention(width, heads, dropout, sources)
-        self.feed_forward = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), Dropout(dropout))
+        self.feed_forward = nn.Sequential(Linear(width, width), nn.GELU(), Linear(width, width), Dropout(dropout))
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
     def forward(self, readers: Tokens, sources: Sequence[Tokens]) -> Tokens:
