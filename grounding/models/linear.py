@@ -1,5 +1,6 @@
 """A linear layer that takes the faster of torch's two fp32 matrix libraries."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -48,5 +49,5 @@ class _ThroughOneDNN(torch.autograd.Function):
 @cache
 def _onednn_is_faster() -> bool:
     """MKL, the default, leaves AVX-512 unused on AMD's processors, which alone have SSE4a."""
-    features = getattr(torch.cpu, "get_capabilities", dict)()
+    features: Mapping[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return torch.backends.mkldnn.is_available() and bool(features.get("avx512_f") and features.get("sse4a"))

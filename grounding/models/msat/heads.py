@@ -96,24 +96,24 @@ class StackedConvolution(nn.Module):
     def __init__(self, settings: MSATSettings) -> None:
         super().__init__()
         width, clips = settings.width, settings.clips
-        self.convolutions = nn.ModuleList()
+        self.strides: list[int] = []
         slots = torch.zeros(clips + 1, clips + 1, dtype=torch.int64)
         made, step_before = 0, 1
         for length, step in candidate_lengths(clips):
-            stride = step // step_before
-            self.convolutions.append(nn.Conv1d(width, width, kernel_size=stride + 1, stride=stride))
+            self.strides.append(step // step_before)
             diagonal = slots.diagonal(length)[::step]
             diagonal.copy_(made + torch.arange(len(diagonal)))
             made, step_before = made + len(diagonal), step
         self.register_buffer("slots", slots, persistent=False)
+        self.convolutions = nn.ModuleList(nn.Conv1d(width, width, stride + 1, stride) for stride in self.strides)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.convolutions)
         self.first_layer = xavier_linear(width, width)
 
     def forward(self, video: Tensor, cells: Cells) -> tuple[Tensor, Tensor | None]:
         by_length = []
-        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
+        for stride, convolution, norm in zip(self.strides, self.convolutions, self.norms, strict=True):
             # The stack is up to 40 deep, and trains only with a path around each convolution.
-            shortcut = functional.avg_pool1d(video.mT, convolution.kernel_size, convolution.stride)
+            shortcut = functional.avg_pool1d(video.mT, stride + 1, stride)
             video = norm((shortcut + convolution(video.mT).relu()).mT)
             by_length.append(video)
         return self.first_layer(cells.take(torch.cat(by_length, dim=1), self.slots[cells.starts, cells.ends])), None
