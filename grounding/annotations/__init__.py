@@ -18,13 +18,13 @@ kitchen.mp4,1:23,1:41.5,she washes the knife"""
 _FORMATS = (activitynet, qvhighlights, records, charades, spreadsheet)
 
 
-def read_annotations(path: Path) -> AnnotationFile:
+def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:
     """Every row of the file as it stands, or one error that lists all the bad rows."""
     document = Document.load(path)
     problems = Problems(path)
     reader = next(candidate for candidate in _FORMATS if candidate.recognises(document))
     rows = tuple(reader.read(document, problems))
     problems.raise_any()
-    if not rows:
+    if not rows and not may_be_empty:
         raise GroundingError(f"{path} has no annotations in it. A file looks like this:\n{EXAMPLE}")
     return AnnotationFile(path, rows, document.notes)

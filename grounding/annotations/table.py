@@ -24,6 +24,7 @@ _NAMES = {
     "query": ("query", "sentence caption querytext", "description text", "label"),
 }
 _UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|minutes?)?")
+_FORMULA = re.compile(r"'*[=+\-@#\t\r]")
 _SECONDS_IN = {"ms": 0.001, "msec": 0.001, "millisecond": 0.001, "min": 60.0, "minute": 60.0}
 
 
@@ -80,6 +81,11 @@ def read_rows(rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark =
             yield Annotation(_text(row, "video"), clean_query(_text(row, "query")), ((start, end),), row.place)
 
 
+def as_spreadsheet_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula. Reading the table takes it off again."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def _unit(title: str, names: Sequence[str], is_time: bool) -> float | None:
     """Seconds in the unit of a column with one of these names, as in "start (ms)"; None for another column."""
     if title in names:
@@ -101,5 +107,4 @@ def _text(row: Row, name: str) -> str:
     text = as_text(row[name], name)
     if re.fullmatch(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)", text):
         raise GroundingError(f"the {name} is the spreadsheet error {text}")
-    # Exports put an apostrophe before text that a spreadsheet would run as a formula.
-    return re.sub(r"^'(?=[=+\-@])", "", text)
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -1,0 +1,1 @@
+"""The command line: a thin layer over `workflows`. Commands import what they need when they run, so help is instant."""

@@ -1,0 +1,91 @@
+"""The commands that look after a workspace."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+from typer import Option
+
+from grounding.clock import format_duration
+from pipeline._cli import options
+from pipeline._cli.terminal import running
+
+_MOST_FAILURES_SHOWN = 20
+
+
+def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
+    """Show what each stage has done, the features, the runs and the disk use."""
+    with running(workspace, json, debug) as (context, terminal):
+        from workflows.status import workspace_status
+
+        report = workspace_status(context.workspace)
+        if not context.workspace.root.exists():
+            terminal.line(
+                f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one."
+            )
+            terminal.finish(report)
+            return
+        stages, disk = report["stages"], report["disk_bytes"]
+        terminal.line(f"Workspace {report['workspace']}\n")
+        counts = ([name, stage["done"], stage["stale"], len(stage["failed"])] for name, stage in stages.items())
+        terminal.table(["stage", "done", "stale", "failed"], counts, "<>>>")
+        if report["features"]:
+            terminal.line()
+            sets = (
+                [own["done"], own["fast"], own["missing"], format_duration(own["seconds"]), own["description"]]
+                for own in report["features"]
+            )
+            terminal.table(["videos", "fast", "missing", "length", "features"], sets, ">>>><")
+        if report["runs"]:
+            terminal.line()
+            terminal.table(
+                ["run", "model", "features", "state", "val mIoU", "zero-shot"], map(_run_row, report["runs"]), "<<<<>>"
+            )
+        failures = [(name, failure) for name, stage in stages.items() for failure in stage["failed"]]
+        terminal.line()
+        for name, failure in failures[:_MOST_FAILURES_SHOWN]:
+            item = "" if failure["item"] in failure["error"] else f"{failure['item']}: "
+            terminal.line(f"Failed in {name}: {item}{failure['error']}")
+        if len(failures) > _MOST_FAILURES_SHOWN:
+            terminal.line(f"And {len(failures) - _MOST_FAILURES_SHOWN:,} more, which --json lists.")
+        parts = ", ".join(f"{name} {_size(size)}" for name, size in disk.items() if size >= 100_000)
+        terminal.line(f"Disk: {_size(sum(disk.values()))}" + (f" ({parts})" if parts else ""))
+        terminal.finish(report)
+
+
+def clean(
+    unused: Annotated[bool, Option("--unused", help="Also features of videos that have changed or gone.")] = False,
+    caches: Annotated[
+        bool,
+        Option("--caches", help="Also pooled clips, the search index, previews and finished runs' optimizer state."),
+    ] = False,
+    features: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Also this whole feature set. Repeatable.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    workspace: options.Workspace = None,
+    json: options.Json = False,
+    debug: options.Debug = False,
+) -> None:
+    """Remove what stopped commands left behind. Labels and checkpoints always stay."""
+    with running(workspace, json, debug) as (context, terminal):
+        from workflows import clean as cleaning
+
+        removals = cleaning.clean(context, unused, caches, features or [], dry_run)
+        sizes: Counter[str] = Counter()
+        for removal in removals:
+            sizes[removal.reason] += removal.size_bytes
+        for reason, size in sizes.items():
+            terminal.line(f"{'Would remove' if dry_run else 'Removed'} {_size(size)}: {reason}")
+        if not removals:
+            terminal.line("Nothing to remove.")
+        terminal.finish({"removed": [str(one.path) for one in removals], "bytes": sizes.total(), "dry_run": dry_run})
+
+
+def _run_row(run: dict[str, Any]) -> list[str]:
+    scores = run.get("validation"), run.get("baselines", {}).get("zero_shot")
+    figures = [f"{own['mIoU']:.1f}" if own else "-" for own in scores]
+    return [run["name"], run.get("model", "-"), run.get("features", "-"), run["state"], *figures]
+
+
+def _size(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:,.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:,.1f} MB"

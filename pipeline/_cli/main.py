@@ -1,0 +1,57 @@
+"""The `pipeline` program."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from pipeline._cli import answers, demo, features, housekeeping, learning
+
+app = typer.Typer(
+    name="pipeline",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("moment-pipeline"))
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Give it a video and a sentence, and it finds the moment."""
+
+
+for _name, _command in {
+    "localize": answers.localize,
+    "search": answers.search,
+    "extract": features.extract,
+    "import": features.import_,
+    "train": learning.train,
+    "evaluate": learning.evaluate,
+    "serve": answers.serve,
+    "demo": demo.demo,
+    "status": housekeeping.status,
+    "clean": housekeeping.clean,
+    "backbones": features.backbones,
+    "presets": learning.presets,
+}.items():
+    app.command(_name)(_command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A name in any script, on any terminal.
+    app(prog_name="pipeline")

@@ -1,0 +1,133 @@
+"""Results to stdout, messages and progress to stderr, and errors to an exit status."""
+
+import json
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from grounding.clock import format_duration
+from workflows.errors import InputError, PipelineError, public_errors
+from workflows.progress import Progress
+
+if TYPE_CHECKING:
+    from workflows.context import Context
+
+_LOG_EVERY_SECONDS = 15.0
+_BAR_AFTER_SECONDS = 0.5
+
+
+class Terminal(Progress):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+
+    def say(self, message: str) -> None:
+        print(_harmless(message), file=sys.stderr, flush=True)
+
+    def line(self, text: str = "") -> None:
+        """Part of the result for people, which `--json` leaves out."""
+        if not self.as_json:
+            print(_harmless(text), flush=True)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
+        """`align` has a "<" or ">" for each column. No cell is ever cut or wrapped, so that paths can be copied."""
+        cells = [list(header), *([_harmless(str(cell)) for cell in row] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for row in cells:
+            self.line("  " + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True)).rstrip())
+
+    def finish(self, result: dict[str, Any], failed: bool = False) -> None:
+        if self.as_json:
+            print(json.dumps(result, allow_nan=False), flush=True)
+        if failed:
+            raise typer.Exit(1)
+
+    @contextmanager
+    def task(self, name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:
+        """A bar on a terminal, and in a log a line now and then."""
+        bar = _bar(name, total) if sys.stderr.isatty() else None
+        started = logged = time.monotonic()
+        done = 0.0
+
+        def advance(amount: float) -> None:
+            nonlocal done, logged
+            done, now = done + amount, time.monotonic()
+            rate = done / max(now - started, 1e-6)
+            left = format_duration(max(total - done, 0) / max(rate, 1e-9))
+            summary = f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.1f} a second, {left} left"
+            if bar and now - started > _BAR_AFTER_SECONDS:
+                bar.update(bar.task_ids[0], completed=done, summary=summary)
+                bar.start()
+            elif not bar and now - logged > _LOG_EVERY_SECONDS:
+                logged = now
+                self.say(f"{name}: {summary}")
+
+        try:
+            yield advance
+        finally:
+            if bar and bar.live.is_started:
+                bar.stop()
+
+
+@contextmanager
+def running(workspace: Path | None, as_json: bool, debug: bool, **compute: Any) -> Iterator[tuple["Context", Terminal]]:
+    """A command's surroundings. `compute` holds the fields of Compute that its options set."""
+    terminal = Terminal(as_json)
+    # A scheduler's polite stop tidies up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with public_errors():
+            from extractors.devices import resolve_device
+            from workflows.compute import Compute
+            from workflows.context import Context
+            from workflows.workspace import Workspace
+
+            if compute.get("device", "auto") != "auto" and not compute.get("ray_address"):
+                compute["device"] = resolve_device(compute["device"])
+            if compute.get("weights"):
+                compute["weights"] = compute["weights"].absolute()
+            yield Context(Workspace(workspace), Compute(**compute), terminal), terminal
+    except KeyboardInterrupt:
+        _fail(terminal, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(1) from None
+    except typer.Exit:
+        raise
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, PipelineError):
+            _fail(terminal, f"Error: {error}", 2 if isinstance(error, InputError) else 1)
+        _fail(terminal, f"Error: unexpected {type(error).__name__}: {error}\n--debug shows where it happened.", 1)
+
+
+def _fail(terminal: Terminal, message: str, status: int) -> NoReturn:
+    terminal.say(message)
+    terminal.finish({"error": message.removeprefix("Error: ")})
+    raise typer.Exit(status)
+
+
+def _harmless(text: str) -> str:
+    """A file's name or a query may hold a terminal's control codes."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def _bar(name: str, total: float) -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    columns = name, progress.BarColumn(bar_width=20), "{task.fields[summary]}"
+    bar = progress.Progress(
+        *columns, console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False
+    )
+    bar.add_task(name, total=total, summary="")
+    return bar

@@ -1,0 +1,142 @@
+"""An evaluation for people: its tables, and an HTML page with the worst misses beside their truth."""
+
+import base64
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extractors.errors import VideoError
+from extractors.files import write_bytes
+from extractors.video import DecoderProcess
+from grounding.clock import format_clock
+from grounding.moments import Moment, Span
+from workflows.dataset import Pair
+from workflows.evaluation import Evaluation
+from workflows.progress import counted, some_of
+
+_MISSES_SHOWN = 24
+_THUMBNAIL_HEIGHT = 90
+_BY_LENGTH_METRICS = ("mIoU", "R1@0.5", "R1@0.7")
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem } h3 { font-size: 1rem; margin: 0 }
+p, figcaption { color: #566074; margin: .2rem 0; overflow-wrap: anywhere }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
+th, td { padding: .25rem .9rem; text-align: right; border-bottom: 1px solid #e3e7ee } tr > :first-child { text-align: left }
+article { border: 1px solid #e3e7ee; border-radius: 10px; padding: 1rem; margin: 1rem 0 }
+.track { position: relative; height: 10px; margin: 4px 0; background: #eef1f6; border-radius: 5px }
+.track i { position: absolute; height: 100%; min-width: 3px; border-radius: 5px; background: currentColor }
+.truth { color: #15803d } .answer { color: #2563eb } figure b { font-weight: 600 }
+.sides { display: flex; flex-wrap: wrap; gap: .5rem 1.5rem; margin-top: .6rem } figure { margin: 0; flex: 1 1 24rem }
+img { max-width: 32%; border-radius: 4px; margin-right: 1% }
+"""
+
+
+def caption(summary: dict[str, Any]) -> str:
+    counts = f"{counted(summary['pairs'], 'pair')} in {counted(summary['videos'], 'video')}"
+    return f"{summary['model']}: {counts}, in percent. An IoU exactly at a threshold is a {summary['ties']}."
+
+
+def metrics_table(summary: dict[str, Any]) -> list[list[str]]:
+    rows = [["metric", "result", "95% interval", "whole video", "best fixed span"]]
+    for name, value in summary["metrics"].items():
+        interval = "{:.2f} to {:.2f}".format(*summary["intervals"][name]) if summary["intervals"] else "-"
+        baselines = (f"{summary['baselines'][baseline][name]:.2f}" for baseline in ("whole_video", "fixed_span"))
+        rows.append([name, f"{value:.2f}", interval, *baselines])
+    return rows
+
+
+def length_table(summary: dict[str, Any]) -> list[list[str]]:
+    return [["moment length", "pairs", *_BY_LENGTH_METRICS]] + [
+        [length, f"{scores['pairs']:,}", *(f"{scores[name]:.2f}" for name in _BY_LENGTH_METRICS)]
+        for length, scores in summary["by_length"].items()
+    ]
+
+
+def footnotes(summary: dict[str, Any]) -> list[str]:
+    span = summary["fixed_span"]
+    notes = [
+        "The interval comes from resampling videos." if summary["intervals"] else "One video gives no interval.",
+        f"The best fixed span is {span['start']:.0%} to {span['end']:.0%} of every video, from {span['from']}.",
+    ]
+    if summary["durations_estimated"]:
+        notes.append("Where nothing gives a video's duration, the baselines take the end of its last label for it.")
+    if missing := summary["missing_videos"]:
+        notes.append(f"{counted(len(missing), 'video')} had no features: {some_of(missing)}.")
+    return notes
+
+
+def write_report(evaluation: Evaluation, destination: Path) -> None:
+    """One file that needs nothing else, and has no script."""
+    summary, overlaps = evaluation.summary, evaluation.scores.by_pair["mIoU"]
+    # Of equal misses, those that the model was surest of come first.
+    confidence = [moments[0].score if moments else -np.inf for moments in evaluation.answers]
+    worst = [index for index in np.lexsort((np.negative(confidence), overlaps)) if overlaps[index] < 0.5]
+    with DecoderProcess() as decoder:
+        misses = [
+            _miss(decoder, evaluation.dataset.pairs[index], evaluation.answers[index], overlaps[index])
+            for index in worst[:_MISSES_SHOWN]
+        ]
+    page = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
+        f"<title>Evaluation of {escape(summary['model'])}</title><style>{_STYLE}</style>",
+        f"<h1>Evaluation</h1><p>{escape(caption(summary))}</p>",
+        _table(metrics_table(summary)),
+        _table(length_table(summary)),
+        *(f"<p>{escape(note)}</p>" for note in footnotes(summary)),
+        f"<h2>Worst misses</h2><p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
+        *misses,
+    ]
+    write_bytes(destination, "\n".join(page).encode(errors="replace"))
+
+
+def _table(rows: list[list[str]]) -> str:
+    lines = (
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th", *["td"] * (len(rows) - 1)], strict=True)
+    )
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def _miss(decoder: DecoderProcess, pair: Pair, moments: Sequence[Moment], overlap: float) -> str:
+    sides = {"truth": pair.row.windows, "answer": tuple((m.start_seconds, m.end_seconds) for m in moments[:1])}
+    duration = pair.row.duration_seconds or max(end for spans in sides.values() for _, end in spans)
+    tracks, figures = "", ""
+    for side, spans in sides.items():
+        bars = "".join(
+            f'<i style="left:{a / duration:.2%};width:{(min(b, duration) - a) / duration:.2%}"></i>' for a, b in spans
+        )
+        times = ", ".join(f"{format_clock(max(a, 0))} to {format_clock(max(b, 0))}" for a, b in spans) or "none"
+        pictures = _pictures(decoder, pair, spans[0]) if spans else ""
+        tracks += f'<div class="track {side}">{bars}</div>'
+        figures += f'<figure><figcaption><b class="{side}">{side.title()}</b> {times}</figcaption>{pictures}</figure>'
+    return (
+        f"<article><h3>{escape(pair.row.query)}</h3><p>{escape(pair.row.video)}, {escape(pair.row.place)}:"
+        f' IoU {overlap:.2f}</p>{tracks}<div class="sides">{figures}</div></article>'
+    )
+
+
+def _pictures(decoder: DecoderProcess, pair: Pair, span: Span) -> str:
+    if pair.source is None or not pair.source.video.size_bytes:
+        return ""
+    with suppress(VideoError):
+        times = np.interp((0.15, 0.5, 0.85), (0, 1), span).tolist()
+        frames = decoder.thumbnails(Path(pair.source.video.path), times, _THUMBNAIL_HEIGHT)
+        return "".join(
+            f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg(f)).decode()}">' for f in frames
+        )
+    return ""
+
+
+def jpeg(frame: np.ndarray) -> bytes:
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(frame).save(file, "JPEG", quality=82)
+    return file.getvalue()

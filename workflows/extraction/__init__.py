@@ -1,0 +1,1 @@
+"""The extract stage: videos to feature files, in this process or in many."""

@@ -1,0 +1,187 @@
+"""`pipeline import`: other people's features, one video at a time."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extractors.backbones import resolve_recipe
+from extractors.hdf5 import Spool
+from extractors.recipe import Recipe
+from workflows.errors import InputError
+from workflows.progress import Progress
+from workflows.scan import Failure
+from workflows.store import FeatureKind, FeatureSet, Stored, feature_sets
+from workflows.workspace import Workspace, check_name, fingerprint
+
+_ROWS_PER_BLOCK = 4096
+_USUAL_NAMES = ("features", "c3d_features", "feature", "feats", "rows")
+
+# Each video's name, and how to open its array without reading it.
+Sources = list[tuple[str, Callable[[], Any]]]
+
+
+@dataclass(frozen=True)
+class Import:
+    features: FeatureSet
+    imported: int
+    cached: int
+    failed: list[Failure]
+
+
+def import_features(
+    workspace: Workspace,
+    source: Path,
+    progress: Progress,
+    name: str | None = None,
+    stride_seconds: float | None = None,
+    recipe_name: str | None = None,
+) -> Import:
+    """Copy features into the workspace. Importing more under one name adds to it."""
+    name = check_name(name or source.resolve().name.partition(".")[0], "an import (--name)")
+    recipe = _vouched_recipe(workspace, recipe_name, stride_seconds) if recipe_name else None
+    stride_seconds = recipe.sampling.stride_seconds if recipe else stride_seconds
+    with _sources(source) as sources:
+        features = FeatureSet(workspace, _kind(workspace, source, sources, name, recipe))
+        features.create()
+        known, imported, failed = features.stored(), 0, []
+        with progress.task("Importing", len(sources), "videos") as advance:
+            for video, open_array in sources:
+                try:
+                    imported += _import_video(features, known, video, open_array, stride_seconds)
+                    _forget_failure(features, video)
+                except _UnusableError as error:
+                    failed.append(Failure(video, str(error)))
+                    item = features.item(f"{fingerprint(video)}.failed")
+                    workspace.manifest.record("import", item, "failed", error=str(error), video=video)
+                advance(1)
+    return Import(features, imported, len(sources) - imported - len(failed), failed)
+
+
+class _UnusableError(Exception):
+    """One video's array is no feature matrix."""
+
+
+def _forget_failure(features: FeatureSet, video: str) -> None:
+    if features.workspace.manifest.get("import", item := features.item(f"{fingerprint(video)}.failed")):
+        features.workspace.manifest.record("import", item, "removed")
+
+
+def _import_video(
+    features: FeatureSet, known: dict[str, Stored], video: str, open_array: Callable[[], Any], stride: float | None
+) -> bool:
+    digest = hashlib.sha256(repr(stride).encode())
+    with closing(Spool(features.folder)) as rows:
+        for block in _blocks(open_array, features.kind.dimension):
+            digest.update(block.tobytes())
+            rows.append(block)
+        count = rows.shape[0]
+        stored = Stored(fingerprint(video), video, digest.hexdigest()[:32], count, count * stride if stride else None)
+        if known.get(stored.key) == stored:
+            return False
+        # Without a stride the spans count rows, until annotations give the video's duration.
+        edges = np.arange(count + 1) * (stride or 1.0)
+        features.write(stored, rows, np.stack([edges[:-1], edges[1:]], axis=1), {})
+    return True
+
+
+def _blocks(open_array: Callable[[], Any], dimension: int) -> Iterator[np.ndarray]:
+    try:
+        array = open_array()
+        if _width(array) != dimension:
+            raise _UnusableError(f"Its rows are {_width(array)} wide, and the others' {dimension}.")
+        for first in range(0, len(array), _ROWS_PER_BLOCK):
+            block = np.asarray(array[first : first + _ROWS_PER_BLOCK], np.float32).reshape(-1, dimension)
+            if not np.isfinite(block).all():
+                raise _UnusableError("It holds NaN or infinity.")
+            yield block
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise _UnusableError(f"It can't be read as an array of numbers: {error}") from error
+
+
+def _width(array: Any) -> int:
+    wide = [size for size in array.shape[1:] if size != 1]
+    if len(array.shape) < 2 or len(wide) > 1 or 0 in array.shape or array.dtype.kind not in "fiu":
+        raise _UnusableError(f"Expected numbers shaped (rows, width), and found {array.dtype} {array.shape}.")
+    return wide[0] if wide else 1
+
+
+def _kind(workspace: Workspace, source: Path, sources: Sources, name: str, recipe: Recipe | None) -> FeatureKind:
+    widths, cause = [], "It holds no arrays."
+    for _, open_array in sources[:: max(1, len(sources) // 9)]:
+        try:
+            widths.append(_width(open_array()))
+        except (_UnusableError, OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            cause = str(error)
+    if not widths:
+        raise InputError(f"There are no features in {source}. {cause}")
+    kind = FeatureKind(name=name, dimension=max(widths, key=widths.count), recipe=recipe, imported=True)
+    if recipe and recipe.dimension != kind.dimension:
+        raise InputError(f"The rows of {source} are {kind.dimension} wide, so they are not those of {recipe}.")
+    for other in feature_sets(workspace):
+        if other.kind.id == kind.id and other.kind != kind:
+            raise InputError(f"The workspace already has {other.kind}, and this is {kind}. Choose another --name.")
+    return kind
+
+
+def _vouched_recipe(workspace: Workspace, name: str, stride_seconds: float | None) -> Recipe:
+    """The recipe in a JSON file (such as a set's about.json), of a set with this id, or of a backbone."""
+    recipes = {found.kind.id: found.kind.recipe for found in feature_sets(workspace)}
+    if Path(name).is_file():
+        try:
+            fields = json.loads(Path(name).read_bytes())
+            recipe = Recipe.model_validate(fields.get("recipe", fields))
+        except (ValueError, AttributeError) as error:
+            raise InputError(f"{name} holds no recipe. A feature set's about.json is one.") from error
+    else:
+        recipe = recipes.get(name) or resolve_recipe(name, stride_seconds=stride_seconds)
+    if stride_seconds not in (None, recipe.sampling.stride_seconds):
+        raise InputError(f"--stride {stride_seconds:g} contradicts the recipe {recipe}.")
+    return recipe
+
+
+@contextmanager
+def _sources(source: Path) -> Iterator[Sources]:
+    import h5py
+
+    if not source.exists():
+        raise InputError(f"There is no file or folder {source}.")
+    if source.is_dir() or source.suffix.lower() in (".npy", ".npz"):
+        root = source if source.is_dir() else source.parent
+        files = sorted(source.rglob("[!.]*.[nN][pP][yYzZ]")) if source.is_dir() else [source]
+        yield [(file.relative_to(root).with_suffix("").as_posix(), partial(_numpy_array, file)) for file in files]
+        return
+    try:
+        file = h5py.File(source, "r", locking=False)
+    except OSError as error:
+        raise InputError(f"{source} is not a whole HDF5 file, nor .npy or .npz ({error}).") from error
+    with file:
+        yield [(video, partial(_hdf5_array, file, video)) for video in file]
+
+
+def _hdf5_array(file: Any, video: str) -> Any:
+    member = file[video]
+    return member if hasattr(member, "shape") else _the_matrix({name: member[name] for name in member})
+
+
+def _numpy_array(path: Path) -> Any:
+    loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return loaded
+    with loaded:
+        return _the_matrix(dict(loaded))
+
+
+def _the_matrix(members: dict[str, Any]) -> Any:
+    matrices = {name: array for name, array in members.items() if len(getattr(array, "shape", ())) >= 2}
+    names = [name for name in _USUAL_NAMES if name in matrices] or list(matrices)
+    if len(names) != 1:
+        raise _UnusableError(f"Expected one matrix, or one called `features`, among {', '.join(members) or 'nothing'}.")
+    return matrices[names[0]]

@@ -1,0 +1,1 @@
+"""Moments across a whole library of videos."""

@@ -1,0 +1,171 @@
+"""The first pass of a search: all videos' unit rows in a few large files, mapped into memory one at a time."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from extractors.errors import DamagedFileError
+from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
+from grounding.samples import Timeline
+from grounding.zero_shot import ZeroShot
+from grounding.zero_shot.sentences import unit
+from workflows.claims import waiting_for
+from workflows.context import Context
+from workflows.workspace import fingerprint, stamp
+
+FORMAT_VERSION = 1
+
+_ROWS_PER_SEGMENT = 2**16
+_ROWS_PER_BLOCK = 120
+_MOST_SMALL_SEGMENTS = 8
+# Mapping a file afresh for each query costs about as much as reading it, so this much stays mapped.
+_MOST_MAPPED_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A promising stretch of one video."""
+
+    key: str
+    first_row: int
+    stop_row: int
+    score: float
+
+
+class _Segment:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with opened(path, FORMAT_VERSION) as file:
+            self.keys: list[str] = file["keys"][()].astype(str).tolist()
+            self.edges: np.ndarray = file["edges"][()]
+            self._layout = {name: (file[name].id.get_offset(), file[name].shape, file[name].dtype) for name in file}
+        self.size_bytes = path.stat().st_size
+        self.stays_mapped = False
+        self._mapped: dict[str, np.ndarray] = {}
+        counts = -(-np.diff(self.edges) // _ROWS_PER_BLOCK)
+        self.block_videos = np.repeat(np.arange(len(self.keys)), counts)
+        self.block_rows = (np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)) * _ROWS_PER_BLOCK
+
+    def array(self, name: str) -> np.ndarray:
+        if name in self._mapped:
+            return self._mapped[name]
+        offset, shape, dtype = self._layout[name]
+        mapped = np.asarray(np.memmap(self.path, dtype, "r", offset, shape))
+        if self.stays_mapped:
+            self._mapped[name] = mapped
+        return mapped
+
+    def block_scores(self, direction: np.ndarray) -> np.ndarray:
+        """Each block's best mean of three neighbouring rows, since one row alone is noisy."""
+        scores = self.array("rows") @ direction - self.array("offsets")
+        before, after = np.roll(scores, 1), np.roll(scores, -1)
+        firsts, lasts = self.edges[:-1], self.edges[1:] - 1
+        before[firsts], after[lasts] = scores[firsts], scores[lasts]
+        return np.maximum.reduceat((before + scores + after) / 3, self.edges[self.block_videos] + self.block_rows)
+
+
+class Index:
+    """An index of exactly the videos in `loaders`, by key. Those that no file holds yet are added when it is opened."""
+
+    def __init__(
+        self, context: Context, rule: ZeroShot, dimension: int, loaders: Mapping[str, Callable[[], Timeline]]
+    ) -> None:
+        self._context, self._rule = context, rule
+        # What the rule makes of a fixed row tells one bank, and one way of using it, from another.
+        probe = rule.row_offsets(unit(np.cos(np.arange(dimension, dtype=np.float32))[None]))
+        self._folder = context.workspace.index / hashlib.sha256(f"{dimension} {probe[0]:.4f}".encode()).hexdigest()[:12]
+        self._open(loaders)
+        if loaders.keys() - self._place.keys():
+            context.workspace.create()
+            with waiting_for(context.workspace.claims, "index"):
+                self._open(loaders)
+                self._add(loaders)
+            self._open(loaders)
+
+    def peaks(self, query_vector: np.ndarray, count: int) -> list[Peak]:
+        direction, peaks = self._rule.direction(query_vector).astype(np.float32), []
+        for segment, wanted in self._segments:
+            scores = segment.block_scores(direction)
+            for block in wanted[np.argsort(-scores[wanted])[:count]]:
+                first = int(segment.block_rows[block])
+                key = segment.keys[segment.block_videos[block]]
+                peaks.append(Peak(key, first, first + _ROWS_PER_BLOCK, float(scores[block])))
+        return sorted(peaks, key=lambda peak: -peak.score)[:count]
+
+    def spans_seconds(self, key: str) -> np.ndarray:
+        return self._video_part(key, "spans_seconds")
+
+    def excerpt(self, key: str, rows: slice) -> tuple[Timeline, np.ndarray]:
+        """Some of a video's unit rows, timed from the first of them, and their offsets."""
+        spans = self.spans_seconds(key)[rows]
+        timeline = Timeline(self._video_part(key, "rows")[rows], spans - spans[0, 0], float(spans[-1, 1] - spans[0, 0]))
+        return timeline, self._video_part(key, "offsets")[rows]
+
+    def _video_part(self, key: str, name: str) -> np.ndarray:
+        segment, number = self._place[key]
+        return segment.array(name)[segment.edges[number] : segment.edges[number + 1]]
+
+    def _open(self, wanted: Mapping[str, object]) -> None:
+        self._segments: list[tuple[_Segment, np.ndarray]] = []
+        self._place: dict[str, tuple[_Segment, int]] = {}
+        mapped_bytes = 0
+        for segment in self._whole_segments():
+            own = [number for number, key in enumerate(segment.keys) if key in wanted and key not in self._place]
+            if own:
+                self._place |= {segment.keys[number]: (segment, number) for number in own}
+                self._segments.append((segment, np.flatnonzero(np.isin(segment.block_videos, own))))
+                mapped_bytes += segment.size_bytes
+                segment.stays_mapped = mapped_bytes <= _MOST_MAPPED_BYTES
+
+    def _whole_segments(self) -> Iterator[_Segment]:
+        manifest = self._context.workspace.manifest
+        manifest.refresh()
+        for path in sorted(self._folder.glob("[!.]*.h5")):
+            # A damaged file is passed over, and so its videos are indexed again.
+            with suppress(DamagedFileError, FileNotFoundError):
+                entry, current = manifest.get("index", path.stem), stamp(path.stat())
+                if entry is None or entry.fingerprint != current:
+                    read_arrays(path, FORMAT_VERSION)
+                    manifest.record("index", path.stem, "done", current)
+                yield _Segment(path)
+
+    def _add(self, loaders: Mapping[str, Callable[[], Timeline]]) -> None:
+        # Adding a video at a time would leave a file for each, so small files are folded into the new ones.
+        small = [
+            segment
+            for segment, _ in self._segments
+            if segment.edges[-1] < _ROWS_PER_SEGMENT // 8 and loaders.keys() >= set(segment.keys)
+        ]
+        folded = small if len(small) > _MOST_SMALL_SEGMENTS else []
+        keys = [key for key in loaders if key not in self._place or self._place[key][0] in folded]
+        with self._context.progress.task("Indexing", len(keys), "videos") as advance:
+            while keys:
+                written = self._write_segment(keys, loaders, advance)
+                keys = keys[written:]
+        for segment in folded:
+            segment.path.unlink(missing_ok=True)
+
+    def _write_segment(
+        self, keys: list[str], loaders: Mapping[str, Callable[[], Timeline]], advance: Callable[[float], None]
+    ) -> int:
+        offsets, spans, edges = [], [], [0]
+        with closing(Spool(self._folder)) as rows:
+            for key in keys:
+                timeline = loaders[key]()
+                rows.append(unit_rows := unit(timeline.rows))
+                offsets.append(self._rule.row_offsets(unit_rows).astype(np.float32))
+                spans.append(timeline.spans_seconds)
+                edges.append(rows.shape[0])
+                advance(1)
+                if rows.shape[0] >= _ROWS_PER_SEGMENT:
+                    break
+            taken = keys[: len(spans)]
+            path = self._folder / f"{fingerprint(taken)}.h5"
+            small = {"keys": np.array(taken, "S"), "edges": np.array(edges), "offsets": np.concatenate(offsets)}
+            write_arrays(path, FORMAT_VERSION, {**small, "spans_seconds": np.concatenate(spans), "rows": rows}, {})
+        self._context.workspace.manifest.record("index", path.stem, "done", stamp(path.stat()))
+        return len(taken)

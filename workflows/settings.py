@@ -1,0 +1,98 @@
+"""A run's settings: a preset, changed by files and by single keys."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from grounding.models import model_class
+from workflows.errors import InputError
+from workflows.training_settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from grounding.models.base import ModelSettings
+
+_PRESETS = Path(str(files("workflows") / "presets"))
+_ABOUT_THE_PRESET = ("model", "description", "fit_to_data")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model_name: str
+    model: "ModelSettings"
+    training: TrainingSettings
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Settings":
+        """From flat keys, among them `model`."""
+        model_settings = model_class(values["model"]).Settings
+        known = [*model_settings.model_fields, *TrainingSettings.model_fields]
+        for key in values.keys() - {*known, *_ABOUT_THE_PRESET}:
+            raise InputError(f"{values['model']} has no setting {key!r}. {_nearest(key, known)}")
+        try:
+            return cls(
+                values["model"],
+                model_settings(**{key: values[key] for key in values.keys() & model_settings.model_fields.keys()}),
+                TrainingSettings(**{key: values[key] for key in values.keys() & TrainingSettings.model_fields.keys()}),
+            )
+        except ValidationError as error:
+            raise InputError("\n".join(map(_explain, error.errors()))) from error
+
+    def flat(self) -> dict[str, Any]:
+        return {"model": self.model_name, **self.model.model_dump(mode="json"), **self.training.model_dump(mode="json")}
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("[!_]*.toml"))
+
+
+def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[Path] = ()) -> dict[str, Any]:
+    """The keys of a built-in preset or a TOML file, over those of whatever it `extends`."""
+    built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
+    path = built_in.get(name_or_path) or folder / name_or_path
+    if not path.is_file():
+        raise InputError(f"There is no preset or file {name_or_path!r}. {_nearest(name_or_path, preset_names())}")
+    if path.resolve() in extended_by:
+        raise InputError(f"{path} extends itself.")
+    try:
+        content = path.read_bytes()
+        table = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+    parents = table.pop("extends", [])
+    values: dict[str, Any] = {}
+    for parent in parents if isinstance(parents, list) else [parents]:
+        values |= read_preset(str(parent), path.parent, [*extended_by, path.resolve()])
+    return values | table
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """`--set` arguments: KEY=VALUE, or a TOML file of them. Pydantic turns text into the setting's type."""
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        key, is_assignment, value = assignment.partition("=")
+        if is_assignment:
+            try:
+                changes[key.strip().replace("-", "_")] = tomllib.loads(f"value = {value}")["value"]
+            except tomllib.TOMLDecodeError:
+                changes[key.strip().replace("-", "_")] = value.strip()
+        elif Path(assignment).is_file():
+            changes |= read_preset(assignment)
+        else:
+            raise InputError(f"--set takes KEY=VALUE or a TOML file, and {assignment!r} is neither.")
+    return changes
+
+
+def _nearest(name: str, known: Sequence[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.0)[0]
+    return f"The nearest is {nearest!r}; `pipeline presets` lists them all."
+
+
+def _explain(error: Any) -> str:
+    message = error["msg"].removeprefix("Value error, ")
+    return f"The setting {error['loc'][0]} can't be {error['input']!r}: {message}" if error["loc"] else message

@@ -1,0 +1,1 @@
+"""The train stage: annotations to a checkpoint, resumably."""

@@ -1,0 +1,187 @@
+"""The training loop: steps, validation, the best checkpoint, and the state that a killed run goes on from."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from extractors.errors import DamagedFileError
+from grounding.metrics import Scores
+from grounding.models import model_class
+from workflows.answerers import model_answers
+from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, weights_of, write_checkpoint
+from workflows.errors import PipelineError
+from workflows.evaluation import answer_pairs
+from workflows.prepare import Prepared
+from workflows.progress import Progress
+from workflows.settings import Settings
+from workflows.tensor_files import read_tensors, write_tensors
+from workflows.training.journal import Journal
+from workflows.training.optimization import DivergedError, Optimization, section
+from workflows.training.position import Position, epoch_order
+from workflows.training.ranks import Ranks
+
+# The state is saved as often as keeps that under this share of the time.
+_SAVING_SHARE = 0.03
+_SHORTEST_SAVING_INTERVAL_SECONDS = 0.5
+
+
+class Training:
+    def __init__(
+        self,
+        folder: Path,
+        card: Card,
+        settings: Settings,
+        data: Prepared,
+        ranks: Ranks,
+        journal: Journal,
+        progress: Progress,
+    ) -> None:
+        self._folder, self._card, self._data, self._ranks = folder, card, data, ranks
+        self._settings, self._journal, self._progress = settings.training, journal, progress
+        self._row_count = len(data.training)
+        self._save_at = 0.0
+
+        torch.manual_seed(self._settings.seed)
+        model = model_class(settings.model_name)(settings.model, data.sizes)
+        state, about = self._saved_state()
+        if not state:
+            model.start_from(data.priors)
+        self._optimization = Optimization(model, self._settings, ranks)
+        self._position = Position(**about.get("position", {}))
+        self._best = section(state, "best")
+        if state:
+            self._optimization.restore(state)
+            progress.say(f"Resuming at step {self._position.step:,}.")
+        ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
+
+    def run(self) -> Card:
+        position = self._position
+        if not position.records:
+            self._validate(learning_rate=0.0)
+        rows_left = self._settings.epochs * self._row_count - position.rows_seen
+        with self._progress.task("Training", rows_left, "rows") as advance:
+            while not position.is_over(self._settings, self._row_count):
+                self._epoch(advance)
+        if position.has_stalled(self._settings):
+            self._progress.say(f"Stopped early: the last {self._settings.patience} validations brought no gain.")
+        if self._ranks.is_first:
+            self._save_state()
+            self._journal.write(position.records)
+        return self._write_best(finished_at=time.time())
+
+    def _epoch(self, advance: Callable[[float], None]) -> None:
+        """The rest of the present epoch."""
+        position, settings = self._position, self._settings
+        batch_size = settings.batch_size * self._ranks.count
+        epoch, first_row = divmod(position.rows_seen, self._row_count)
+        if first_row == 0:
+            position.order_batch_size = batch_size
+        lengths = [np.size(query.word_ids) for query in self._data.training.queries]
+        order = epoch_order(lengths, position.order_batch_size, settings.seed, epoch)
+        for first in range(first_row, self._row_count, batch_size):
+            batch = order[first : first + batch_size]
+            validations_due = self._validations_due()
+            learning_rate = position.learning_rate(settings, self._row_count, len(batch))
+            self._step(batch, epoch, learning_rate)
+            advance(len(batch))
+            if self._validations_due() > validations_due or position.is_over(settings, self._row_count):
+                self._validate(learning_rate)
+            if position.is_over(settings, self._row_count):
+                return
+            if self._ranks.is_first and time.monotonic() > self._save_at:
+                self._save_state()
+
+    def _validations_due(self) -> int:
+        return int(self._position.rows_seen / (self._settings.validate_every * self._row_count))
+
+    def _step(self, batch: np.ndarray, epoch: int, learning_rate: float) -> None:
+        position, settings, ranks = self._position, self._settings, self._ranks
+        share = batch[ranks.rank :: ranks.count].tolist()
+        samples = [
+            self._data.training.draw(index, np.random.default_rng([settings.seed, epoch, index, 1]), settings.augment)
+            for index in share or batch[:1].tolist()
+        ]
+        torch.manual_seed(int(np.random.SeedSequence([settings.seed, position.step, ranks.rank]).generate_state(1)[0]))
+        try:
+            losses = self._optimization.step(samples, bool(share), learning_rate, position.step)
+        except DivergedError as error:
+            raise PipelineError(
+                f"Training stopped at step {position.step + 1:,}: the loss is not a number (NaN). The last good"
+                f" checkpoint is kept in {self._folder}.\nTry a lower learning_rate or a clip_norm, with --set."
+            ) from error
+        position.step += 1
+        position.rows_seen += len(batch)
+        position.losses_summed += 1
+        position.loss_sums = {name: position.loss_sums.get(name, 0.0) + loss for name, loss in losses.items()}
+
+    def _validate(self, learning_rate: float) -> None:
+        position = self._position
+        record: dict[str, Any] = {
+            "step": position.step,
+            "epoch": position.rows_seen / self._row_count,
+            "learning_rate": learning_rate,
+            "train": {name: total / position.losses_summed for name, total in position.loss_sums.items()},
+        }
+        if len(self._data.validation):
+            record["val"] = self._ranks.from_first(self._validation_figures() if self._ranks.is_first else {})
+        position.records.append(record)
+        position.loss_sums, position.losses_summed = {}, 0
+        if not self._ranks.is_first:
+            return
+        is_best = position.best_record == len(position.records) - 1
+        if is_best:
+            self._best = weights_of(self._optimization.kept)
+            self._write_best()
+        self._journal.write(position.records)
+        figures = [f"loss {record['train']['loss']:.3f}" if record["train"] else "untrained"]
+        figures += [f"validation mIoU {record['val']['mIoU']:.1f}{' (best)' * is_best}"] if "val" in record else []
+        self._progress.say(f"Epoch {record['epoch']:.4g}: {', '.join(figures)}")
+
+    def _validation_figures(self) -> dict[str, float]:
+        validation, model = self._data.validation, self._optimization.kept
+        answers = answer_pairs(validation.dataset, validation.queries, partial(model_answers, model))
+        figures = Scores([pair.row.windows for pair in validation.dataset.pairs], answers, self._settings.ties).means()
+        return figures | {"loss": self._validation_loss()} if self._settings.schedule == "plateau" else figures
+
+    @torch.inference_mode()
+    def _validation_loss(self) -> float:
+        validation, model, size = self._data.validation, self._optimization.kept.eval(), self._settings.batch_size
+        random, total = np.random.default_rng(0), 0.0
+        for first in range(0, len(validation), size):
+            batch = [
+                validation.draw(index, random, augment=0.0) for index in range(len(validation))[first : first + size]
+            ]
+            terms = model.losses(batch).values()
+            total += len(batch) * sum(term.weight * float(term.total) / (float(term.count) or 1) for term in terms)
+        return total / len(validation)
+
+    def _write_best(self, finished_at: float | None = None) -> Card:
+        best = self._position.records[self._position.best_record]
+        update = {"step": best["step"], "validation": best.get("val"), "finished_at": finished_at}
+        card = self._card.model_copy(update=update)
+        if self._ranks.is_first:
+            write_checkpoint(self._folder / CHECKPOINT_FILE, card, self._best, self._data.words)
+        return card
+
+    def _save_state(self) -> None:
+        started = time.monotonic()
+        # With the best weights too, so that this file alone is enough to go on, or to mend the checkpoint.
+        state = self._optimization.state() | {f"best/{name}": array for name, array in self._best.items()}
+        about = {"card": self._card.model_dump(mode="json"), "position": self._position.model_dump()}
+        write_tensors(self._folder / RESUME_FILE, FORMAT_VERSION, state, about)
+        interval = max(_SHORTEST_SAVING_INTERVAL_SECONDS, (time.monotonic() - started) / _SAVING_SHARE)
+        self._save_at = time.monotonic() + interval
+
+    def _saved_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        try:
+            return read_tensors(self._folder / RESUME_FILE, FORMAT_VERSION)
+        except DamagedFileError as error:
+            self._progress.say(f"{error} Training starts again from its first step.")
+        except FileNotFoundError:
+            pass
+        return {}, {}

@@ -1,0 +1,190 @@
+"""What `pipeline train` will do: which labels, features and settings, where the user left them out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grounding.annotations import EXAMPLE, AnnotationFile
+from grounding.models import MODEL_NAMES
+from workflows.answerers import can_zero_shot, tower_vectors
+from workflows.context import Context
+from workflows.dataset import Dataset, for_training, load_dataset, read_files
+from workflows.errors import InputError
+from workflows.extraction.request import RecipeChoice, choose_recipe, last_recipe
+from workflows.feature_choice import best_covering, named_features
+from workflows.labels import Labels
+from workflows.progress import counted, some_of
+from workflows.settings import Settings, read_preset
+from workflows.store import FeatureKind, FeatureSet, feature_sets
+from workflows.workspace import fingerprint
+
+_ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
+_HELD_OUT_SHARE = 0.15
+_FEWEST_VIDEOS_TO_HOLD_OUT = 5
+_FEW_ROWS = 1000
+_FEWEST_STEPS = 600
+_MOST_EPOCHS = 150
+_MOST_VALIDATIONS = 30
+_PATIENCE = 10
+
+
+@dataclass(frozen=True)
+class TrainingRequest:
+    annotations: Sequence[Path] = ()
+    validation: Sequence[Path] = ()
+    features: str | None = None
+    model: str | None = None
+    preset: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    run: str | None = None
+    overwrite: bool = False
+    tensorboard: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    annotations: list[Path]
+    features: FeatureSet
+    training: Dataset
+    validation: Dataset
+    preset: str
+    settings: Settings
+
+
+def make_plan(context: Context, request: TrainingRequest) -> Plan:
+    paths, validation_paths = _annotation_paths(context, request)
+    files, validation_files = read_files(context, paths), read_files(context, validation_paths)
+    features = named_features(context, request.features) if request.features else _usual_features(context, files)
+    # Before any extraction, so that a mistyped setting costs no time.
+    preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
+    if Settings.of(values).model.text_input == "text_tower":
+        tower_vectors(context, features.kind, f"The model {values['model']}")
+
+    training = _load(context, files, features)
+    if validation_files:
+        validation = _load(context, validation_files, features)
+        _warn_of_overlap(context, training, validation)
+    else:
+        training, validation = _hold_out(context, training)
+    if values.get("fit_to_data"):
+        values = values | _fitted(Settings.of(values), training, validation) | dict(request.changes)
+    if request.annotations:
+        context.workspace.remember_paths("annotations", request.annotations)
+        context.workspace.remember_paths("validation", request.validation)
+    return Plan([*paths, *validation_paths], features, training, validation, preset, Settings.of(values))
+
+
+def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[Path], list[Path]]:
+    """The files that were named; else the last ones or those beside the videos, and the web page's labels."""
+    workspace = context.workspace
+    if request.annotations:
+        return list(request.annotations), list(request.validation)
+    last = workspace.recall_paths("annotations")
+    paths = last or _beside_videos(workspace.recall_paths("sources"))
+    if workspace.labels not in paths and Labels(workspace).all():
+        paths = [*paths, workspace.labels]
+    if not paths:
+        raise InputError(
+            "There are no annotations. Save a file like this as annotations.csv beside the videos,"
+            f" or name one with --annotations (`pipeline serve` helps to make one):\n\n{EXAMPLE}"
+        )
+    return paths, list(request.validation) or (workspace.recall_paths("validation") if last else [])
+
+
+def _beside_videos(sources: Sequence[Path]) -> list[Path]:
+    found = []
+    for source in sources:
+        for folder in (source, source.parent) if source.is_dir() else (source.parent,):
+            files = [path for path in sorted(folder.glob("[aA]*")) if path.stem.lower() == "annotations"]
+            files = [path for path in files if path.suffix.lower() in _ANNOTATION_SUFFIXES]
+            if len(files) > 1:
+                raise InputError(f"Both {files[0]} and {files[1]} could be meant. Name one with --annotations.")
+            if files:
+                found += files
+                break
+    return list(dict.fromkeys(found))
+
+
+def _usual_features(context: Context, files: Sequence[AnnotationFile]) -> FeatureSet:
+    """Those of the last extract, unless an import has more of the videos."""
+    workspace = context.workspace
+    last = last_recipe(workspace)
+    sets = [FeatureSet(workspace, FeatureKind.of(last))] if last else []
+    sets += [features for features in feature_sets(workspace) if features.kind.imported or not last]
+    if found := best_covering(context, sets, files):
+        return found
+    if not last and (imports := [features for features in sets if features.kind.imported]):
+        return imports[0]
+    return FeatureSet(workspace, FeatureKind.of(choose_recipe(context, RecipeChoice())))
+
+
+def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tuple[str, dict[str, Any]]:
+    given = read_preset(request.preset) if request.preset else {}
+    named = {str(model) for model in (request.model, given.get("model"), request.changes.get("model")) if model}
+    if len(named) > 1:
+        raise InputError(f"The preset and the options ask for different models: {' and '.join(sorted(named))}.")
+    # Who brings word vectors wants a model that reads words.
+    reads_words = request.changes.get("glove", "none") != "none" or not can_zero_shot(kind)
+    model = named.pop() if named else "msat" if reads_words else "guided"
+    if model not in MODEL_NAMES:
+        raise InputError(f"There is no model {model!r}. The models are {', '.join(MODEL_NAMES)}.")
+    usual = f"{model}-small" if model != "guided" else "guided-few" if row_count < _FEW_ROWS else "guided"
+    values = (given if "model" in given else read_preset(usual) | given) | dict(request.changes)
+    return Path(request.preset).stem if request.preset else usual, values
+
+
+def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSet) -> Dataset:
+    everything = load_dataset(context, files, features)
+    if not any(pair.source for pair in everything.pairs):
+        raise InputError(
+            f"None of the videos in {files[0].path} was found ({some_of(everything.missing_videos)}) for {features.kind}.\n"
+            "Run `pipeline extract --videos FOLDER` or `pipeline import` first, or name other --features."
+        )
+    if not (dataset := for_training(everything)).pairs:
+        raise InputError(f"No annotation of {files[0].path} lies inside its video. Are the times in seconds?")
+    return dataset
+
+
+def _video_ids(dataset: Dataset) -> list[str]:
+    return [dataset.source(index).video.id for index in range(len(dataset.pairs))]
+
+
+def _warn_of_overlap(context: Context, training: Dataset, validation: Dataset) -> None:
+    if shared := set(_video_ids(training)) & set(_video_ids(validation)):
+        videos = counted(len(shared), "video")
+        context.progress.say(f"Warning: training and validation share {videos}, so validation will flatter the model.")
+
+
+def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """Whole videos, in an order of their own, so that more labels leave most of the choice as it was."""
+    ids = _video_ids(dataset)
+    videos = sorted(set(ids), key=fingerprint)
+    if len(videos) < _FEWEST_VIDEOS_TO_HOLD_OUT:
+        context.progress.say(f"{counted(len(videos), 'video')}: too few to hold any out, so nothing is validated.")
+        return dataset, replace(dataset, pairs=[])
+    held = set(videos[: math.ceil(_HELD_OUT_SHARE * len(videos))])
+    context.progress.say(f"Holding out {len(held)} of {len(videos):,} videos for validation.")
+    training = [pair for pair, video in zip(dataset.pairs, ids, strict=True) if video not in held]
+    validation = [pair for pair, video in zip(dataset.pairs, ids, strict=True) if video in held]
+    return replace(dataset, pairs=training), replace(dataset, pairs=validation)
+
+
+def _fitted(settings: Settings, training: Dataset, validation: Dataset) -> dict[str, Any]:
+    """Enough steps for few rows, and for MSAT a window that keeps the time resolution that it is trained at."""
+    steps_per_epoch = math.ceil(len(training.pairs) / settings.training.batch_size)
+    epochs = max(settings.training.epochs, min(_MOST_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))
+    fitted: dict[str, Any] = {}
+    if epochs > settings.training.epochs:
+        every = max(settings.training.validate_every, epochs // _MOST_VALIDATIONS)
+        fitted = {"epochs": epochs, "validate_every": every, "patience": settings.training.patience or _PATIENCE}
+    if settings.model_name == "msat":
+        rows = [pair.row for pair in (*training.pairs, *validation.pairs)]
+        lengths = [end - start for pair in training.pairs for start, end in pair.row.windows]
+        # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.
+        needed = max(settings.model.clips * np.median(lengths) / 2, 2 * np.percentile(lengths, 95))
+        fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))
+    return fitted

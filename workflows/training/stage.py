@@ -1,0 +1,156 @@
+"""`pipeline train`: find the run that a plan belongs to, and bring it to its end."""
+
+import dataclasses
+import shutil
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from extractors.downloads import file_sha256
+from extractors.errors import DamagedFileError, DownloadError
+from grounding.metrics import Scores
+from workflows.answerers import ZeroShotAnswerer, can_zero_shot
+from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, Run, is_whole
+from workflows.claims import Claims
+from workflows.context import Context
+from workflows.dataset import Dataset
+from workflows.errors import InputError, PipelineError
+from workflows.evaluation import answer_pairs, blind_baselines, fixed_span_of
+from workflows.prepare import prepare, word_vectors_fingerprint
+from workflows.progress import SILENT, counted
+from workflows.tensor_files import read_about
+from workflows.training.journal import Journal
+from workflows.training.loop import Training
+from workflows.training.plan import Plan, TrainingRequest, make_plan
+from workflows.training.ranks import Ranks, join_ranks
+from workflows.workspace import check_name, fingerprint
+
+# The word vectors count by content, not by path; the others don't change what is learnt.
+_NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
+_MAY_RISE = ("epochs", "patience")
+
+
+@dataclass(frozen=True)
+class Trained:
+    run: Run
+    was_finished: bool
+
+
+def train(context: Context, request: TrainingRequest) -> Trained | None:
+    """Under torchrun, only the first rank has anything to report."""
+    if request.run:
+        check_name(request.run, "a run (--run)")
+    with join_ranks(context.compute.device) as ranks, ExitStack() as stack:
+        context = context if ranks.is_first else replace(context, progress=SILENT)
+        with ranks.first_one_first():
+            plan = make_plan(context, request)
+        card = _new_card(plan, request.run)
+        folder = context.workspace.runs / card.name
+        was_finished = False
+        if ranks.is_first:
+            context.workspace.create()
+            if not stack.enter_context(Claims(context.workspace.claims)).take(f"run.{card.name}"):
+                raise PipelineError(f"Another command is training {card.name} now. Wait for it, or name another --run.")
+            was_finished = _is_finished(folder, card, request.overwrite)
+        if not ranks.from_first(was_finished):
+            _train(context, plan, card, ranks, Journal(folder, request.tensorboard))
+        if not ranks.is_first:
+            return None
+        _record(context, plan, card)
+        return Trained(Run.at(folder / CHECKPOINT_FILE), was_finished)
+
+
+def _train(context: Context, plan: Plan, card: Card, ranks: Ranks, journal: Journal) -> None:
+    with ranks.first_one_first():
+        data = prepare(context, card.features, plan.training, plan.validation, plan.settings)
+    baselines = _baselines(context, plan, card) if ranks.is_first and plan.validation.pairs else {}
+    card = card.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
+    context.progress.say(
+        f"Training {card.name} ({plan.preset}) on {counted(card.training_pairs, 'pair')}, for up to"
+        f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}. Features: {card.features}"
+    )
+    if ranks.is_first:
+        context.workspace.manifest.record("train", card.name, "running", _identity(card))
+    try:
+        Training(context.workspace.runs / card.name, card, plan.settings, data, ranks, journal, context.progress).run()
+    except (PipelineError, OSError) as error:
+        if ranks.is_first:
+            context.workspace.manifest.record("train", card.name, "failed", _identity(card), str(error))
+        raise
+
+
+def _record(context: Context, plan: Plan, card: Card) -> None:
+    labels = {str(path.absolute()): file_sha256(path) for path in plan.annotations if path.is_file()}
+    context.workspace.manifest.record("train", card.name, "done", _identity(card), annotations=labels)
+
+
+def _new_card(plan: Plan, name: str | None) -> Card:
+    card = Card(
+        name=name or "",
+        settings=plan.settings.flat() | {"glove": Path(plan.settings.training.glove).name},
+        sizes={},
+        features=plan.features.kind,
+        inputs={
+            "training labels or their features": _content(plan.training),
+            "validation labels or their features": _content(plan.validation),
+            "kind of features": plan.features.kind.id,
+            "word vectors": word_vectors_fingerprint(plan.settings),
+        },
+        training_pairs=len(plan.training.pairs),
+        validation_pairs=len(plan.validation.pairs),
+        longest_video_seconds=max(pair.row.duration_seconds or 0.0 for pair in plan.training.pairs),
+        fixed_span=fixed_span_of(plan.training.pairs),
+    )
+    stem = "".join(letter if letter.isalnum() or letter in "-_" else "-" for letter in plan.preset).strip("-_")
+    return card.model_copy(update={"name": name or f"{stem[:60] or 'run'}-{_identity(card)[:6]}"})
+
+
+def _content(dataset: Dataset) -> str:
+    rows = [(dataset.source(i).identity, pair.row.query, pair.row.windows) for i, pair in enumerate(dataset.pairs)]
+    return fingerprint(rows)
+
+
+def _defining(card: Card) -> dict[str, object]:
+    return {key: value for key, value in card.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY} | card.inputs
+
+
+def _identity(card: Card) -> str:
+    return fingerprint(_defining(card))
+
+
+def _is_finished(folder: Path, card: Card, overwrite: bool) -> bool:
+    """Whether this very run is done. Another one of the same name is refused, unless it may be overwritten."""
+    if overwrite and folder.exists():
+        shutil.rmtree(folder)
+    earlier = None
+    with suppress(FileNotFoundError, DamagedFileError):
+        earlier = Card(**read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
+    with suppress(FileNotFoundError, DamagedFileError):
+        earlier = Run.at(folder / CHECKPOINT_FILE).card
+    if earlier is None:
+        return False
+    before, now = _defining(earlier), _defining(card)
+    # A setting that a later release adds has a default that trains as before, so only shared keys are compared.
+    changed = [key for key in now if key in before and before[key] != now[key]]
+    if not changed:
+        return earlier.finished_at is not None and is_whole(folder / CHECKPOINT_FILE)
+    if all(key in _MAY_RISE and card.settings[key] > earlier.settings[key] for key in changed):
+        return False
+    raise InputError(
+        f"The run {card.name} exists, and differs in its {', '.join(changed)}.\n"
+        "Name another --run, or replace it with --overwrite."
+    )
+
+
+def _baselines(context: Context, plan: Plan, card: Card) -> dict[str, dict[str, float]]:
+    pairs, ties = plan.validation.pairs, plan.settings.training.ties
+    baselines = blind_baselines(pairs, card.fixed_span, ties)
+    if can_zero_shot(card.features):
+        try:
+            zero_shot = ZeroShotAnswerer(context, card.features)
+            queries = zero_shot.encoder.encode([pair.row.query for pair in pairs])
+            answers = answer_pairs(plan.validation, queries, zero_shot.answer)
+            baselines["zero_shot"] = Scores([pair.row.windows for pair in pairs], answers, ties).means()
+        except DownloadError as error:
+            context.progress.say(f"The run can't be compared with zero-shot. {error}")
+    return baselines

@@ -1,0 +1,112 @@
+"""The folder that holds everything the stages make."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from extractors.errors import NewerFormatError
+from extractors.files import write_bytes
+from workflows.errors import InputError
+from workflows.manifest import Manifest
+
+FORMAT_VERSION = 1
+
+
+class Workspace:
+    """Opening one writes nothing. It appears on disk with the first thing that is stored in it."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.root = Path(folder or os.environ.get("PIPELINE_WORKSPACE") or ".pipeline").expanduser().resolve()
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"The workspace {self.root} is a file. Name a folder with --workspace.")
+        read_json(self.root / "workspace.json", FORMAT_VERSION)
+        self.features = self.root / "features"
+        self.prepared = self.root / "prepared"
+        self.runs = self.root / "runs"
+        self.index = self.root / "index"
+        self.previews = self.root / "previews"
+        self.claims = self.root / "claims"
+        self.labels = self.root / "labels.csv"
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest(self.root / "manifest")
+
+    def create(self) -> None:
+        if read_json(self.root / "workspace.json", FORMAT_VERSION) is None:
+            write_json(self.root / "workspace.json", FORMAT_VERSION, {})
+        self.manifest.compact()
+
+    def remember(self, name: str, value: Any) -> None:
+        """Keep a choice for later commands that leave it out."""
+        if self.recall(name) != value:
+            with suppress(OSError):  # A read-only workspace still answers.
+                write_json(self.root / "choices" / f"{name}.json", FORMAT_VERSION, {"value": value})
+
+    def recall(self, name: str) -> Any:
+        return (read_json(self.root / "choices" / f"{name}.json", FORMAT_VERSION) or {}).get("value")
+
+    def remember_paths(self, name: str, paths: Sequence[Path]) -> None:
+        self.remember(name, [[str(path), self.relative(path)] for path in map(Path.absolute, paths)])
+
+    def recall_paths(self, name: str) -> list[Path]:
+        """The remembered paths that still exist."""
+        found = (self.find(absolute, relative) for absolute, relative in self.recall(name) or [])
+        return list(dict.fromkeys(Path(path) for path in found if path))
+
+    def relative(self, path: str | Path) -> str:
+        """The way from here to `path`, which still holds when the two are moved together."""
+        try:
+            return os.path.relpath(path, self.root)
+        except ValueError:  # On another drive.
+            return str(path)
+
+    def find(self, absolute: str, relative: str) -> str | None:
+        """Where a stored path is now. On strings, since it runs for each of thousands of videos."""
+        if os.path.exists(absolute):  # noqa: PTH110
+            return absolute
+        moved = os.path.normpath(self.root / relative)
+        return moved if os.path.exists(moved) else None  # noqa: PTH110
+
+
+def read_json(path: Path, version: int) -> dict[str, Any] | None:
+    """A versioned JSON file's fields, or None if it is missing or damaged."""
+    try:
+        fields = json.loads(path.read_bytes())
+        if (stored := fields.pop("format_version")) > version:
+            raise NewerFormatError(path, stored, version)
+        return fields
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def write_json(path: Path, version: int, fields: Mapping[str, Any]) -> None:
+    write_bytes(path, json.dumps({"format_version": version, **fields}, indent=2).encode() + b"\n")
+
+
+def fingerprint(*inputs: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def stamp(status: os.stat_result) -> str:
+    """Changes whenever a file of the workspace is written again, by whomever."""
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def check_name(name: str, what: str) -> str:
+    """A name that a user gave, once it is known to be safe as a folder's."""
+    if (
+        not 0 < len(name.encode(errors="replace")) <= 100
+        or not name[0].isalnum()
+        or not all(letter.isalnum() or letter in "-_." for letter in name)
+    ):
+        raise InputError(
+            f"{name!r} can't name {what}: use up to 100 letters, digits, '-', '_' and '.', starting with a letter or digit."
+        )
+    return name
