@@ -2,5 +2,6 @@
 
 from grounding.zero_shot.localizer import ZeroShot
 from grounding.zero_shot.sentences import bank_sentences, combine, prompts
+from grounding.zero_shot.similarity import unit
 
-__all__ = ["ZeroShot", "bank_sentences", "combine", "prompts"]
+__all__ = ["ZeroShot", "bank_sentences", "combine", "prompts", "unit"]

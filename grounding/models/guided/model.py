@@ -21,8 +21,8 @@ from grounding.zero_shot.similarity import Similarity
 from grounding.zero_shot.steps import Steps
 
 # The loss rewards probability on a span by this power of its IoU, so labels need not be exact.
-_IOU_POWER = 5.0
-_LEAST_IOU = 0.05
+_IOU_POWER = 2.0
+_LEAST_IOU = 0.02
 
 
 class GuidedSettings(ModelSettings):
