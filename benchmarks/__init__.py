@@ -1,0 +1,1 @@
+"""The product beside the plain recipes that it replaces. See docs/benchmarks.md."""
