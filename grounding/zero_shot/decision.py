@@ -16,7 +16,7 @@ _MOST_SHARED = 0.3
 # Similarities are in spreads. Some queries are close to every picture, so part of the video's mean is taken off.
 _SHARPNESS = 2.2
 _BASELINE_SHARE = 0.25
-_FOUND_LEVEL = 1.0
+FOUND_LEVEL = 1.0
 # Chance matches add up in a long video, though far more slowly than its steps.
 _SHORT_SECONDS = 60.0
 _CHANCE_POWER = 0.8
@@ -41,7 +41,7 @@ def decide(steps: Steps, spans: Spans, logits: np.ndarray, curve: np.ndarray, to
         score = min(score, math.exp(-np.logaddexp(0, -odds - _SCORE_BIAS)))
         moments.append(Moment(float(steps.spans_seconds[first, 0]), float(steps.spans_seconds[last - 1, 1]), score))
     curves = {"similarity": Curve(steps.spans_seconds.mean(axis=1), curve)}
-    return Answer(tuple(moments), presence(curve, steps.stride_seconds) >= _FOUND_LEVEL, curves)
+    return Answer(tuple(moments), presence(curve, steps.stride_seconds) >= FOUND_LEVEL, curves)
 
 
 def presence(curve: np.ndarray, stride_seconds: float) -> float:

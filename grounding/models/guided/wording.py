@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.samples import Sample
-from grounding.zero_shot.decision import presence
+from grounding.zero_shot.decision import FOUND_LEVEL, presence
 from grounding.zero_shot.similarity import Similarity, unit
 
 OWN_SENTENCES = 512
@@ -29,6 +29,7 @@ _ROWS_OUTSIDE = 12
 _SHARPNESS = 2.0
 # About where zero-shot's threshold lies among absent queries.
 _ABSENT_QUANTILE = 0.85
+_MISSED_QUANTILE = 0.05
 
 
 class Wording(Similarity):
@@ -73,7 +74,7 @@ def read_labels(samples: Sequence[Sample], similarity: Similarity) -> Labels | N
         rows, (starts, ends) = sample.timeline.rows, sample.timeline.spans_seconds.T
         video = videos.setdefault((sample.timeline.duration_seconds, rows[len(rows) // 2].tobytes()), len(videos))
         shared = np.max([np.minimum(ends, end) - np.maximum(starts, start) for start, end in sample.truth], axis=0)
-        inside = shared >= min(shared.max(), shared.max() / 2)
+        inside = shared >= min(shared.max(), shared.max() / 2)  # The nearest row, if none overlaps.
         moments.append(known.setdefault((video, sample.truth), len(known)))
         if len(known) > len(pictures):
             pictures.append(unit(unit(rows[inside]).mean(axis=0)))
@@ -116,13 +117,15 @@ def fit_mapping(labels: Labels, bank_vectors: np.ndarray) -> tuple[np.ndarray, f
         directions, probes = labels.directions[labels.probed[held_out]], labels.probes[held_out]
         # Half the list away, a query most likely belongs to another video.
         absent = np.roll(directions, len(directions) // 2, axis=0)
-        usual = _high_presence(_curves(plain, probes, absent)[0])
+        usual = _presence(_curves(plain, probes, absent)[0], _ABSENT_QUANTILE)
         shifts.append(np.zeros(len(_STRENGTHS)))
         for place, strength in enumerate(_STRENGTHS.tolist()):
             wording = Wording(bank_vectors, damping + strength * regression, own)
             curves, absent_curves = _curves(wording, probes, wording.mapped(directions), wording.mapped(absent))
             losses[place] += _ranking_loss(curves)
-            shifts[-1][place] = usual - _high_presence(absent_curves)
+            # Where the same actions recur in every video, the absent queries are not absent, and would ask too much.
+            least = min(0.0, FOUND_LEVEL - _presence(curves, _MISSED_QUANTILE))
+            shifts[-1][place] = max(usual - _presence(absent_curves, _ABSENT_QUANTILE), least)
     # Averaged by likelihood, since a few labels can't tell the strengths apart. Strong ones need evidence.
     losses += _STRENGTHS
     belief = np.exp(losses.min() - losses)
@@ -169,8 +172,8 @@ def _ranking_loss(curves: np.ndarray) -> float:
     return float((np.logaddexp.reduce(logits, axis=1) - np.logaddexp.reduce(logits[:, :_ROWS_INSIDE], axis=1)).sum())
 
 
-def _high_presence(curves: np.ndarray) -> float:
-    return float(np.quantile([presence(curve, 1.0) for curve in curves], _ABSENT_QUANTILE))
+def _presence(curves: np.ndarray, quantile: float) -> float:
+    return float(np.quantile([presence(curve, 1.0) for curve in curves], quantile))
 
 
 def _evenly(values: np.ndarray, count: int) -> np.ndarray:
