@@ -21,6 +21,7 @@ _POLL_SECONDS = 0.01
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    processor_seconds: float
     peak_megabytes: float
     output: str
 
@@ -37,7 +38,7 @@ class Bench:
         # A cache of its own, so that no sentence is known from an earlier run.
         environment = os.environ | {"PIPELINE_CACHE": str(self.folder / "cache"), "HF_HUB_DISABLE_TELEMETRY": "1"}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
-            started = time.perf_counter()
+            started, used = time.perf_counter(), _processor_seconds_of_children()
             process = psutil.Popen(command, stdout=output, stderr=messages, env=environment)
             peak_bytes = _watch(process)
             seconds = time.perf_counter() - started
@@ -45,7 +46,7 @@ class Bench:
             messages.seek(0)
             if process.wait():
                 sys.exit(f"{subprocess.list2cmdline(command)} failed:\n{messages.read()}")
-            return Run(seconds, peak_bytes / 1e6, output.read())
+            return Run(seconds, _processor_seconds_of_children() - used, peak_bytes / 1e6, output.read())
 
     def pipeline(self, workspace: Path, *arguments: object) -> Run:
         return self.run("pipeline", *arguments, "--workspace", workspace, "--device", self.device, "--json")
@@ -78,6 +79,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     print(flush=True)
 
 
+def _processor_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def _watch(process: psutil.Popen) -> int:
     peak_bytes, family = 0, [process]
     for turn in itertools.count(1):
@@ -85,7 +91,9 @@ def _watch(process: psutil.Popen) -> int:
             break
         with contextlib.suppress(psutil.Error):
             if turn % 20 == 0:  # Listing children reads every process on the machine.
-                family = [process, *process.children(recursive=True)]
+                # A child that hasn't yet become its own program still shows its parent's memory.
+                children = process.children(recursive=True)
+                family = [process, *(child for child in children if child.cmdline() != process.args)]
             peak_bytes = max(peak_bytes, sum(member.memory_info().rss for member in family))
         time.sleep(_POLL_SECONDS)
     return peak_bytes

@@ -42,6 +42,7 @@ def compare(bench: Bench, backbone: str, weights: Path) -> None:
                 *(f"{own:.1f} s, {plain / own:.2f}x" for own, plain in zip(seconds, plain_seconds, strict=True)),
                 f"{gflops * len(rows) / sum(seconds) / bench.matrix_gflops:.0%}",
                 f"{run.seconds:.1f} s, {plain_run.seconds / run.seconds:.2f}x",
+                f"{run.processor_seconds:.1f} s, {plain_run.processor_seconds / run.processor_seconds:.2f}x",
                 f"{run.peak_megabytes:,.0f} MB",
                 f"{_mean_cosine(rows, plain_rows):.4f}",
                 f"{_mean_cosine(rows - mean_row, plain_rows - mean_row):.4f}",
@@ -49,7 +50,8 @@ def compare(bench: Bench, backbone: str, weights: Path) -> None:
         )
     title = f"{backbone}, {len(plain_rows)} rows, {bench.device}"
     share = f"Share of {bench.matrix_gflops:.0f} GFLOP/s"
-    print_table([title, *groups, share, "Whole process", "Peak memory", "Cosine", "Less the mean row"], table)
+    whole = ["Whole process", "Its processor time", "Peak memory"]
+    print_table([title, *groups, share, *whole, "Cosine", "Less the mean row"], table)
 
 
 def _mean_cosine(rows: np.ndarray, others: np.ndarray) -> float:

@@ -12,7 +12,13 @@ from extractors.devices import resolve_device
 from extractors.recipe import Recipe
 
 # The ports pad the last pool where Caffe rounded up. Both give 4x4, from different cells; the weights are the ports'.
-_POOL_AFTER = {0: ((1, 2, 2), 0), 1: (2, 0), 3: (2, 0), 5: (2, 0), 7: (2, (0, 1, 1))}
+_POOL_AFTER = {  # A convolution's index: its pool's kernel and padding.
+    0: ((1, 2, 2), (0, 0, 0)),
+    1: ((2, 2, 2), (0, 0, 0)),
+    3: ((2, 2, 2), (0, 0, 0)),
+    5: ((2, 2, 2), (0, 0, 0)),
+    7: ((2, 2, 2), (0, 1, 1)),
+}
 # For conv2 to conv4b: the (T, H, W) that it works on, and its Winograd tile.
 _VOLUMES_AND_TILES = (
     ((16, 56, 56), (8, 7)),
@@ -24,6 +30,7 @@ _VOLUMES_AND_TILES = (
 
 
 def load_c3d(recipe: Recipe, layers: list[tuple[Tensor, Tensor]], compute: Compute) -> Backbone:
+    """`fast` changes nothing: Winograd's method is exact, and saves more than int8 does without VNNI."""
     if resolve_device(compute.device) == "cpu" and has_onednn():
         return CpuBackbone(recipe, _WinogradNetwork(layers), "float32", "torch, Winograd", compute.threads)
     return run_module(recipe, _direct_network(layers), compute)
@@ -64,8 +71,8 @@ class _WinogradNetwork:
 
     def __call__(self, clips: Tensor) -> Tensor:
         volume = self._first_layer(clips[0].permute(1, 2, 3, 0))
-        for index, convolve in enumerate(self._middle, start=1):
-            volume = convolve(volume)
+        for index, winograd in enumerate(self._middle, start=1):
+            volume = winograd(volume)
             if index in _POOL_AFTER:
                 volume = _halve(volume, axes=(0, 1, 2))
             volume = torch.add(volume, self._biases[index], out=self._scratch("input", *volume.shape)).relu_()

@@ -97,7 +97,8 @@ class ModelFolder:
         side = vision.get("image_size", 224)
         if self.model_type == "siglip2":  # NaFlex takes any grid of patches; frames get the square one.
             side = int(vision.get("num_patches", 256) ** 0.5) * vision.get("patch_size", 16)
-        size, crop = (side, side), None
+        size: tuple[int, int] | int = (side, side)
+        crop = None
         if self.model_type == "clip":
             asked = processor.get("size", side)
             size = asked if isinstance(asked, int) else asked.get("shortest_edge") or (asked["height"], asked["width"])

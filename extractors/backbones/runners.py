@@ -156,7 +156,7 @@ class BatchedBackbone(Backbone):
             return self._network(self._normalise(windows)).float().to("cpu", non_blocking=self._is_cuda)
 
     def _to_device(self, array: np.ndarray) -> Tensor:
-        host = torch.from_numpy(np.require(array, requirements="CW"))
+        host = torch.from_numpy(np.require(array, requirements=("C", "W")))
         if not self._is_cuda:
             return host.to(self._device)
         computing = torch.cuda.current_stream(self._device)

@@ -9,6 +9,7 @@ import numpy as np
 from extractors.backbones.model_folder import ModelFolder
 from extractors.backbones.tensor_files import TensorFiles
 from extractors.devices import resolve_device
+from extractors.errors import ExtractorError
 
 # From about here on, torch's kernels earn back the seconds that it takes to start.
 _MOST_SENTENCES_FOR_NUMPY = 32
@@ -93,7 +94,10 @@ def _tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], np.nda
     # The same 256,000 pieces take seconds and 400 MB to load from tokenizer.json.
     from sentencepiece import SentencePieceProcessor
 
-    pieces = SentencePieceProcessor(model_proto=vocabulary.read_bytes())
+    try:
+        pieces = SentencePieceProcessor(model_proto=vocabulary.read_bytes())
+    except (OSError, RuntimeError) as error:
+        raise ExtractorError(f"{vocabulary} is damaged or can't be read. Download it again.") from error
 
     def tokenize(sentences: list[str]) -> np.ndarray:
         tokens = np.full((len(sentences), length), pieces.pad_id())

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import uuid
 from pathlib import Path
 
 from extractors.downloads import Download, cache_folder, fetch, file_sha256
 from extractors.errors import DownloadError, ExtractorError
+from extractors.files import write_bytes
 from extractors.recipe import Recipe
 
 
@@ -26,11 +26,7 @@ def remember(sha256: str, **facts: str) -> None:
     if known | facts == known:
         return
     with contextlib.suppress(OSError):
-        note = _note(sha256)
-        note.parent.mkdir(parents=True, exist_ok=True)
-        draft = note.with_suffix(f".{uuid.uuid4().hex}.tmp")
-        draft.write_text(json.dumps(known | facts))
-        draft.replace(note)
+        write_bytes(_note(sha256), json.dumps(known | facts).encode())
 
 
 def recall(sha256: str) -> dict[str, str]:
