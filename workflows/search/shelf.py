@@ -36,7 +36,7 @@ class Item:
 
 
 def gather(
-    context: Context, kind: FeatureKind, videos: Sequence[Video], with_other_imports: bool
+    context: Context, kind: FeatureKind, videos: Sequence[Video], with_other_imports: bool, may_extract: bool = True
 ) -> tuple[list[Item], list[Failure]]:
     """`videos` as a model of this kind reads them: by their own rows, an import's of that name, or newly extracted."""
     own = FeatureSet(context.workspace, FeatureKind.of(kind.recipe)) if kind.recipe else None
@@ -55,7 +55,8 @@ def gather(
     if own is None:
         return list(items.values()), []
     rest = {video.id: video for video in reversed(videos) if video.id not in items}
-    by_id, failures = extracted_sources(context, own, list(rest.values()))
+    wanted = [video for video in rest.values() if may_extract or usable(stored, video.id, context.compute.fast)]
+    by_id, failures = extracted_sources(context, own, wanted)
     return [*items.values(), *(Item(source.video, own, source) for source in by_id.values())], failures
 
 

@@ -1,0 +1,61 @@
+"""Extraction and training as the page starts them: one at a time, in a process that can be stopped."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from pipeline._web.schemas import Job
+from workflows.context import Context
+from workflows.errors import InputError
+
+_MOST_LOG_LINES = 200
+
+
+class Jobs:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+        self.latest: Job | None = None
+
+    def start(self, kind: str, **arguments: Any) -> Job:
+        order = {
+            "kind": kind,
+            "workspace": self._context.workspace.root,
+            "compute": dataclasses.asdict(self._context.compute),
+            "arguments": arguments,
+        }
+        with self._lock:
+            if self.latest and self.latest.state == "running":
+                raise InputError(f"Wait for the {self.latest.kind} job that is running, or stop it.")
+            command = [sys.executable, "-P", "-m", "pipeline._web.job_process", json.dumps(order, default=str)]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+            )
+            self.latest = Job(kind=kind)
+            threading.Thread(target=_follow, args=(self._process, self.latest), daemon=True).start()
+            return self.latest
+
+    def close(self) -> None:
+        """Stop the job. What it has finished is kept, and starting it again goes on from there."""
+        with self._lock:
+            if self._process and self.latest and self.latest.state == "running":
+                self.latest.state = "stopped"
+                self._process.kill()
+                self._process.wait()
+
+
+def _follow(process: "subprocess.Popen[str]", job: Job) -> None:
+    with process:
+        for line in process.stdout or ():
+            with suppress(ValueError):  # A library may print what it likes.
+                for name, value in json.loads(line).items():
+                    setattr(job, name, [*job.log, value][-_MOST_LOG_LINES:] if name == "log" else value)
+        status = process.wait()
+    if job.state == "running":
+        job.error = job.error or (f"The job ended unexpectedly, with status {status}." if status else None)
+        job.state = "failed" if job.error else "done"

@@ -1,0 +1,53 @@
+"""Thumbnails, and a file of each video that a browser can play."""
+
+import threading
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+from extractors.video import DecoderProcess, VideoInfo
+from pipeline._output.report import jpeg
+from workflows.scan import Video
+from workflows.workspace import Workspace
+
+_THUMBNAIL_HEIGHT = 144
+
+
+class Media:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._decoder, self._decoder_lock = DecoderProcess(), threading.Lock()
+        self._converters: set[DecoderProcess] = set()
+        self._preview_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.info = lru_cache(maxsize=4096)(self._info)
+        self.thumbnail = lru_cache(maxsize=1024)(self._thumbnail)
+
+    def close(self) -> None:
+        for decoder in (self._decoder, *self._converters):
+            decoder.close()
+
+    def playable(self, video: Video) -> tuple[Path, str]:
+        """The file itself or a preview copy, which is made the first time; and its media type."""
+        info = self.info(video)
+        if info.plays_in_browser:
+            return Path(video.path), "video/webm" if "webm" in info.container else "video/mp4"
+        preview = self._workspace.previews / f"{video.id}.mp4"
+        with self._preview_locks[video.id]:
+            if not preview.exists():
+                preview.parent.mkdir(parents=True, exist_ok=True)
+                # In a process of its own, so that thumbnails go on meanwhile.
+                with DecoderProcess() as converter:
+                    self._converters.add(converter)
+                    try:
+                        converter.preview(Path(video.path), preview)
+                    finally:
+                        self._converters.discard(converter)
+        return preview, "video/mp4"
+
+    def _info(self, video: Video) -> VideoInfo:
+        with self._decoder_lock:
+            return self._decoder.probe(Path(video.path))
+
+    def _thumbnail(self, video: Video, time_seconds: float) -> bytes:
+        with self._decoder_lock:
+            return jpeg(self._decoder.thumbnails(Path(video.path), [time_seconds], _THUMBNAIL_HEIGHT)[0])

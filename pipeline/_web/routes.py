@@ -1,0 +1,190 @@
+"""The routes. A video is only ever named by its id, so no request can reach another file."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import FileResponse
+
+from grounding.clock import format_clock
+from grounding.queries import clean_query
+from pipeline._web import schemas
+from pipeline._web.jobs import Jobs
+from pipeline._web.media import Media
+from pipeline._web.studio import Studio
+from workflows.checkpoints import list_runs
+from workflows.errors import InputError
+from workflows.labels import Label, Labels
+from workflows.localization import raw_video_recipe
+from workflows.names import match_names
+from workflows.scan import Video
+from workflows.search.searcher import Found
+from workflows.status import run_status
+
+_MOST_CURVE_POINTS = 1200
+_SHORTEST_LABEL_SECONDS = 0.01
+
+
+def api_routes(studio: Studio, jobs: Jobs, media: Media) -> APIRouter:
+    router = APIRouter(prefix="/api")
+    _add_videos(router, studio, media)
+    _add_labels(router, studio, media)
+    _add_work(router, studio, jobs)
+    return router
+
+
+def _add_videos(router: APIRouter, studio: Studio, media: Media) -> None:
+    @router.get("/videos")
+    def list_videos(choice: Annotated[schemas.ModelChoice, Query()]) -> schemas.Library:
+        """The workspace's videos, after a new look at its folders."""
+        studio.rescan()
+        ready, names = studio.ready(choice.run, choice.zero_shot), _names(studio)
+        videos = [schemas.Video(id=id_, name=name, ready=id_ in ready) for id_, name in names.items()]
+        return schemas.Library(model=studio.answerer(choice.run, choice.zero_shot).name, videos=videos)
+
+    @router.get("/videos/{video_id}/file", response_class=FileResponse)
+    def video_file(video_id: str) -> FileResponse:
+        """The video, or a copy that browsers can play. Takes ranges."""
+        path, media_type = media.playable(_video(studio, video_id))
+        return FileResponse(path, media_type=media_type)
+
+    @router.get("/videos/{video_id}/thumbnail", response_class=Response)
+    def thumbnail(video_id: str, time: Annotated[float, Query(ge=0, le=1e7)] = 0) -> Response:
+        """The frame at a time, as a small JPEG."""
+        picture = media.thumbnail(_video(studio, video_id), round(time, 1))
+        return Response(picture, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
+
+    @router.post("/search")
+    def search(request: schemas.SearchRequest) -> schemas.SearchResult:
+        """Ranked moments in one video, or in all that are ready."""
+        video = None if request.video is None else _video(studio, request.video)
+        found = studio.search(request.query, video, request.run, request.zero_shot, request.top)
+        answerer, names = studio.answerer(request.run, request.zero_shot), _names(studio)
+        return schemas.SearchResult(
+            query=clean_query(request.query),
+            model=answerer.name,
+            found=found[0].answer.found if found else None,
+            note=answerer.encoder.caveat(request.query),
+            moments=[_moment(one, names) for one in found],
+        )
+
+
+def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
+    store = Labels(studio.context.workspace)
+
+    def checked(request: schemas.LabelRequest) -> Label:
+        video = _video(studio, request.video)
+        duration = media.info(video).duration_seconds or request.end
+        start, end = round(request.start, 3), round(min(request.end, duration), 3)
+        if end - start < _SHORTEST_LABEL_SECONDS:
+            raise InputError(f"A label must end after it starts, and the video ends at {format_clock(duration)}.")
+        return Label(video.path, start, end, clean_query(request.query))
+
+    def shown(labels: list[Label]) -> list[schemas.Label]:
+        videos, names = match_names({label.video for label in labels}, studio.videos.values()), _names(studio)
+        return [
+            schemas.Label(
+                id=label.id,
+                video=video.id if video else None,
+                name=names[video.id] if video else label.video,
+                start=label.start_seconds,
+                end=label.end_seconds,
+                query=label.query,
+            )
+            for label, video in ((label, videos.get(label.video)) for label in labels)
+        ]
+
+    def place_of(label_id: str, labels: list[Label]) -> int:
+        ids = [label.id for label in labels]
+        if label_id not in ids:
+            raise HTTPException(404, "That label has been changed or deleted meanwhile.")
+        return ids.index(label_id)
+
+    @router.get("/labels")
+    def list_labels() -> list[schemas.Label]:
+        """The labels made here, oldest first."""
+        return shown(store.all())
+
+    @router.post("/labels", status_code=201)
+    def add_label(request: schemas.LabelRequest) -> schemas.Label:
+        """Save a label. It is on disk when this answers."""
+        label = checked(request)
+        with store.editing() as labels:
+            labels.append(label)
+        return shown([label])[0]
+
+    @router.put("/labels/{label_id}")
+    def change_label(label_id: str, request: schemas.LabelRequest) -> schemas.Label:
+        """Replace a label, which gives it a new id."""
+        label = checked(request)
+        with store.editing() as labels:
+            labels[place_of(label_id, labels)] = label
+        return shown([label])[0]
+
+    @router.delete("/labels/{label_id}", status_code=204)
+    def delete_label(label_id: str) -> None:
+        """Delete a label."""
+        with store.editing() as labels:
+            del labels[place_of(label_id, labels)]
+
+
+def _add_work(router: APIRouter, studio: Studio, jobs: Jobs) -> None:
+    @router.get("/runs")
+    def finished_runs() -> list[schemas.Run]:
+        """The finished runs, newest first, each with its validation beside the baselines'."""
+        runs, _ = list_runs(studio.context.workspace)
+        return [schemas.Run(**run_status(run)) for run in runs if run.card.finished_at]
+
+    @router.post("/job", status_code=202)
+    def start_job(request: schemas.JobRequest) -> schemas.Job:
+        """Extract the features that the chosen model reads, or train on them as a bare `pipeline train` does."""
+        if request.kind == "extract":
+            recipe = raw_video_recipe(studio.answerer(request.run, request.zero_shot))
+            return jobs.start("extract", recipe=recipe.model_dump(mode="json"))
+        sets = [item.features.kind.id for item in studio.ready(request.run, request.zero_shot).values()]
+        return jobs.start("train", features=max(set(sets), key=sets.count, default=None))
+
+    @router.get("/job")
+    def latest_job() -> schemas.Job | None:
+        """The job that is running, or else the last one."""
+        return jobs.latest
+
+    @router.delete("/job", status_code=204)
+    def stop_job() -> None:
+        """Stop the job. What it has finished is kept."""
+        jobs.close()
+
+
+def _video(studio: Studio, video_id: str) -> Video:
+    video = studio.videos.get(video_id)
+    if video is None or not Path(video.path).is_file():
+        raise HTTPException(404, "The workspace has no such video.")
+    return video
+
+
+def _names(studio: Studio) -> dict[str, str]:
+    """By id, each video's path from the folder that they all share."""
+    videos = studio.videos
+    shared = os.path.commonprefix([video.path for video in videos.values()]).rpartition(os.sep)[0] + os.sep
+    return {id_: video.path.removeprefix(shared) for id_, video in videos.items()}
+
+
+def _moment(found: Found, names: dict[str, str]) -> schemas.Moment:
+    curve = None
+    for name, full in list(found.answer.curves.items())[:1]:
+        # The highest value of each stretch, so that a short peak in a long video stays in the picture.
+        firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
+        values = np.maximum.reduceat(full.values.astype(float), firsts)
+        curve = schemas.Curve(name=name, times=full.times_seconds[firsts].tolist(), values=values.round(5).tolist())
+    video, moment = found.item.video, found.moment
+    return schemas.Moment(
+        video=video.id,
+        name=names.get(video.id, video.path),
+        duration=found.item.source.duration_seconds,
+        start=moment.start_seconds,
+        end=moment.end_seconds,
+        score=moment.score,
+        curve=curve,
+    )

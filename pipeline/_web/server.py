@@ -1,0 +1,94 @@
+"""Put the application together, and serve it."""
+
+import secrets
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from extractors.errors import ExtractorError
+from grounding.errors import GroundingError
+from pipeline._web.guard import Guard, is_loopback
+from pipeline._web.jobs import Jobs
+from pipeline._web.media import Media
+from pipeline._web.routes import api_routes
+from pipeline._web.studio import Studio
+from workflows.context import Context
+from workflows.errors import InputError, PipelineError, public_errors
+from workflows.extraction.request import scan_sources
+
+
+def serve_page(
+    context: Context, sources: Sequence[Path], host: str, port: int, token: str | None, announce: Callable[[str], None]
+) -> None:
+    if sources:
+        for failure in scan_sources(context, sources)[1]:
+            context.progress.say(f"Warning: {failure}")
+    token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(
+            f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    with listener, closing(Jobs(context)) as jobs, closing(Media(context.workspace)) as media:
+        app = _application(Studio(context), jobs, media)
+        app.add_middleware(Guard, token=token, only_loopback_hosts=is_loopback(host))
+        shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
+        config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none", timeout_graceful_shutdown=1)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _application(studio: Studio, jobs: Jobs, media: Media) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from outside hosts.
+    app = FastAPI(title="pipeline", version=version("moment-pipeline"), docs_url=None, redoc_url=None)
+    app.include_router(api_routes(studio, jobs, media))
+    for expected in (PipelineError, ExtractorError, GroundingError, OSError):
+        app.add_exception_handler(expected, _explain)
+
+    @app.get("/docs", include_in_schema=False)
+    def documentation() -> HTMLResponse:
+        return HTMLResponse(_documentation(app.openapi()))
+
+    app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
+    return app
+
+
+def _explain(_: Request, error: Exception) -> JSONResponse:
+    try:
+        with public_errors():
+            raise error
+    except PipelineError as public:
+        return JSONResponse(
+            {"detail": str(public).encode(errors="replace").decode()}, 400 if isinstance(public, InputError) else 500
+        )
+
+
+def _documentation(schema: dict) -> str:
+    def fields(content: object) -> str:
+        names = [name for name in schema["components"]["schemas"] if f"/{name}'" in str(content)]
+        return "; ".join(", ".join(schema["components"]["schemas"][name]["properties"]) for name in names)
+
+    rows = [
+        (f"{method.upper()} {path}", route.get("description", ""), fields(route.get("requestBody")), fields(answer))
+        for path, methods in schema["paths"].items()
+        for method, route in methods.items()
+        for answer in [{code: body for code, body in route["responses"].items() if code.startswith("2")}]
+    ]
+    cells = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>pipeline API</title>'
+        '<link rel="stylesheet" href="style.css"><main class="single"><section class="card"><h2>API</h2>'
+        '<p>The full schema is at <a href="openapi.json">openapi.json</a>.</p>'
+        f"<table><tr><th>Route</th><th>What it does</th><th>Takes</th><th>Gives</th></tr>{cells}</table></section></main>"
+    )

@@ -1,0 +1,188 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support.commands import (
+    TINY,
+    feature_files,
+    flip_a_byte,
+    obey_permissions,
+    run,
+    run_here,
+    start,
+    stored_rows,
+    stored_weights,
+    wait_until,
+    write_scenes,
+)
+from workflows.manifest import Manifest
+
+TRAIN = ["train", *TINY, "--epochs", 2, "--run", "run"]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_damaged_feature_file_alone_is_redone(extracted, reference):
+    first, second, *_ = feature_files(extracted)
+    flip_a_byte(first)
+    second.write_bytes(second.read_bytes()[:1000])
+    assert run("extract", "--json").json["extracted"] == 2
+    np.testing.assert_equal(stored_rows(extracted), stored_rows(reference))
+
+
+def test_damage_that_only_reading_shows_is_mended_by_whoever_reads(extracted, reference):
+    flip_a_byte(feature_files(extracted)[0], keep_time=True)
+    assert "extracted again" in run_here(*TRAIN).err
+    np.testing.assert_equal(stored_rows(extracted), stored_rows(reference))
+
+
+@pytest.mark.parametrize("harm", ["deleted", "overwritten", "one digit"])
+def test_the_manifest_is_rebuilt_from_the_files(trained, harm):
+    before = run("status", "--json").json
+    for path in (trained / "manifest").iterdir():
+        if harm == "deleted":
+            path.unlink()
+        else:
+            path.write_bytes(
+                b"\0{]" * 99 if harm == "overwritten" else path.read_bytes().replace(b'"id": "', b'"id": "0')
+            )
+    (next((trained / "features").iterdir()) / "about.json").write_text("{")
+    assert sum(run("status", "--json").json["stages"]["scan"][state] for state in ("done", "stale")) == 8
+    assert run("extract", "--json").json["extracted"] == 0
+    after = run("status", "--json").json
+    assert (after["features"], after["runs"]) == (before["features"], before["runs"])
+
+
+def test_many_processes_write_the_manifest_at_once_and_merging_loses_nothing(tmp_path):
+    script = """
+import sys, pathlib
+from workflows.manifest import Manifest
+for number in range(20):
+    manifest = Manifest(pathlib.Path(sys.argv[1]))
+    manifest.record("stage", f"{sys.argv[2]}-{number}", "done")
+    manifest.compact(always=True)
+"""
+    for wave in "ab":
+        writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path, f"{wave}{n}"]) for n in range(4)]
+        assert [writer.wait() for writer in writers] == [0] * 4
+    Manifest(tmp_path).compact(always=True)
+    assert len(Manifest(tmp_path).entries("stage")) == 160
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("pattern", ["runs/run/model.safetensors", "runs/run/*.safetensors", "prepared/**/*.h5"])
+def test_training_again_mends_its_damaged_files(extracted, pattern):
+    run_here(*TRAIN, "--set", "augment=0")
+    expected = stored_weights(extracted)
+    for path in extracted.glob(pattern):
+        flip_a_byte(path)
+    if "runs" in pattern:
+        assert "damaged" in run_here("localize", "clip0.mp4", "a red screen", "--run", "run", expect=2).err
+    run_here(*TRAIN, "--set", "augment=0", *(["--overwrite"] if "prepared" in pattern else []))
+    np.testing.assert_equal(stored_weights(extracted), expected)
+
+
+@pytest.mark.parametrize("kind", ["workspace", "manifest", "features", "checkpoint"])
+def test_a_newer_format_is_refused_untouched(trained, kind):
+    import h5py
+    from safetensors.numpy import save_file
+
+    if kind == "workspace":
+        (trained / "workspace.json").write_text('{"format_version": 99}')
+    elif kind == "manifest":
+        (trained / "manifest" / "later.jsonl").write_text('{"format_version": 99}\n')
+    elif kind == "features":
+        with h5py.File(feature_files(trained)[0], "r+") as file:
+            file.attrs["format_version"] = 99
+    else:
+        save_file(
+            {"a": np.zeros(1)}, trained / "runs/run/model.safetensors", {"pipeline": json.dumps({"format_version": 99})}
+        )
+    before = snapshot(trained)
+    assert "format version 99" in run_here(*TRAIN, expect=2).err
+    assert snapshot(trained) == before
+
+
+@pytest.mark.parametrize("room_bytes", [3_000, 40_000])
+def test_a_full_disk_is_named_and_loses_nothing(videos, workspace, room_bytes):
+    command = ["extract", "--videos", videos, "--backbone", "pixels", "--json"]
+    run(*command)
+    write_scenes(videos / "long.mp4", [("red", 300)])
+    full = run(*command, expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes,) * 2))
+    assert "Free some space" in full.err
+    assert not list(workspace.rglob("*.partial"))
+    assert run(*command).json["extracted"] == 1
+
+
+def test_a_read_only_workspace_answers_and_refuses_to_be_written(trained, tmp_path):
+    write_scenes(tmp_path / "new.mp4", [("red", 4), ("blue", 4)])
+    subprocess.run(["chmod", "-R", "a-w", trained], check=True)
+    try:
+        assert run("status", "--json", preexec_fn=obey_permissions).json["stages"]["extract"]["done"] == 8
+        answer = run("localize", tmp_path / "new.mp4", "a red screen", "--json", preexec_fn=obey_permissions)
+        assert answer.json["results"][0]["moments"] and "read-only" in answer.err
+        refusal = run("extract", "--videos", tmp_path / "new.mp4", expect=1, preexec_fn=obey_permissions)
+        assert "Permission denied" in refusal.err and "--workspace" in refusal.err
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", trained], check=True)
+
+
+def test_two_extracts_at_once_share_the_work(library, reference, workspace):
+    both = [start("extract", "--videos", library, "--backbone", "pixels", "--json") for _ in range(2)]
+    results = [json.loads(process.communicate()[0]) for process in both]
+    assert sum(result["extracted"] for result in results) == 8
+    np.testing.assert_equal(stored_rows(workspace), stored_rows(reference))
+
+
+def test_a_run_has_one_trainer_and_ctrl_c_stops_it_politely(extracted):
+    endless = ["train", *TINY, "--epochs", 100_000, "--set", "patience=0", "--run", "run"]
+    first = start(*endless, start_new_session=True)
+    try:
+        wait_until((extracted / "runs/run/resume.safetensors").exists)
+        assert "Another command is training run" in run_here(*endless, expect=1).err
+        assert run("status", "--json").json["runs"][0]["state"] == "running"
+    finally:
+        os.killpg(first.pid, signal.SIGINT)
+    _, messages = first.communicate()
+    assert first.returncode == 130 and "Finished work is kept" in messages and "Traceback" not in messages
+    assert run("status", "--json").json["runs"][0]["state"] == "interrupted"
+
+
+def test_clean_removes_leftovers_and_caches_but_never_a_checkpoint(trained):
+    script = "import sys, pathlib, extractors.files as f; f.temporary_beside(pathlib.Path(sys.argv[1])).write_text('x')"
+    subprocess.run([sys.executable, "-c", script, feature_files(trained)[0]], check=True)
+    before = snapshot(trained)
+    assert len(run("clean", "--dry-run", "--json").json["removed"]) == 1
+    assert snapshot(trained) == before
+    run("clean", "--caches", "--unused")
+    assert not list(trained.rglob("*.partial")) and not (trained / "prepared").exists()
+    assert len(feature_files(trained)) == 8
+    run("clean", "--features", "pixels")
+    assert not feature_files(trained)
+    assert run_here("localize", "clip0.mp4", "a red screen", "--json").json["model"] == "run"
+
+
+def test_training_halves_the_batch_when_the_device_is_full(extracted, monkeypatch):
+    import torch
+
+    from grounding.models import model_class
+
+    losses, sizes = model_class("msat").losses, []
+
+    def losses_in_little_memory(model, samples):
+        if len(samples) > 2:
+            raise torch.OutOfMemoryError
+        sizes.append(len(samples))
+        return losses(model, samples)
+
+    monkeypatch.setattr(model_class("msat"), "losses", losses_in_little_memory)
+    pairs = run_here(*TRAIN, "--json").json["training_pairs"]
+    assert sum(sizes) == 2 * pairs

@@ -1,0 +1,208 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.support.commands import (
+    TINY,
+    feature_files,
+    kill_and_see_children_go,
+    run,
+    run_here,
+    start,
+    stored_rows,
+    stored_weights,
+    wait_until,
+    write_scenes,
+)
+from workflows.claims import live_claims
+from workflows.scan import share_of
+
+
+@pytest.fixture(scope="module")
+def long_job(tmp_path_factory):
+    """Videos that take long enough to lose a worker in the middle, and the command that extracts them."""
+    folder = tmp_path_factory.mktemp("long-job")
+    for number in range(24):
+        write_scenes(folder / "videos" / f"{number}.mp4", [("red", 60 + number), ("blue", 60)])
+    command = ["extract", "--videos", folder / "videos", "--backbone", "pixels", "--stride", 0.25, "--json"]
+    run(*command, "--workspace", folder / "alone")
+    return command, stored_rows(folder / "alone")
+
+
+def claimants(workspace):
+    pids = set()
+    for name in live_claims(workspace / "claims"):
+        try:
+            pids.add(int((workspace / "claims" / name).read_text().split()[0].rpartition("-")[2]))
+        except (FileNotFoundError, IndexError):
+            continue
+    return pids
+
+
+def test_shares_cover_the_folder_once_and_weigh_alike(tmp_path):
+    files = [str(tmp_path / f"{number}.mp4") for number in range(40)]
+    for number, path in enumerate(files):
+        Path(path).write_bytes(bytes(number**2))
+    shares = [share_of(files, number, 3) for number in (1, 2, 3)]
+    assert sorted(path for share in shares for path in share) == sorted(files)
+    assert shares[0] == share_of(files[::-1], 1, 3)
+    loads = [sum(Path(path).stat().st_size for path in share) for share in shares]
+    assert max(loads) < 1.02 * min(loads)
+
+
+def test_two_shards_at_once_equal_one_process(long_job, workspace):
+    command, expected = long_job
+    shards = [start(*command, "--shard", f"{number}/2") for number in (1, 2)]
+    results = [json.loads(shard.communicate()[0]) for shard in shards]
+    assert [(result["extracted"], result["cached"]) for result in results] == [(12, 0), (12, 0)]
+    lines = [json.loads(line) for path in (workspace / "manifest").iterdir() for line in path.read_text().splitlines()]
+    assert sum(line["stage"] == "extract" for line in lines) == sum(line["stage"] == "scan" for line in lines) == 24
+    np.testing.assert_equal(stored_rows(workspace), expected)
+
+
+def test_a_lost_local_workers_videos_go_to_the_others(long_job, workspace):
+    command, expected = long_job
+    process = start(*command, "--jobs", 2)
+    os.kill(wait_until(lambda: claimants(workspace)).pop(), 9)
+    out, messages = process.communicate()
+    assert (process.returncode, json.loads(out)["extracted"]) == (0, 24), messages
+    assert "A worker was lost" in messages
+    np.testing.assert_equal(stored_rows(workspace), expected)
+
+
+def test_workers_end_with_a_killed_command(long_job, workspace):
+    process = start(*long_job[0], "--jobs", 2)
+    assert process.pid not in wait_until(lambda: claimants(workspace))
+    kill_and_see_children_go(process)
+    assert not live_claims(workspace / "claims")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def kill_tree(process):
+    for member in [*psutil.Process(process.pid).children(recursive=True), psutil.Process(process.pid)]:
+        try:
+            member.kill()
+        except psutil.NoSuchProcess:
+            continue
+    process.wait()
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A real Ray head and a second node, each with one CPU, on loopback."""
+    pytest.importorskip("ray")
+    import tempfile
+
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Without this, Ray swaps a loopback address for the machine's outer one.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    port, folder, nodes = free_port(), tempfile.mkdtemp(prefix="ray"), []
+    common = ["--block", "--num-cpus=1", "--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
+    head = ["--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", f"--temp-dir={folder}"]
+    try:
+        for number, role in enumerate((head, [f"--address=127.0.0.1:{port}"])):
+            log = Path(folder) / f"{number}.log"
+            with log.open("w") as output:
+                command = [sys.executable, "-u", "-m", "ray.scripts.scripts", "start", *common, *role]
+                nodes.append(subprocess.Popen(command, stdout=output, stderr=output))
+            wait_until(lambda log=log: "Ray runtime started" in log.read_text() or nodes[-1].poll() is not None)
+            assert nodes[-1].poll() is None, log.read_text()
+        yield f"127.0.0.1:{port}", nodes[1]
+    finally:
+        for node in nodes:
+            if node.poll() is None:
+                kill_tree(node)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_ray_finishes_the_job_when_a_node_is_killed_midway(long_job, workspace, cluster):
+    (command, expected), (address, second_node) = long_job, cluster
+    process = start(*command, "--ray", address)
+    wait_until(
+        lambda: (
+            process.poll() is not None
+            or claimants(workspace) & {child.pid for child in psutil.Process(second_node.pid).children(recursive=True)}
+        )
+    )
+    kill_tree(second_node)
+    assert len(feature_files(workspace)) < 24
+    out, messages = process.communicate()
+    assert (process.returncode, json.loads(out).get("extracted")) == (0, 24), messages
+    assert "A worker was lost" in messages
+    np.testing.assert_equal(stored_rows(workspace), expected)
+
+
+def test_a_local_ray_equals_one_process(library, reference, workspace):
+    pytest.importorskip("ray")
+    assert (
+        run("extract", "--videos", library, "--backbone", "pixels", "--ray", "local", "--json").json["extracted"] == 8
+    )
+    np.testing.assert_equal(stored_rows(workspace), stored_rows(reference))
+
+
+def test_a_node_says_what_it_cannot_see(library, tmp_path):
+    from extractors.backbones import resolve_recipe
+    from workflows.compute import Compute
+    from workflows.extraction.ray_workers import what_is_missing
+    from workflows.extraction.worker import Job
+    from workflows.scan import Video
+
+    def job(name):
+        return Job(tmp_path, resolve_recipe("pixels"), [Video(str(library / name), "id")], Compute())
+
+    (tmp_path / "witness").write_text("secret")
+    assert what_is_missing(job("clip0.mp4"), tmp_path / "witness", "secret") is None
+    assert "workspace" in what_is_missing(job("clip0.mp4"), tmp_path / "witness", "another folder's")
+    assert "absent.mp4" in what_is_missing(job("absent.mp4"), tmp_path / "witness", "secret")
+
+
+def under_torchrun(*arguments):
+    launcher = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [sys.executable, "-m", "torch.distributed.run", *launcher, "-m", "--", "pipeline", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_two_ranks_equal_one_with_the_doubled_batch_and_one_rank_resumes_them(library, extracted, tmp_path):
+    # 13 rows and no validation: the last weights are kept, and each epoch's last batch leaves one rank empty.
+    rows = (library / "annotations.csv").read_text().splitlines()[:14]
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    steady = [
+        "dropout=0",
+        "feature_dropout=0",
+        "mask_probability=0",
+        "augment=0",
+        "schedule=constant",
+        "warmup=0",
+        "patience=0",
+    ]
+    train = ["train", *TINY, "--annotations", tmp_path / "labels.csv", "--device", "cpu", "--json"]
+    train += [word for setting in steady for word in ("--set", setting)]
+
+    def largest_difference(first, second):
+        a, b = stored_weights(extracted, first), stored_weights(extracted, second)
+        # Adam scales up the rounding noise in gradients that are truly zero, such as those of attention's key biases.
+        return max(np.abs(a[name] - b[name]).max() for name in a if a[name].dtype.kind == "f" and a[name].ndim > 1)
+
+    run_here(*train, "--set", "batch_size=4", "--epochs", 3, "--run", "one")
+    assert (
+        json.loads(under_torchrun(*train, "--set", "batch_size=2", "--epochs", 3, "--run", "two").stdout)["step"] == 12
+    )
+    assert largest_difference("one", "two") < 1e-4
+
+    resumed = run_here(*train, "--set", "batch_size=2", "--epochs", 4, "--run", "two")
+    assert "Resuming at step 12" in resumed.err and resumed.json["step"] == 12 + 7
+    assert largest_difference("one", "two") > 1e-3
