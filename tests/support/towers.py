@@ -1,4 +1,4 @@
-"""A made-up pair of towers: a picture and a sentence share a concept's vector, and each kind has an offset of its own."""
+"""Made-up towers: a picture and a sentence share a concept's vector, and each kind has an offset of its own."""
 
 import numpy as np
 

@@ -66,7 +66,9 @@ def read_labels(samples: Sequence[Sample], similarity: Similarity) -> Labels | N
     """One pass over the samples. None when not one has a moment."""
     videos: dict[tuple[float, bytes], int] = {}
     known: dict[tuple[int, tuple], int] = {}
-    vectors, moments, pictures, probed, probes = [], [], [], [], []
+    vectors: list[np.ndarray] = []
+    pictures: list[np.ndarray] = []
+    moments, probed, probes = [], [], []
     every = max(1, -(-len(samples) // _MOST_PROBES))
     for index, sample in enumerate(samples):
         if not sample.truth or sample.query.vector is None:
