@@ -1,5 +1,6 @@
 """What counts as a query, whether it is typed or stands in a file."""
 
+import re
 import unicodedata
 
 from grounding.errors import GroundingError
@@ -9,6 +10,7 @@ MOST_CHARACTERS = 2000
 
 def clean_query(text: str) -> str:
     """The query on one line, in one Unicode form. Raises GroundingError if it can't be one."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # Colours, from text copied out of a terminal.
     visible = "".join(" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text)
     query = " ".join(unicodedata.normalize("NFC", visible).split())
     if not query:

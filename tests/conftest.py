@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.commands import write_library
+from tests.support.weights import make_image_text_folder
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -26,3 +29,24 @@ def _isolated_environment(tmp_path_factory):
     os.environ.pop("PIPELINE_WORKSPACE", None)
     os.environ["PIPELINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["PIPELINE_MIRROR"] = "http://127.0.0.1:9"
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """Eight videos with annotations.csv. Tests that change them take `videos`."""
+    folder = tmp_path_factory.mktemp("library")
+    write_library(folder)
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The empty workspace that commands use unless told otherwise."""
+    monkeypatch.setenv("PIPELINE_WORKSPACE", str(tmp_path / "workspace"))
+    return tmp_path / "workspace"
+
+
+@pytest.fixture(scope="session")
+def tiny_tower(tmp_path_factory):
+    """The name of a backbone with a text tower and random weights: good for plumbing, and for nothing else."""
+    return f"hf:{make_image_text_folder(tmp_path_factory.mktemp('tower'))}"

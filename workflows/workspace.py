@@ -107,6 +107,7 @@ def check_name(name: str, what: str) -> str:
         or not all(letter.isalnum() or letter in "-_." for letter in name)
     ):
         raise InputError(
-            f"{name!r} can't name {what}: use up to 100 letters, digits, '-', '_' and '.', starting with a letter or digit."
+            f"{name!r} can't name {what}: use up to 100 letters, digits, '-', '_' and '.',"
+            " starting with a letter or digit."
         )
     return name

@@ -48,6 +48,8 @@ class Document:
             raise GroundingError(f"{path}, line {line}: a NUL byte, so this is not a text file, or it is damaged.")
         notes = (f"{path} is not UTF-8, and was read as {guess}. If letters look wrong, save it as UTF-8.",)
         text = re.sub(r"\r\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+        # The fences that come along with text copied from a chat or a README.
+        text = re.sub(r"\A\s*?^```\w*$|^```\s*\Z", lambda fence: "\n" * fence[0].count("\n"), text, flags=re.MULTILINE)
         return cls(path, text, notes if guess else ())
 
     @cached_property

@@ -24,7 +24,7 @@ _NAMES = {
     "query": ("query", "sentence caption querytext", "description text", "label"),
 }
 _UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|minutes?)?")
-_FORMULA = re.compile(r"'*[=+\-@#\t\r]")
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@#])")
 _SECONDS_IN = {"ms": 0.001, "msec": 0.001, "millisecond": 0.001, "min": 60.0, "minute": 60.0}
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from extractors.video import DecoderProcess
 from extractors.video.files import replacing
+from grounding.annotations.table import as_spreadsheet_text
 from grounding.moments import Moment
 from workflows.errors import InputError
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _EDL_MAX_EVENTS = 999
 
 
@@ -62,14 +62,18 @@ def _csv(hits: Sequence[Hit]) -> str:
     writer.writerow(["video", "start", "end", "query", "rank", "score"])
     for hit in hits:
         start, end = f"{hit.moment.start_seconds:.3f}", f"{hit.moment.end_seconds:.3f}"
-        writer.writerow([_inert(str(hit.video)), start, end, _inert(hit.query), hit.rank, f"{hit.moment.score:.4f}"])
+        writer.writerow(
+            [
+                as_spreadsheet_text(str(hit.video)),
+                start,
+                end,
+                as_spreadsheet_text(hit.query),
+                hit.rank,
+                f"{hit.moment.score:.4f}",
+            ]
+        )
     # Without a byte order mark, Excel reads the file in the local code page.
     return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """A leading apostrophe makes a spreadsheet show a cell as text, where it would have run it as a formula."""
-    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def _webvtt(hits: Sequence[Hit]) -> str:

@@ -28,7 +28,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 62rem; m
 h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem } h3 { font-size: 1rem; margin: 0 }
 p, figcaption { color: #566074; margin: .2rem 0; overflow-wrap: anywhere }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
-th, td { padding: .25rem .9rem; text-align: right; border-bottom: 1px solid #e3e7ee } tr > :first-child { text-align: left }
+th, td { padding: .25rem .9rem; text-align: right; border-bottom: 1px solid #e3e7ee }
+tr > :first-child { text-align: left }
 article { border: 1px solid #e3e7ee; border-radius: 10px; padding: 1rem; margin: 1rem 0 }
 .track { position: relative; height: 10px; margin: 4px 0; background: #eef1f6; border-radius: 5px }
 .track i { position: absolute; height: 100%; min-width: 3px; border-radius: 5px; background: currentColor }
@@ -90,7 +91,8 @@ def write_report(evaluation: Evaluation, destination: Path) -> None:
         _table(metrics_table(summary)),
         _table(length_table(summary)),
         *(f"<p>{escape(note)}</p>" for note in footnotes(summary)),
-        f"<h2>Worst misses</h2><p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
+        "<h2>Worst misses</h2>",
+        f"<p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
         *misses,
     ]
     write_bytes(destination, "\n".join(page).encode(errors="replace"))

@@ -1,6 +1,7 @@
 """The routes. A video is only ever named by its id, so no request can reach another file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -167,7 +168,9 @@ def _video(studio: Studio, video_id: str) -> Video:
 def _names(studio: Studio) -> dict[str, str]:
     """By id, each video's path from the folder that they all share."""
     videos = studio.videos
-    shared = os.path.commonprefix([video.path for video in videos.values()]).rpartition(os.sep)[0] + os.sep
+    shared = ""
+    with suppress(ValueError):  # There are no videos, or they lie on several drives.
+        shared = os.path.commonpath({video.path.rpartition(os.sep)[0] for video in videos.values()}) + os.sep
     return {id_: video.path.removeprefix(shared) for id_, video in videos.items()}
 
 

@@ -90,5 +90,6 @@ def _documentation(schema: dict) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>pipeline API</title>'
         '<link rel="stylesheet" href="style.css"><main class="single"><section class="card"><h2>API</h2>'
         '<p>The full schema is at <a href="openapi.json">openapi.json</a>.</p>'
-        f"<table><tr><th>Route</th><th>What it does</th><th>Takes</th><th>Gives</th></tr>{cells}</table></section></main>"
+        f"<table><tr><th>Route</th><th>What it does</th><th>Takes</th><th>Gives</th></tr>{cells}</table>"
+        "</section></main>"
     )

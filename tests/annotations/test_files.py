@@ -32,10 +32,13 @@ SAME_CONTENT = {
     "two files joined": CLEAN.replace("\n5", "\nvideo,start,end,query\n5"),
     "semicolons": "sep=;\nvideo;start;end;query\n00607;4,0;9,5;a café, at night\n50E06;83,500;90;she washes up",
     "tabs": "video\tstart\tend\tquery\n00607\t4\t9.5\ta café, at night\n50E06\t83.5\t90\tshe washes up\n",
-    "other names and order": 'Caption, END_TIME,Start (s),File,id\n"a café, at night",9.5,4,00607,1\nshe washes up,90,83.5,50E06,2',
-    "milliseconds": 'video,start_ms,end (ms),query\n00607,4000,9500,"a café, at night"\n50E06,83500,90000,she washes up',
+    "other names and order": (
+        'Caption, END_TIME,Start (s),File,id\n"a café, at night",9.5,4,00607,1\nshe washes up,90,83.5,50E06,2'
+    ),
+    "in ms": 'video,start_ms,end (ms),query\n00607,4000,9500,"a café, at night"\n50E06,83500,90000,she washes up',
     "clock times": CLEAN.replace("83.5,90", '"00:01:23,500",1:30'),
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)),
+    "fenced": f"```json\n{json.dumps(RECORDS)}\n```\n",
     "JSON array": json.dumps(RECORDS, indent=2),
     "wrapped JSON": json.dumps({"annotations": RECORDS}),
     "ActivityNet": json.dumps(

@@ -2,28 +2,12 @@ import shutil
 
 import pytest
 
-from tests.support.commands import TINY, run, run_here, write_library
-from tests.support.weights import make_image_text_folder
-
-
-@pytest.fixture(scope="session")
-def library(tmp_path_factory):
-    """Eight videos with annotations.csv. Tests that change them take `videos`."""
-    folder = tmp_path_factory.mktemp("library")
-    write_library(folder)
-    return folder
+from tests.support.commands import TINY, run, run_here
 
 
 @pytest.fixture
 def videos(library, tmp_path):
     return shutil.copytree(library, tmp_path / "videos")
-
-
-@pytest.fixture
-def workspace(tmp_path, monkeypatch):
-    """The empty workspace that commands use unless told otherwise."""
-    monkeypatch.setenv("PIPELINE_WORKSPACE", str(tmp_path / "workspace"))
-    return tmp_path / "workspace"
 
 
 @pytest.fixture(scope="session")
@@ -50,9 +34,3 @@ def trained_once(reference, tmp_path_factory):
 @pytest.fixture
 def trained(trained_once, workspace):
     return shutil.copytree(trained_once, workspace)
-
-
-@pytest.fixture(scope="session")
-def tiny_tower(tmp_path_factory):
-    """The name of a backbone with a text tower and random weights: good for plumbing, and for nothing else."""
-    return f"hf:{make_image_text_folder(tmp_path_factory.mktemp('tower'))}"

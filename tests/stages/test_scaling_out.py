@@ -1,9 +1,11 @@
 import json
 import os
-import shutil
+import secrets
 import socket
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -90,41 +92,47 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def kill_tree(process):
-    for member in [*psutil.Process(process.pid).children(recursive=True), psutil.Process(process.pid)]:
-        try:
+def kill_tree(pid):
+    for member in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
             member.kill()
-        except psutil.NoSuchProcess:
-            continue
-    process.wait()
+
+
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+sizes = {"num_cpus": 1, "object_store_memory": 100_000_000}
+cluster.add_node(include_dashboard=False, temp_dir=sys.argv[1], **sizes)
+second = cluster.add_node(**sizes)
+print("READY", cluster.address, second.all_processes["raylet"][0].process.pid, flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture
 def cluster(monkeypatch):
-    """A real Ray head and a second node, each with one CPU, on loopback."""
+    """A real Ray head and a second node, each with one CPU, on loopback. Yields the address and that node's pid."""
     pytest.importorskip("ray")
-    import tempfile
-
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Without this, Ray swaps a loopback address for the machine's outer one.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-    port, folder, nodes = free_port(), tempfile.mkdtemp(prefix="ray"), []
-    common = ["--block", "--num-cpus=1", "--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
-    head = ["--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", f"--temp-dir={folder}"]
-    try:
-        for number, role in enumerate((head, [f"--address=127.0.0.1:{port}"])):
-            log = Path(folder) / f"{number}.log"
-            with log.open("w") as output:
-                command = [sys.executable, "-u", "-m", "ray.scripts.scripts", "start", *common, *role]
-                nodes.append(subprocess.Popen(command, stdout=output, stderr=output))
-            wait_until(lambda log=log: "Ray runtime started" in log.read_text() or nodes[-1].poll() is not None)
-            assert nodes[-1].poll() is None, log.read_text()
-        yield f"127.0.0.1:{port}", nodes[1]
-    finally:
-        for node in nodes:
-            if node.poll() is None:
-                kill_tree(node)
-        shutil.rmtree(folder, ignore_errors=True)
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # A short path, since Ray puts sockets in it.
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
+        # A head that finds no such file asks cloud metadata addresses where it runs, even with statistics off.
+        (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            [sys.executable, "-c", TWO_NODES, folder], env=os.environ | {"HOME": folder}, **pipes
+        ) as nodes:
+            try:
+                _, address, pid = next(line for line in nodes.stdout if line.startswith("READY")).split()
+                yield address, int(pid)
+            finally:
+                kill_tree(nodes.pid)
 
 
 def test_ray_finishes_the_job_when_a_node_is_killed_midway(long_job, workspace, cluster):
@@ -133,7 +141,7 @@ def test_ray_finishes_the_job_when_a_node_is_killed_midway(long_job, workspace, 
     wait_until(
         lambda: (
             process.poll() is not None
-            or claimants(workspace) & {child.pid for child in psutil.Process(second_node.pid).children(recursive=True)}
+            or claimants(workspace) & {child.pid for child in psutil.Process(second_node).children(recursive=True)}
         )
     )
     kill_tree(second_node)
@@ -195,7 +203,9 @@ def test_two_ranks_equal_one_with_the_doubled_batch_and_one_rank_resumes_them(li
     def largest_difference(first, second):
         a, b = stored_weights(extracted, first), stored_weights(extracted, second)
         # Adam scales up the rounding noise in gradients that are truly zero, such as those of attention's key biases.
-        return max(np.abs(a[name] - b[name]).max() for name in a if a[name].dtype.kind == "f" and a[name].ndim > 1)
+        return max(
+            np.abs(a[name] - b[name]).max(initial=0) for name in a if a[name].dtype.kind == "f" and a[name].ndim > 1
+        )
 
     run_here(*train, "--set", "batch_size=4", "--epochs", 3, "--run", "one")
     assert (

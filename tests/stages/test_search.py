@@ -31,7 +31,7 @@ def test_the_right_moment_of_the_right_video_comes_first(planted, workspace):
         moments = run_here("search", query, "--top", 3, "--json").json["moments"]
         assert len(moments) == 3 and moments[0]["video"] == name
         assert iou((moments[0]["start"], moments[0]["end"]), span) > 0.7
-        assert moments[1]["score"] < moments[0]["score"] / 2
+        assert all(m["video"] != name or iou((m["start"], m["end"]), span) < 0.5 for m in moments[1:])
 
 
 def test_the_index_is_made_once_and_mended_when_damaged(planted, workspace):

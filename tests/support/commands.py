@@ -5,9 +5,11 @@ import ctypes
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -156,3 +158,16 @@ def flip_a_byte(path, keep_time=False):
     path.write_bytes(content)
     if keep_time:
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@contextmanager
+def serving(*arguments):
+    """A real `pipeline serve` on a free port. Yields its process and its URL."""
+    process = start("serve", "--port", 0, "--json", *arguments)
+    try:
+        line = process.stdout.readline()
+        assert '"url"' in line, line + process.stderr.read()
+        yield process, json.loads(line)["url"]
+    finally:
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]

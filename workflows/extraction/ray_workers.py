@@ -1,10 +1,11 @@
 """Workers on a Ray cluster. Every node needs this package, and the videos and the workspace at the same paths."""
 
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,18 +25,26 @@ def ray_cluster(address: str) -> Iterator[None]:
     """Connect to a cluster, or start one here for "local"."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+    if address == "local":
+        # Ray's switch for listening on loopback only. A cluster runs whatever anyone who can reach it sends.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
         import ray
     except ImportError as error:
         raise InputError('--ray needs the ray extra: pip install ".[ray]" in the project\'s folder.') from error
-    # Bound to loopback, because a cluster runs whatever anyone who can reach it sends.
-    here = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+    from unittest.mock import patch
+
+    # A head starts its statistics process even with statistics off, and that asks cloud metadata addresses where it
+    # runs. No option prevents it, so it is not started.
+    no_statistics = patch("ray._private.services.start_api_server", return_value=("", None))
     try:
-        ray.init(address, log_to_driver=False, logging_level="error", **here)
+        with no_statistics if address == "local" else nullcontext():
+            ray.init(address, log_to_driver=False, logging_level="error", include_dashboard=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise PipelineError(f"Could not reach a Ray cluster at {address}: {str(error).splitlines()[0]}") from error
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # Ray prints its warnings, and stdout is for results.
+            yield
     finally:
         ray.shutdown()
 

@@ -81,7 +81,7 @@ def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
             if rounds_without_gain == _MOST_ROUNDS_WITHOUT_GAIN:
                 cause = lost or f"nothing could be recorded in {job.root}; is its disk full or read-only?"
                 raise PipelineError(f"Extraction gets no further, with {counted(len(left), 'video')} left: {cause}")
-            if lost and left:
+            if lost:
                 progress.say(f"A worker was lost ({lost}). Its videos go to the others.")
             pending = left
     return extracted

@@ -11,8 +11,7 @@ import numpy as np
 from extractors.errors import DamagedFileError
 from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
-from grounding.zero_shot import ZeroShot
-from grounding.zero_shot.sentences import unit
+from grounding.zero_shot import ZeroShot, unit
 from workflows.claims import waiting_for
 from workflows.context import Context
 from workflows.workspace import fingerprint, stamp

@@ -141,7 +141,8 @@ def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSe
     everything = load_dataset(context, files, features)
     if not any(pair.source for pair in everything.pairs):
         raise InputError(
-            f"None of the videos in {files[0].path} was found ({some_of(everything.missing_videos)}) for {features.kind}.\n"
+            f"None of the videos in {files[0].path} was found ({some_of(everything.missing_videos)})"
+            f" for {features.kind}.\n"
             "Run `pipeline extract --videos FOLDER` or `pipeline import` first, or name other --features."
         )
     if not (dataset := for_training(everything)).pairs:

@@ -1,0 +1,111 @@
+import httpx
+import pytest
+
+from grounding.annotations import read_annotations
+from tests.support.commands import kill_and_see_children_go, run_here, serving, wait_until, write_scenes
+
+
+@pytest.fixture(scope="module")
+def client(library, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    write_scenes(folder / "old" / "camera.avi", [("red", 2)], codec="mpeg4")
+    arguments = ["--videos", library, "--videos", folder / "old", "--workspace", folder / "workspace"]
+    with serving(*arguments) as (_, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as opened:
+        yield opened
+
+
+def video_id(client, name):
+    return next(video["id"] for video in client.get("api/videos").json()["videos"] if video["name"].endswith(name))
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "evil.example"},
+        {"Host": "127.0.0.1.evil.example"},
+        {"Origin": "http://evil.example"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+    ids=str,
+)
+def test_other_sites_are_refused(client, headers):
+    assert client.get("api/labels").status_code == 200
+    assert client.get("api/labels", headers=headers).status_code == 403
+
+
+def test_videos_are_served_by_id_with_ranges_and_nothing_else_is(client, library):
+    response = client.get(f"api/videos/{video_id(client, 'clip0.mp4')}/file", headers={"Range": "bytes=10-19"})
+    assert (response.status_code, response.content) == (206, (library / "clip0.mp4").read_bytes()[10:20])
+    for path in ("api/videos/clip0.mp4/file", "api/videos/..%2Fannotations.csv/file", "%2e%2e/server.py"):
+        assert client.get(path).status_code == 404
+    assert client.post("api/search", json={"query": "red", "run": str(library)}).status_code == 400
+
+
+def test_what_browsers_cannot_play_gets_a_preview(client):
+    response = client.get(f"api/videos/{video_id(client, 'camera.avi')}/file")
+    assert response.headers["content-type"] == "video/mp4" and b"avc1" in response.content
+
+
+def test_a_search_never_starts_extracting(client):
+    response = client.post("api/search", json={"query": "red"})
+    assert response.status_code == 400 and "Extract them first" in response.json()["detail"]
+
+
+def test_the_api_documents_itself_without_outside_hosts(client):
+    paths = client.get("openapi.json").json()["paths"]
+    page = client.get("docs")
+    assert "/api/search" in paths and all(path in page.text for path in paths)
+    assert "default-src 'self'" in page.headers["content-security-policy"] and "http" not in page.text
+
+
+def test_labels_can_be_changed_and_survive_a_crash(library, workspace):
+    with serving("--videos", library) as (process, url), httpx.Client(base_url=url, trust_env=False) as client:
+        label = {"video": video_id(client, "clip1.mp4"), "start": 1, "end": 2.5, "query": '=SUM(1,"é")'}
+        first, second = (client.post("api/labels", json=label | {"start": start}).json()["id"] for start in (1, 2))
+        assert client.post("api/labels", json=label | {"start": 3}).status_code == 400
+        assert client.post("api/labels", json=label | {"query": " "}).status_code == 400
+        assert client.put(f"api/labels/{first}", json=label | {"end": 4}).status_code == 200
+        assert client.put(f"api/labels/{first}", json=label).status_code == 404
+        assert client.delete(f"api/labels/{second}").status_code == 204
+        kill_and_see_children_go(process)
+    (row,) = read_annotations(workspace / "labels.csv").rows
+    assert (row.video, row.windows, row.query) == (str(library / "clip1.mp4"), ((1, 4),), label["query"])
+    assert "\"'=SUM" in (workspace / "labels.csv").read_text(encoding="utf-8")
+
+
+def test_a_token_guards_every_route(workspace):
+    with serving("--token", "s3cret/+") as (_, url), httpx.Client(trust_env=False) as client:
+        root = url.partition("?")[0]
+        for path in ("", "api/labels", "main.js", "?token=wrong"):
+            assert client.get(root + path).status_code == 401
+        assert client.get(root + "api/labels", headers={"Authorization": "Bearer s3cret/+"}).status_code == 200
+        assert client.get(url, follow_redirects=True).url == root
+        assert client.get(root + "api/labels").status_code == 200
+
+
+def test_any_address_but_loopback_gets_a_token(workspace, monkeypatch):
+    import socket
+
+    # The server is told of another address, but nothing is ever opened to the network.
+    listen = socket.create_server
+    monkeypatch.setattr(socket, "create_server", lambda address, family: listen(("127.0.0.1", 0)))
+    monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: None)
+    assert "?token=" in run_here("serve", "--host", "0.0.0.0", "--json").json["url"]
+    assert "token" not in run_here("serve", "--json").json["url"]
+
+
+def test_a_job_can_be_stopped_and_ends_with_the_server(half_extracted):
+    with (
+        serving("--videos", half_extracted) as (process, url),
+        httpx.Client(base_url=url, trust_env=False, timeout=120) as client,
+    ):
+        assert client.post("api/job", json={"kind": "extract"}).status_code == 202
+        assert client.post("api/job", json={"kind": "train"}).status_code == 400
+        client.delete("api/job")
+        assert client.get("api/job").json()["state"] == "stopped"
+        client.post("api/job", json={"kind": "train"})
+        wait_until(lambda: client.get("api/job").json()["state"] == "failed")
+        assert "There are no annotations" in client.get("api/job").json()["error"]
+        client.post("api/job", json={"kind": "extract"})
+        kill_and_see_children_go(process)
