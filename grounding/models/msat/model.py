@@ -22,6 +22,8 @@ from grounding.models.msat.targets import match_targets, regression_grids, stage
 from grounding.moments import Answer, Curve, nms
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Sample
 
+_SIMILARITY_IN_SCORE = 0.5
+
 
 @dataclass(frozen=True)
 class _Encoded:
@@ -83,7 +85,7 @@ class MSAT(Model):
         cell_truths = truths.to(device)[cells.samples]
 
         encoded = self._encode(samples)
-        spans, match_logits, stage_logits = self.moment_head(encoded.video, cells)
+        spans, match_logits, stage_logits = self._score(encoded, cells)
 
         terms = {}
         if stage_logits is not None:
@@ -108,7 +110,7 @@ class MSAT(Model):
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         clips = self.settings.clips
         cells = Cells.where(self.candidates.expand(len(samples), -1, -1), self._device)
-        spans, match_logits, stage_logits = self.moment_head(self._encode(samples).video, cells)
+        spans, match_logits, stage_logits = self._score(self._encode(samples), cells)
         spans = spans.clamp(0, clips)
         # A candidate whose offsets leave nothing of it falls back on itself, so that there is always an answer.
         usable = spans[:, 0] < spans[:, 1]
@@ -135,6 +137,15 @@ class MSAT(Model):
     @property
     def _device(self) -> torch.device:
         return self.embeddings.mask.device
+
+    def _score(self, encoded: _Encoded, cells: Cells) -> tuple[Tensor, Tensor, Tensor | None]:
+        spans, match_logits, stage_logits = self.moment_head(encoded.video, cells)
+        if encoded.similarity is not None:
+            # The encoder learns to rank within a window. Similarity means the same in every window.
+            sums = functional.pad(encoded.similarity.detach().cumsum(dim=1), (1, 0))[..., None]
+            totals = (cells.take(sums, cells.ends) - cells.take(sums, cells.starts))[:, 0]
+            match_logits = match_logits + _SIMILARITY_IN_SCORE * totals / (cells.ends - cells.starts).clamp(min=1)
+        return spans, match_logits, stage_logits
 
     def _encode(self, samples: Sequence[Sample]) -> _Encoded:
         clips = self.scaler(stack_clips(samples, self._device))
