@@ -1,10 +1,13 @@
 """C3D's layers, up to fc6 or fc7 after its ReLU."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from extractors.backbones.base import Backbone, Compute
+from extractors.backbones.int8_convolution import Int8Convolution, has_vnni
 from extractors.backbones.kernels import has_onednn, make_convolution
 from extractors.backbones.runners import CpuBackbone, run_module
 from extractors.backbones.winograd import Scratch, WinogradConvolution
@@ -30,10 +33,12 @@ _VOLUMES_AND_TILES = (
 
 
 def load_c3d(recipe: Recipe, layers: list[tuple[Tensor, Tensor]], compute: Compute) -> Backbone:
-    """`fast` changes nothing: Winograd's method is exact, and saves more than int8 does without VNNI."""
-    if resolve_device(compute.device) == "cpu" and has_onednn():
-        return CpuBackbone(recipe, _WinogradNetwork(layers), "float32", "torch, Winograd", compute.threads)
-    return run_module(recipe, _direct_network(layers), compute)
+    if resolve_device(compute.device) != "cpu" or not has_onednn():
+        return run_module(recipe, _direct_network(layers), compute)
+    # Without VNNI, Winograd's method is quicker than int8, and exact.
+    int8 = compute.fast and has_vnni()
+    precision, runtime = ("int8", "torch") if int8 else ("float32", "torch, Winograd")
+    return CpuBackbone(recipe, _OneCoreNetwork(layers, int8), precision, runtime, compute.threads)
 
 
 def _direct_network(layers: list[tuple[Tensor, Tensor]]) -> nn.Module:
@@ -53,17 +58,17 @@ def _direct_network(layers: list[tuple[Tensor, Tensor]]) -> nn.Module:
     return network
 
 
-class _WinogradNetwork:
+class _OneCoreNetwork:
     """The same function as `_direct_network`, for one window on one core. Pooling comes before bias and ReLU."""
 
-    def __init__(self, layers: list[tuple[Tensor, Tensor]]) -> None:
+    def __init__(self, layers: list[tuple[Tensor, Tensor]], int8: bool) -> None:
         weights = [weight for weight, _ in layers]
         self._biases = [bias for _, bias in layers]
         self._scratch = Scratch()
         # conv1 has too few channels to gain from Winograd: it takes three frames as one image of nine channels.
         self._first = make_convolution(weights[0].transpose(1, 2).flatten(1, 2), (1, 9, 112, 112))
-        self._middle = [
-            WinogradConvolution(weight, volume, tile, self._scratch)
+        self._middle: list[Callable[[Tensor], Tensor]] = [
+            Int8Convolution(weight, volume) if int8 else WinogradConvolution(weight, volume, tile, self._scratch)
             for weight, (volume, tile) in zip(weights[1:6], _VOLUMES_AND_TILES, strict=True)
         ]
         self._last = [make_convolution(_for_two_frames(weight), (1, 1024, 7, 7)) for weight in weights[6:8]]
@@ -71,8 +76,8 @@ class _WinogradNetwork:
 
     def __call__(self, clips: Tensor) -> Tensor:
         volume = self._first_layer(clips[0].permute(1, 2, 3, 0))
-        for index, winograd in enumerate(self._middle, start=1):
-            volume = winograd(volume)
+        for index, convolve in enumerate(self._middle, start=1):
+            volume = convolve(volume)
             if index in _POOL_AFTER:
                 volume = _halve(volume, axes=(0, 1, 2))
             volume = torch.add(volume, self._biases[index], out=self._scratch("input", *volume.shape)).relu_()

@@ -10,7 +10,7 @@ from extractors.backbones import ensure_weights, load_backbone, resolve_recipe
 from extractors.backbones.kernels import has_onednn
 from extractors.backbones.winograd import Scratch, WinogradConvolution
 from extractors.errors import DownloadError, ExtractorError
-from tests.backbones.measures import blotchy_frames, heavy_imports_of, relative_error
+from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, relative_error
 from tests.support.mirror import serve_folder
 from tests.support.weights import C3D_LAYOUTS, make_c3d_weights
 
@@ -73,6 +73,12 @@ def test_a_row_is_the_same_whatever_the_batch_and_the_threads(weights):
     together = load_backbone(recipe, device="cpu", threads=3).encode(FRAMES, WINDOW + np.array([[0], [4], [1], [2]]))
     assert np.array_equal(alone[0], together[3])
     assert not np.array_equal(together[0], together[3])
+
+
+def test_fast_keeps_what_tells_windows_apart(weights):
+    recipe, windows = resolve_recipe("c3d", weights=weights), np.stack([WINDOW[0], WINDOW[0] // 4, WINDOW[0] // 8 + 18])
+    exact, fast = (load_backbone(recipe, device="cpu", fast=fast).encode(FRAMES, windows) for fast in (False, True))
+    assert cosines(fast - exact.mean(axis=0), exact - exact.mean(axis=0)).min() > 0.99
 
 
 @pytest.mark.skipif(not has_onednn(), reason="Winograd's method is used only with oneDNN")
