@@ -118,7 +118,9 @@ def prepare(
         encoder = query_encoder(context, settings.model, kind, words)
         queries = encoder.encode(texts)
         bank = encoder.bank if isinstance(encoder, TowerVectors) else None
-        sizes = Sizes(kind.dimension, sentence=np.size(queries[0].vector), bank=0 if bank is None else len(bank))
+        sizes = Sizes(
+            kind.dimension, sentence=np.asarray(queries[0].vector).size, bank=0 if bank is None else len(bank)
+        )
     samples = Samples(training, queries[: len(training.pairs)], settings)
     if not settings.training.augment:
         samples.cache_clips()

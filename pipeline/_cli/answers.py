@@ -57,7 +57,7 @@ def localize(
                     [n, format_clock(m.start_seconds), format_clock(m.end_seconds), f"{m.score:.2f}"] for n, m in rows
                 )
                 terminal.table(["#", "start", "end", "score"], cells, ">>>>")
-            result = {
+            result: dict[str, object] = {
                 "query": reply.query,
                 "found": answer.found,
                 "moments": [moment_fields(m) for m in answer.moments],

@@ -48,7 +48,9 @@ def extract(
     channel_order: Annotated[
         str | None, Option(metavar="ORDER", help="rgb or bgr, where the weights' usual order is in doubt.")
     ] = None,
-    decoder: Annotated[Decoder, Option(help="auto: decord where it is known to be right, else PyAV.")] = Decoder.auto,
+    decoder: Annotated[
+        Decoder, Option(metavar="auto|decord|pyav", help="auto: decord where it is known to be right, else PyAV.")
+    ] = Decoder.auto,
     fast: options.Fast = False,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Workers; by default one, or one for each GPU.")

@@ -106,7 +106,10 @@ def evaluate(
     features: options.Features = None,
     ties: Annotated[
         Ties | None,
-        Option(help="How an IoU exactly at a threshold counts; by default as the run's preset says, else hit."),
+        Option(
+            metavar="hit|miss",
+            help="How an IoU exactly at a threshold counts; by default as the run's preset says, else hit.",
+        ),
     ] = None,
     train_annotations: Annotated[
         Path | None, Option(metavar="FILE", help="Labels that the best fixed span is taken from; by default the run's.")

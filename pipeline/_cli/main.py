@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -33,7 +34,7 @@ def _program(
     """Give it a video and a sentence, and it finds the moment."""
 
 
-for _name, _command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "localize": answers.localize,
     "search": answers.search,
     "extract": features.extract,
@@ -46,7 +47,8 @@ for _name, _command in {
     "clean": housekeeping.clean,
     "backbones": features.backbones,
     "presets": learning.presets,
-}.items():
+}
+for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 

@@ -81,7 +81,7 @@ class Training:
         epoch, first_row = divmod(position.rows_seen, self._row_count)
         if first_row == 0:
             position.order_batch_size = batch_size
-        lengths = [np.size(query.word_ids) for query in self._data.training.queries]
+        lengths = [0 if query.word_ids is None else len(query.word_ids) for query in self._data.training.queries]
         order = epoch_order(lengths, position.order_batch_size, settings.seed, epoch)
         for first in range(first_row, self._row_count, batch_size):
             batch = order[first : first + batch_size]

@@ -88,7 +88,7 @@ function momentRow(moment, query) {
       "span",
       { className: "facts" },
       element("strong", {}, spanText(moment)),
-      element("span", { className: "quiet", title: moment.name }, moment.name),
+      element("span", { className: "quiet path", title: moment.name }, element("bdi", {}, moment.name)),
       element("span", { className: "score quiet" }, element("span", { className: "meter" }, bar), moment.score.toFixed(2)),
     ),
   );

@@ -1,0 +1,131 @@
+"""Search over a library: how often the right moment comes first, and what a warm query costs.
+
+    python -m benchmarks.search --data ../shared/data [--split val] [--hours 100]
+
+The large library repeats the splices' rows with noise, in videos of a minute and of an hour by turns. It needs 22 MB of
+temporary disk for each hour.
+"""
+
+import argparse
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+
+from benchmarks.bench import print_table
+from extractors.backbones import resolve_recipe
+from grounding.annotations import Annotation, read_annotations
+from grounding.moments import iou
+from workflows.context import Context
+from workflows.search.searcher import Searcher, open_searcher
+from workflows.store import FeatureKind, FeatureSet, Stored
+from workflows.workspace import Workspace
+
+_TIMED_QUERIES = 15
+_REFERENCE_ROWS = 360_000
+
+
+def empty_import(folder: Path) -> FeatureSet:
+    recipe = resolve_recipe("siglip2")
+    kind = FeatureKind(name="library", dimension=recipe.dimension, recipe=recipe, imported=True)
+    features = FeatureSet(Workspace(folder), kind)
+    features.create()
+    return features
+
+
+def add_video(features: FeatureSet, name: str, rows: np.ndarray) -> None:
+    edges = np.arange(len(rows) + 1.0)
+    stored = Stored(name, name, name, len(rows), float(len(rows)))
+    features.write(stored, rows.astype(np.float32), np.stack([edges[:-1], edges[1:]], axis=1), {})
+
+
+def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequence[Annotation]) -> float:
+    features = empty_import(folder)
+    for name in {label.video for label in labels}:
+        add_video(features, name, videos[name])
+    searcher, hits = open_searcher(Context(features.workspace)), 0
+    for label in labels:
+        best = searcher.search(label.query, top=10)[0]
+        span = best.moment.start_seconds, best.moment.end_seconds
+        hits += best.item.video.path == label.video and iou(span, label.windows).max() > 0.5
+    return 100 * hits / len(labels)
+
+
+def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Searcher:
+    features, random = empty_import(folder), np.random.default_rng(0)
+    pool = np.concatenate(list(videos.values()))
+    noise = random.standard_normal((len(pool) + 3600, pool.shape[1]), np.float32) * 0.1 * pool.std()
+    for hour in range(hours):
+        rows = pool[(first := random.integers(len(pool) - 3600)) : first + 3600]
+        rows = rows + noise[(first := random.integers(len(pool))) : first + 3600]
+        for number, part in enumerate(np.split(rows, 60 if hour % 2 else 1)):
+            add_video(features, f"{hour}-{number}", part)
+    return open_searcher(Context(features.workspace))
+
+
+def median_seconds(work: Callable[[str], object], queries: Sequence[str]) -> float:
+    work(queries[0])
+    times = []
+    for query in queries[1:]:
+        started = time.perf_counter()
+        work(query)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    process, done, sizes = psutil.Process(), threading.Event(), [0]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    try:
+        work()
+    finally:
+        done.set()
+    return max(sizes) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="a folder with splices/")
+    parser.add_argument("--split", choices=["val", "test", "none"], default="test", help="none skips the accuracy")
+    parser.add_argument("--hours", type=int, default=100)
+    arguments = parser.parse_args()
+    with h5py.File(arguments.data / "splices" / "siglip2.h5") as file:
+        videos = {name: file[name][()].astype(np.float32) for name in file}
+
+    def labels(split: str) -> Sequence[Annotation]:
+        return read_annotations(arguments.data / "splices" / f"{split}.json").rows
+
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.split != "none":
+            share = share_ranked_first(Path(folder) / "split", videos, labels(arguments.split))
+            print(f"Right video and IoU over 0.5 first, on {arguments.split}: {share:.1f}%\n", flush=True)
+        searcher = large_library(Path(folder) / "large", videos, arguments.hours)
+        queries = [label.query for label in labels("val")[::20][:_TIMED_QUERIES]]
+        query_seconds = median_seconds(lambda query: searcher.search(query, top=10), queries)
+        megabytes = peak_megabytes(lambda: searcher.search(queries[0], top=10))
+        text_seconds = median_seconds(lambda query: searcher.answerer.encoder.encode([query]), queries)
+
+    # A product over more rows than these would not fit in memory, so its time is scaled from theirs.
+    row_count = 3600 * arguments.hours
+    matrix = np.ones((min(row_count, _REFERENCE_ROWS), searcher.answerer.kind.dimension), np.float32)
+    product_seconds = median_seconds(lambda _: matrix @ matrix[0], queries) * row_count / len(matrix)
+    times = [f"{1000 * seconds:,.0f} ms" for seconds in (query_seconds, product_seconds, text_seconds)]
+    ratio = f"{query_seconds / (product_seconds + text_seconds):.1f}x"
+    sizes = [f"{row_count * matrix[0].nbytes / 1e6:,.0f} MB", f"{megabytes:,.0f} MB"]
+    header = ["Hours", "Warm query", "One product", "Text encoding", "Query / (product + text)", "Rows", "Peak memory"]
+    print_table(header, [[f"{arguments.hours:,}", *times, ratio, *sizes]])
+
+
+if __name__ == "__main__":
+    main()
