@@ -16,7 +16,9 @@ def run(bench: Bench) -> None:
     runs = {}
     for minutes in (6, 60):
         video = _repeat(minute, minutes, bench.folder / f"{minutes} minutes.mp4")
-        runs[minutes] = bench.pipeline(bench.new_folder(), "extract", "--videos", video, "--backbone", "pixels")
+        # Left to itself, the shorter video would go to decord, whose larger start would hide any growth.
+        options = ("--backbone", "pixels", "--decoder", "pyav")
+        runs[minutes] = bench.pipeline(bench.new_folder(), "extract", "--videos", video, *options)
         assert json.loads(runs[minutes].output)["extracted"] == 1
     print_table(
         ["extract --backbone pixels", "Time", "Peak memory", "Of the shorter"],
