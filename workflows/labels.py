@@ -11,6 +11,7 @@ from extractors.files import write_bytes
 from grounding.annotations import read_annotations
 from grounding.annotations.table import as_spreadsheet_text
 from workflows.claims import waiting_for
+from workflows.errors import InputError
 from workflows.workspace import Workspace, fingerprint
 
 _HEADER = ("video", "start", "end", "query")
@@ -57,4 +58,7 @@ def _write(path: Path, labels: list[Label]) -> None:
         video, query = as_spreadsheet_text(label.video), as_spreadsheet_text(label.query)
         writer.writerow((video, label.start_seconds, label.end_seconds, query))
     # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
-    write_bytes(path, text.getvalue().encode("utf-8-sig"))
+    try:
+        write_bytes(path, text.getvalue().encode("utf-8-sig"))
+    except UnicodeEncodeError as error:
+        raise InputError("A label can't name a video whose file name is not valid Unicode. Rename it.") from error

@@ -100,11 +100,9 @@ def test_nan_stops_training_and_keeps_the_last_good_checkpoint(extracted):
 
 def test_settings_come_from_files_and_flags_and_reach_tensorboard(extracted, tmp_path):
     pytest.importorskip("tensorboard")
-    (tmp_path / "mine.toml").write_text('extends = "ablr-small"\nwidth = 8\nclips = 4\nepochs = 9\nglove = "none"\n')
-    run_here(
-        "train", "--preset", tmp_path / "mine.toml", "--set", "clips=6", "--epochs", 1, "--run", "run", "--tensorboard"
-    )
-    assert [card(extracted).settings[key] for key in ("model", "width", "clips", "epochs")] == ["ablr", 8, 6, 1]
+    (tmp_path / "mine.toml").write_text('extends = "ablr-small"\nwidth = 8\nclips = 4\nepochs = 2\nglove = "none"\n')
+    run_here("train", "--preset", tmp_path / "mine.toml", "--set", "clips=6", "--run", "run", "--tensorboard")
+    assert [card(extracted).settings[key] for key in ("model", "width", "clips", "epochs")] == ["ablr", 8, 6, 2]
     assert any(b"val/mIoU" in path.read_bytes() for path in (extracted / "runs/run/tensorboard").iterdir())
 
 

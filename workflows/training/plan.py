@@ -71,7 +71,9 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     else:
         training, validation = _hold_out(context, training)
     if values.get("fit_to_data"):
-        values = values | _fitted(Settings.of(values), training, validation) | dict(request.changes)
+        usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
+        chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
+        values = values | _fitted(Settings.of(values), chosen, training, validation)
     if request.annotations:
         context.workspace.remember_paths("annotations", request.annotations)
         context.workspace.remember_paths("validation", request.validation)
@@ -132,9 +134,15 @@ def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tupl
     model = named.pop() if named else "msat" if reads_words else "guided"
     if model not in MODEL_NAMES:
         raise InputError(f"There is no model {model!r}. The models are {', '.join(MODEL_NAMES)}.")
-    usual = f"{model}-small" if model != "guided" else "guided-few" if row_count < _FEW_ROWS else "guided"
+    usual = _usual_preset(model, row_count)
     values = (given if "model" in given else read_preset(usual) | given) | dict(request.changes)
     return Path(request.preset).stem if request.preset else usual, values
+
+
+def _usual_preset(model: str, row_count: int) -> str:
+    if model == "guided":
+        return "guided-few" if row_count < _FEW_ROWS else "guided"
+    return f"{model}-small"
 
 
 def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSet) -> Dataset:
@@ -174,12 +182,15 @@ def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
     return replace(dataset, pairs=training), replace(dataset, pairs=validation)
 
 
-def _fitted(settings: Settings, training: Dataset, validation: Dataset) -> dict[str, Any]:
-    """Enough steps for few rows, and for MSAT a window that keeps the time resolution that it is trained at."""
+def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation: Dataset) -> dict[str, Any]:
+    """Enough steps for few rows, and for MSAT a window that keeps the time resolution that it is trained at.
+
+    The `chosen` settings are the user's own, and stay.
+    """
     steps_per_epoch = math.ceil(len(training.pairs) / settings.training.batch_size)
     epochs = max(settings.training.epochs, min(_MOST_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))
     fitted: dict[str, Any] = {}
-    if epochs > settings.training.epochs:
+    if epochs > settings.training.epochs and "epochs" not in chosen:
         every = max(settings.training.validate_every, epochs // _MOST_VALIDATIONS)
         fitted = {"epochs": epochs, "validate_every": every, "patience": settings.training.patience or _PATIENCE}
     if settings.model_name == "msat":
@@ -188,4 +199,4 @@ def _fitted(settings: Settings, training: Dataset, validation: Dataset) -> dict[
         # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.
         needed = max(settings.model.clips * np.median(lengths) / 2, 2 * np.percentile(lengths, 95))
         fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))
-    return fitted
+    return {key: value for key, value in fitted.items() if key not in chosen}
