@@ -19,7 +19,8 @@ from extractors.video.sampling import row_spans, shown_at, window_times
 from extractors.video.source import Source
 
 _CHUNK_BYTES = 8 << 20
-_CHUNK_ROWS = 32
+# Few, so that the backbone starts on a short video while the rest of it is decoded.
+_CHUNK_ROWS = 8
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
 
