@@ -84,7 +84,7 @@ def load_dataset(context: Context, files: Sequence[AnnotationFile], features: Fe
         clamped, dropped = clamped + cleaned.clamped, dropped + len(cleaned.dropped)
         rows_before += len(file.rows)
         report = f"{file.path}: {counted(len(cleaned.rows), 'pair')} in "
-        report += counted(len({row.video for row in cleaned.rows}), "video")
+        report += counted(len({_video_id(row, sources) for row in cleaned.rows}), "video")
         if cleaned.clamped:
             report += f"; {cleaned.clamped:,} clamped to their video"
         if cleaned.dropped:
@@ -94,6 +94,10 @@ def load_dataset(context: Context, files: Sequence[AnnotationFile], features: Fe
     if not pairs:
         raise InputError("No annotation lies inside its video. Are the times in seconds?")
     return Dataset(context, features, pairs, clamped, dropped)
+
+
+def _video_id(row: Annotation, sources: dict[str, Source]) -> str:
+    return sources[row.video].video.id if row.video in sources else row.video
 
 
 def for_training(dataset: Dataset) -> Dataset:

@@ -33,7 +33,8 @@ class Settings:
         model_settings = model_class(values["model"]).Settings
         known = [*model_settings.model_fields, *TrainingSettings.model_fields]
         for key in values.keys() - {*known, *_ABOUT_THE_PRESET}:
-            raise InputError(f"{values['model']} has no setting {key!r}. {_nearest(key, known)}")
+            hint = f"The nearest is {_nearest(key, known)!r}; `pipeline presets PRESET` lists them all."
+            raise InputError(f"{values['model']} has no setting {key!r}. {hint}")
         try:
             return cls(
                 values["model"],
@@ -56,7 +57,8 @@ def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[
     built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
     path = built_in.get(name_or_path) or folder / name_or_path
     if not path.is_file():
-        raise InputError(f"There is no preset or file {name_or_path!r}. {_nearest(name_or_path, preset_names())}")
+        hint = f"The nearest is {_nearest(name_or_path, preset_names())!r}; `pipeline presets` lists them all."
+        raise InputError(f"There is no preset or file {name_or_path!r}. {hint}")
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
     try:
@@ -89,8 +91,9 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _nearest(name: str, known: Sequence[str]) -> str:
-    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.0)[0]
-    return f"The nearest is {nearest!r}; `pipeline presets` lists them all."
+    """By initials, as "lr" is for "learning_rate", or else by spelling."""
+    abbreviated = [full for full in known if "_" in full and name == "".join(word[0] for word in full.split("_"))]
+    return (abbreviated or difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.0))[0]
 
 
 def _explain(error: Any) -> str:

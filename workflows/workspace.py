@@ -59,6 +59,11 @@ class Workspace:
         found = (self.find(absolute, relative) for absolute, relative in self.recall(name) or [])
         return list(dict.fromkeys(Path(path) for path in found if path))
 
+    def lost_paths_note(self, *names: str) -> str:
+        """For an error's first line: the remembered paths that exist no more, if there are any."""
+        lost = [pair[0] for name in names for pair in self.recall(name) or [] if not self.find(*pair)]
+        return f"Moved or gone since the last command: {', '.join(lost[:5])}.\n" if lost else ""
+
     def relative(self, path: str | Path) -> str:
         """The way from here to `path`, which still holds when the two are moved together."""
         try:

@@ -26,6 +26,7 @@ CLIP_FORMATS = {
     ".webm": ("webm", "libvpx-vp9", "libopus"),
 }
 CLIP_SUFFIXES = tuple(CLIP_FORMATS)
+CLIP_COMMENT = "Cut by moment-pipeline"
 
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_DURATION_HOURS = 72

@@ -50,3 +50,5 @@ class VideoInfo:
     rotation_degrees: int
     # Browsers play it, and their clock starts at its first frame as ours does.
     plays_in_browser: bool
+    # Written by `DecoderProcess`, and so not the only copy of anything.
+    is_cut_clip: bool

@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 
 from extractors.errors import VideoError
 from extractors.video.clock import Clock, encoder_lag, read_packets
-from extractors.video.formats import MAX_DURATION_HOURS, MAX_FRAME_PIXELS
+from extractors.video.formats import CLIP_COMMENT, MAX_DURATION_HOURS, MAX_FRAME_PIXELS
 from extractors.video.look import Look
 from extractors.video.opening import main_picture, open_container, read_head
 from extractors.video.results import VideoInfo
@@ -172,6 +172,7 @@ class Source:
             has_audio=bool(sounds),
             rotation_degrees=round(first.rotation / 90) * 90 % 360,
             plays_in_browser=plays_in_browser,
+            is_cut_clip=CLIP_COMMENT in container.metadata.values(),
         )
 
     def _stated_duration(self, container: InputContainer, stream: av.VideoStream) -> float | None:

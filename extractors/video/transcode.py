@@ -11,7 +11,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from extractors.errors import VideoError
-from extractors.video.formats import CLIP_FORMATS
+from extractors.video.formats import CLIP_COMMENT, CLIP_FORMATS
 from extractors.video.messages import Transcode
 from extractors.video.seeking import play_from
 from extractors.video.sound import SoundTrack
@@ -40,6 +40,7 @@ def transcode(source: Source, request: Transcode) -> None:
         if first is None:
             raise VideoError(f"the video ends before {request.start_seconds:g} s, so there is nothing to cut.")
         with av.open(f"file:{request.destination}", "w", format=muxer, container_options=muxer_options) as output:
+            output.metadata["comment"] = CLIP_COMMENT
             picture = _PictureTrack(source, output, video_codec, first[2], request.preview)
             sound = SoundTrack(source, output, audio_codec, request.start_seconds) if source.info.has_audio else None
             for start, end, frame in itertools.chain([first], frames):

@@ -1,5 +1,7 @@
 """The commands that answer queries."""
 
+import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +39,9 @@ def localize(
         from pipeline._output.takeaways import Takeaways
         from workflows.localization import open_video
 
+        # Unlike Path's own test, this one is not upset by a query that is too long for a name.
+        if queries and os.path.isfile(queries[-1]) and " " in video and not os.path.exists(video):  # noqa: PTH110, PTH113
+            raise InputError(f"The video comes first: {shlex.join(['pipeline', 'localize', queries[-1], video])}")
         takeaways = Takeaways(clip, plot, export)
         texts = _queries(queries or [], queries_file, top)
         opened = open_video(context, video, run, zero_shot)
@@ -88,7 +93,7 @@ def search(
     json: options.Json = False,
     debug: options.Debug = False,
 ) -> None:
-    """Find a moment in any of the workspace's videos, or in those of --videos."""
+    """Find a moment in any of the workspace's videos, or --videos."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
         from grounding.annotations.predictions import moment_fields
         from pipeline._output.takeaways import Takeaways
@@ -142,7 +147,7 @@ def serve(
     json: options.Json = False,
     debug: options.Debug = False,
 ) -> None:
-    """Search, play, label and train in a browser (needs the serve extra)."""
+    """Search, play, label and train in a browser (the serve extra)."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
         try:
             from pipeline._web.server import serve_page

@@ -21,7 +21,7 @@ def demo(
     json: options.Json = False,
     debug: options.Debug = False,
 ) -> None:
-    """Draw a few videos, then extract, train, evaluate and localize on them."""
+    """Draw a few videos, then extract, train and localize on them."""
     workspace = workspace or folder / "workspace"
     with running(workspace, json, debug, device=device) as (_, terminal):
         from pipeline._demo import draw_demo

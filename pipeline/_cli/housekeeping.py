@@ -13,7 +13,7 @@ _MOST_FAILURES_SHOWN = 20
 
 
 def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
-    """Show what each stage has done, the features, the runs and the disk use."""
+    """Show the stages, features, runs and disk use."""
     with running(workspace, json, debug) as (context, terminal):
         from workflows.status import workspace_status
 

@@ -57,7 +57,7 @@ def train(
     json: options.Json = False,
     debug: options.Debug = False,
 ) -> None:
-    """Train a model on annotations, or go on with one that was stopped."""
+    """Train a model on annotations, or resume one."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
         from pipeline._output.runs import draw_learning_curves, verdict
         from workflows.settings import parse_changes
@@ -129,9 +129,10 @@ def evaluate(
     json: options.Json = False,
     debug: options.Debug = False,
 ) -> None:
-    """Measure a run, zero-shot or a predictions file against annotations."""
+    """Score a run, zero-shot or predictions against annotations."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
-        from pipeline._output.exports import check_destination
+        from grounding.annotations.predictions import read_predictions
+        from pipeline._output.destinations import check_destination, check_replaceable
         from pipeline._output.report import write_report
         from workflows import evaluation
         from workflows.errors import InputError
@@ -141,6 +142,8 @@ def evaluate(
         inputs = [path.resolve() for path in (*annotations, predictions, train_annotations) if path]
         if write_predictions and write_predictions.resolve() in inputs:
             raise InputError(f"--write-predictions would replace {write_predictions}, which is an input.")
+        if write_predictions:
+            check_replaceable(write_predictions, read_predictions, "a predictions file")
         rule: Any = ties.value if ties else None
         request = evaluation.EvaluationRequest(
             annotations, run, zero_shot, predictions, features, rule, train_annotations, shuffle_queries, skip_missing

@@ -1,6 +1,7 @@
 """The `pipeline` program."""
 
 import io
+import json
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -56,4 +57,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A name in any script, on any terminal.
-    app(prog_name="pipeline")
+    try:
+        app(prog_name="pipeline")
+    except SystemExit as ending:
+        # The parser explains a wrong command line on stderr, and exits while its error is being handled.
+        if "--json" in sys.argv and (explain := getattr(ending.__context__, "format_message", None)):
+            print(json.dumps({"error": explain()}))
+        raise

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from extractors.video import CLIP_SUFFIXES, DecoderProcess
 from extractors.video.files import refuse_overwriting
-from pipeline._output.exports import Hit, check_destination
+from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.exports import Hit
 from workflows.errors import InputError
 
 # Two of these, a number and the times fit the 255 bytes that file systems allow.
@@ -30,9 +31,10 @@ def write_clips(hits: Sequence[Hit], destination: Path) -> list[Path]:
     check_clip_path(destination)
     paths = _clip_paths(hits, destination)
     videos = {hit.video for hit in hits}
-    for path in paths:
-        refuse_overwriting(path, videos)
     with DecoderProcess() as decoder:
+        for path in paths:
+            refuse_overwriting(path, videos)
+            check_replaceable(path, lambda file: decoder.probe(file).is_cut_clip, "an earlier clip")
         for hit, path in zip(hits, paths, strict=True):
             decoder.cut(hit.video, hit.moment.start_seconds, hit.moment.end_seconds, path)
     return paths

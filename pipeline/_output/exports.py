@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,11 @@ from extractors.video import DecoderProcess
 from extractors.video.files import replacing
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.moments import Moment
+from pipeline._output.destinations import check_destination, check_replaceable
 from workflows.errors import InputError
 
 _EDL_MAX_EVENTS = 999
+_FIRST_LINES = re.compile(r"video,start,end,query,rank,score\n|TITLE: Moments\n|WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)")
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,14 @@ class Hit:
 def check_export_path(destination: Path) -> None:
     """Refuse a name that `write_export` would refuse, before any work is done."""
     check_destination(destination, tuple(_FORMATS), "an export")
+    check_replaceable(destination, _is_earlier_export, "an earlier export")
 
 
-def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> None:
-    if destination.suffix.lower() not in suffixes:
-        raise InputError(f"{destination}: the name of {what} must end in one of {', '.join(suffixes)}.")
-    if destination.is_dir():
-        raise InputError(f"{destination} is a folder. Give the name of a file.")
+def _is_earlier_export(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(1 << 16)
+    # An export that goes by this name is being trained on, and may have been corrected.
+    return path.stem.lower() != "annotations" and _FIRST_LINES.match(start) is not None
 
 
 def write_export(hits: Sequence[Hit], destination: Path) -> None:

@@ -15,7 +15,8 @@ from extractors.video import DecoderProcess
 from extractors.video.files import replacing
 from grounding.clock import format_clock
 from grounding.moments import Answer
-from pipeline._output.exports import check_destination, one_line
+from pipeline._output.destinations import check_destination
+from pipeline._output.exports import one_line
 from workflows.errors import InputError
 
 if TYPE_CHECKING:

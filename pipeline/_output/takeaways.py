@@ -63,7 +63,7 @@ class Takeaways:
             is_one_file = self.clip.suffix and not self.clip.is_dir()
             wanted = [hit for hit in hits if hit.rank == 1 or not is_one_file]
             if absent := [hit.video for hit in wanted if not hit.video.is_file()]:
-                raise InputError(f"--clip needs the video itself, and of {absent[0]} there are only features.")
+                raise InputError(f"--clip needs the video itself, and there is no file {absent[0]}, only its features.")
             written += write_clips(wanted, self.clip)
         for path in written:
             progress.say(f"Wrote {path}")

@@ -2,6 +2,7 @@ import av
 import pytest
 
 from extractors.errors import VideoError
+from extractors.video import CLIP_SUFFIXES
 from grounding.moments import Moment
 from pipeline._output.clips import write_clips
 from pipeline._output.exports import Hit
@@ -49,3 +50,14 @@ def test_a_numbered_clip_never_replaces_a_source(video):
 def test_an_unknown_suffix_is_refused_with_the_choices(video, tmp_path):
     with pytest.raises(InputError, match=r"\.mp4"):
         write_clips(hits(video, "a"), tmp_path / "out.gif")
+
+
+@pytest.mark.parametrize("suffix", CLIP_SUFFIXES)
+def test_a_clip_replaces_an_earlier_clip_and_no_other_video(video, tmp_path, suffix):
+    write_clips(hits(video, "a"), tmp_path / f"out{suffix}")
+    write_clips(hits(video, "a", "b")[1:], tmp_path / f"out{suffix}")
+    assert first_time(tmp_path / f"out{suffix}") == 1
+    (tmp_path / f"holiday{suffix}").write_bytes(video.read_bytes())
+    with pytest.raises(InputError, match="not an earlier clip"):
+        write_clips(hits(video, "a"), tmp_path / f"holiday{suffix}")
+    assert (tmp_path / f"holiday{suffix}").read_bytes() == video.read_bytes()

@@ -81,3 +81,22 @@ def test_no_moments_give_a_file_with_only_its_header(tmp_path, name, start):
 def test_an_unknown_suffix_is_refused_with_the_choices(tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.vtt, \.edl"):
         check_export_path(tmp_path / "out.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("labels.csv", "video,start,end,query\ncats.mp4,1,2,a cat\n"),
+        ("subtitles.vtt", "WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\nHello.\n"),
+        ("cut.edl", "TITLE: My film\n"),
+    ],
+)
+def test_an_export_replaces_an_earlier_export_and_nothing_else(tmp_path, name, own):
+    video, path = write_video(tmp_path / "cats.mp4"), tmp_path / name
+    for query in ("a 猫", "a dog"):
+        write_export([hit(query, video=video)], path)
+    assert "a dog" in path.read_text()
+    path.write_text(own)
+    with pytest.raises(InputError, match="not an earlier export"):
+        write_export([hit(video=video)], path)
+    assert path.read_text() == own

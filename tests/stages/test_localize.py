@@ -116,3 +116,8 @@ def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace)
     assert (result.model, result.found) == ("zero-shot siglip2", True)
     assert iou((best.start_seconds, best.end_seconds), (example.start_seconds, example.end_seconds)) > 0.6
     assert video.localize("two wrestlers fight in a crowded arena").found is False
+
+
+def test_slips_on_the_command_line_are_named(library, workspace):
+    assert "The video comes first" in run_here("localize", "a red screen", library / "clip0.mp4", expect=2).err
+    assert "--topp" in run("localize", "--topp", 2, "--json", expect=2).json["error"]

@@ -78,3 +78,13 @@ def test_a_run_searches_only_the_named_videos_and_extracts_what_is_missing(train
 
 def test_an_empty_workspace_says_what_to_do(workspace):
     assert "--videos FOLDER" in run_here("search", "anything", expect=2).err
+
+
+def test_a_folder_that_has_moved_is_named(videos, workspace, tiny_tower):
+    run_here("extract", "--videos", videos, "--backbone", tiny_tower)
+    assert "moved or gone" not in run_here("search", "anything").err
+    moved = videos.rename(videos.with_name("moved"))
+    assert "moved or gone" in run_here("search", "anything").err
+    for command in ("extract", "train"):
+        assert f"Moved or gone since the last command: {videos}" in run_here(command, expect=2).err
+    assert "moved or gone" not in run_here("search", "anything", "--videos", moved).err

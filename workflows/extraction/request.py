@@ -33,7 +33,9 @@ def extract(
 ) -> Extraction:
     workspace, compute = context.workspace, context.compute
     if not (sources := sources or workspace.recall_paths("sources")):
-        raise InputError("Say where the videos are: pipeline extract --videos FOLDER")
+        raise InputError(
+            workspace.lost_paths_note("sources") + "Say where the videos are: pipeline extract --videos FOLDER"
+        )
     videos, unreadable = scan_sources(context, sources, shard)
     recipe = choose_recipe(context, choice)
     if not (workspace.features / recipe.id).is_dir():

@@ -18,7 +18,7 @@ from workflows.errors import InputError
 from workflows.extraction.request import scan_sources
 from workflows.feature_choice import named_features
 from workflows.localization import check_queries
-from workflows.progress import counted
+from workflows.progress import counted, some_of
 from workflows.scan import Failure
 from workflows.search.index import Index
 from workflows.search.shelf import Item, gather
@@ -131,6 +131,11 @@ def open_searcher(
     if not items:
         cause = f" {failures[0]}" if failures else ""
         raise InputError(f"None of the videos has rows that {answerer.name} can read: {answerer.kind}.{cause}")
+    if gone := [item.video.path for item in items if not item.features.kind.imported and item.file is None]:
+        context.progress.say(
+            f"Searched by their features, though the files have moved or gone: {some_of(gone)}.\n"
+            "Name their new folder with --videos, or forget them with `pipeline clean --unused`."
+        )
     return Searcher(context, answerer, items, [*unreadable, *failures])
 
 

@@ -91,7 +91,8 @@ def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[
         paths = [*paths, workspace.labels]
     if not paths:
         raise InputError(
-            "There are no annotations. Save a file like this as annotations.csv beside the videos,"
+            workspace.lost_paths_note("annotations", "sources")
+            + "There are no annotations. Save a file like this as annotations.csv beside the videos,"
             f" or name one with --annotations (`pipeline serve` helps to make one):\n\n{EXAMPLE}"
         )
     return paths, list(request.validation) or (workspace.recall_paths("validation") if last else [])
