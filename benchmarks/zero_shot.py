@@ -17,6 +17,9 @@ from benchmarks.splices import Video
 from extractors.backbones import resolve_recipe
 from grounding.moments import Answer, iou
 from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot.decision import decide
+from grounding.zero_shot.posterior import Posterior
+from grounding.zero_shot.steps import Steps
 from workflows.progress import SILENT
 from workflows.query_encoders import TowerVectors
 
@@ -56,9 +59,11 @@ def compare_under_noise(rule: ZeroShot, videos: Sequence[Video], rng: np.random.
         simple = np.concatenate([simple_ious(v, size * noise) for v, noise in zip(videos, noises, strict=True)]).mean()
     ours = []
     for video, noise in zip(videos, noises, strict=True):
-        offsets = rule.row_offsets(unit(video.rows)) - size * noise
-        pairs = zip(video.queries, offsets, strict=True)
-        ours.append(first_ious([rule.answer(video.timeline, q[None], 1, each)[0] for q, each in pairs], video.truth))
+        steps = Steps.of(video.timeline, rule)
+        posterior = Posterior(steps)
+        curves = steps.curves(rule.direction(video.queries)) + size * noise / steps.spreads
+        answers = [decide(steps, posterior.spans, posterior.logits(curve), curve, 1) for curve in curves]
+        ours.append(first_ious(answers, video.truth))
     return [np.concatenate(ours).mean(), simple]
 
 

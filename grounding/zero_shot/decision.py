@@ -16,7 +16,7 @@ _MOST_SHARED = 0.3
 # Similarities are in spreads. Some queries are close to every picture, so part of the video's mean is taken off.
 _SHARPNESS = 2.2
 _BASELINE_SHARE = 0.25
-FOUND_LEVEL = 1.0
+FOUND_LEVEL = 0.97
 # Chance matches add up in a long video, though far more slowly than its steps.
 _SHORT_SECONDS = 60.0
 _CHANCE_POWER = 0.8

@@ -14,16 +14,14 @@ from grounding.zero_shot.steps import Steps
 class ZeroShot(Similarity):
     """Localizes queries in the rows of any image tower, given its text tower's vectors of `bank_sentences()`."""
 
-    def answer(
-        self, timeline: Timeline, query_vectors: np.ndarray, top: int, offsets: np.ndarray | None = None
-    ) -> list[Answer]:
-        """Up to `top` moments for each of (n, D) queries. `offsets` are the rows' `row_offsets`, if they are known."""
+    def answer(self, timeline: Timeline, query_vectors: np.ndarray, top: int) -> list[Answer]:
+        """Up to `top` moments for each of (n, D) queries."""
         if timeline.rows.shape[1] != query_vectors.shape[1]:
             raise GroundingError(
                 f"The features have {timeline.rows.shape[1]} dimensions and the text tower {query_vectors.shape[1]}. "
                 "Zero-shot needs both from one model."
             )
-        steps = Steps.of(timeline, self, offsets)
+        steps = Steps.of(timeline, self)
         posterior = Posterior(steps)
         curves = steps.curves(self.direction(query_vectors))
         return [decide(steps, posterior.spans, posterior.logits(curve), curve, top) for curve in curves]

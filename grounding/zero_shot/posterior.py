@@ -27,10 +27,14 @@ _BOUNDARY_WEIGHT = 5.8
 _BOUNDARY_FLOOR = 0.05
 
 # Similarities are in spreads.
-_SCENE_WEIGHT = 2.3
-_SCENE_SHARPNESS = 2.0
+_SCENE_WEIGHT = 3.6
+_SCENE_SHARPNESS = 1.6
 _STRETCH_WEIGHT = 0.29
 _GREATEST_DROP = 1.5
+# A query may describe only a part of a scene, but a part far below the noise shows that two were taken for one.
+_WIDEST_RANGE = 1.0
+_RANGE_PER_NOISE = 7.0
+_RANGE_WEIGHT = 0.6
 
 
 class Posterior:
@@ -70,7 +74,9 @@ class Posterior:
         excess = curve - (peak - _GREATEST_DROP * math.tanh(peak / _GREATEST_DROP))
 
         # Under noise, one high step proves little, and so does the mean of a few.
-        levels = spans.soft_maxima(excess, _SCENE_SHARPNESS / (1 + 2 * noise))[: spans.dense]
+        sharpness = _SCENE_SHARPNESS / (1 + 2 * noise)
+        levels, lows = (sign * spans.soft_maxima(sign * excess, sharpness)[: spans.dense] for sign in (1, -1))
+        levels -= _RANGE_WEIGHT * np.maximum(levels - lows - _WIDEST_RANGE - _RANGE_PER_NOISE * math.sqrt(noise), 0)
         as_scene = self._scene_prior + _SCENE_WEIGHT * levels / (1 + noise / spans.lengths[: spans.dense])
         weight = _STRETCH_WEIGHT * self.stride_seconds / (curve.var() + 0.01) ** 0.25
         return as_scene, self._stretch_prior + weight * spans.sums(excess)

@@ -12,8 +12,8 @@ import numpy as np
 from grounding.zero_shot.similarity import unit
 
 _LONGEST_SECONDS = 32.0
-_USUAL_SECONDS = 8.8
-_LENGTH_WEIGHT = 1.15
+_USUAL_SECONDS = 8.3
+_LENGTH_WEIGHT = 0.75
 
 # Steps are compared after most of what their surroundings share is taken off. The rest keeps the flicker of a still
 # picture from looking like change.
@@ -23,12 +23,12 @@ _CENTRING = 0.85
 _SPLIT_COST = 12.8
 _NOVELTY_WEIGHT = 9.3
 _NOVELTY_SECONDS = 4.0
-_PEAK_WEIGHT = 8.3
+_PEAK_WEIGHT = 6.6
 _PEAK_SECONDS = 3.0
 _SCATTER_WEIGHT = 3.7
 # Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
 _USUAL_ROUGHNESS = 0.4
-_ROUGHNESS_WEIGHT = 1.65
+_ROUGHNESS_WEIGHT = 1.3
 
 _BLOCK_STEPS = 128
 

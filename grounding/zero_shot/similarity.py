@@ -6,7 +6,6 @@ import numpy as np
 # which on a direction is damped. Sentences vary most in style and broad topic, which would drown the details.
 _CENTRING = 0.2
 _DAMPED_FROM = 5.0
-_ROWS_FOR_SPREAD = 32
 _TINY = 1e-6
 
 
@@ -18,7 +17,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 class Similarity:
-    """A row's similarity to a query is `unit_row @ direction - offset`, and is measured in spreads."""
+    """A row's similarity to a query is `(unit_row @ direction - offset) / spread`."""
 
     def __init__(self, bank_vectors: np.ndarray) -> None:
         bank = unit(bank_vectors)
@@ -35,13 +34,12 @@ class Similarity:
         centred = unit(query_vectors) - _CENTRING * self._mean
         return unit(centred - (centred @ self._axes.T * self._damping) @ self._axes)
 
-    def row_offsets(self, unit_rows: np.ndarray) -> np.ndarray:
-        """Each row's soft maximum over the bank, (T,). Some frames are close to every sentence, and this undoes it."""
+    def offsets_and_spreads(self, unit_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's soft maximum and standard deviation over the bank, (T,) each.
+
+        Some frames are close to every sentence, and some tell sentences apart more sharply. This makes all frames, and
+        all towers, look alike.
+        """
         products = unit_rows @ self.bank.T
         mean, spread = products.mean(axis=1), products.std(axis=1) + _TINY
-        return mean + spread * np.log(np.exp((products - mean[:, None]) / spread[:, None]).mean(axis=1))
-
-    def spread(self, unit_rows: np.ndarray) -> float:
-        """The standard deviation of a row's products with the bank. As a unit, it makes all towers look alike."""
-        sampled = unit_rows[:: -(-len(unit_rows) // _ROWS_FOR_SPREAD)]
-        return float((sampled @ self.bank.T).std(axis=1).mean()) + _TINY
+        return mean + spread * np.log(np.exp((products - mean[:, None]) / spread[:, None]).mean(axis=1)), spread

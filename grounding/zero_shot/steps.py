@@ -10,28 +10,26 @@ from grounding.zero_shot.similarity import Similarity, unit
 
 @dataclass(frozen=True)
 class Steps:
-    """Unit rows, their offsets and their spans. Rows that are much shorter than a second are averaged."""
+    """Unit rows, with their offsets, spreads and spans. Rows that are much shorter than a second are averaged."""
 
     rows: np.ndarray
     offsets: np.ndarray
+    spreads: np.ndarray
     spans_seconds: np.ndarray
-    spread: float
 
     @classmethod
-    def of(cls, timeline: Timeline, similarity: Similarity, offsets: np.ndarray | None = None) -> "Steps":
+    def of(cls, timeline: Timeline, similarity: Similarity) -> "Steps":
         rows, spans = unit(timeline.rows), np.asarray(timeline.spans_seconds, dtype=np.float64)
         spans = np.minimum(spans, timeline.duration_seconds)
-        if offsets is None:
-            offsets = similarity.row_offsets(rows)
-        spread = similarity.spread(rows)
+        offsets, spreads = similarity.offsets_and_spreads(rows)
         rows_per_step = round(1 / _stride_seconds(spans))
         if rows_per_step > 1:
             first = np.arange(0, len(rows), rows_per_step)
             counts = np.diff(first, append=len(rows))
             rows = np.add.reduceat(rows, first) / counts[:, None].astype(np.float32)
-            offsets = np.add.reduceat(offsets, first, dtype=np.float32) / counts
+            offsets, spreads = (np.add.reduceat(values, first) / counts for values in (offsets, spreads))
             spans = np.stack([spans[first, 0], spans[first + counts - 1, 1]], axis=1)
-        return cls(rows, offsets, spans, spread)
+        return cls(rows, offsets, spreads, spans)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,7 +40,7 @@ class Steps:
 
     def curves(self, directions: np.ndarray) -> np.ndarray:
         """Similarity along the video in spreads, (..., T) for (..., D) directions."""
-        return (directions @ self.rows.T - self.offsets).astype(np.float64) / self.spread
+        return (directions @ self.rows.T - self.offsets).astype(np.float64) / self.spreads
 
 
 def _stride_seconds(spans: np.ndarray) -> float:

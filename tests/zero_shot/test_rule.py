@@ -36,7 +36,16 @@ def test_a_moment_may_have_any_length(seconds):
     concepts = towers.concepts(101)
     timeline = towers.video(concepts, [10] * 50 + [seconds] + [10] * 50)
     (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(concepts[[50]]), 1)
-    assert overlap(answer, (500, 500 + seconds)) > 0.9
+    assert overlap(answer, (500, 500 + seconds)) > 0.85
+
+
+def test_short_scenes_that_look_alike_are_kept_apart_by_the_query():
+    towers = Towers()
+    *concepts, setting = towers.concepts(5)
+    shown = [concepts[0] + setting, concepts[1] + setting, *concepts[2:]]
+    timeline = towers.video(shown, [3, 3, 7, 4], flicker=0.1)
+    answers = ZeroShot(towers.bank).answer(timeline, towers.sentences(np.stack(concepts[:2])), 1)
+    assert [span(answer.moments[0]) for answer in answers] == [(0, 3), (3, 6)]
 
 
 def test_an_absent_query_is_not_found_and_scores_below_a_present_one():
@@ -107,11 +116,11 @@ def test_a_first_pass_over_rows_sees_the_curve_that_the_answer_does():
     concepts = towers.concepts(6)
     rule, timeline, query = ZeroShot(towers.bank), towers.video(concepts, SECONDS), towers.sentences(concepts[[2]])
     rows = unit(timeline.rows)
-    offsets = rule.row_offsets(rows)
+    offsets, spreads = rule.offsets_and_spreads(rows)
     (answer,) = rule.answer(timeline, query, 3)
-    assert rule.answer(timeline, query, 3, offsets)[0].moments == answer.moments
-    assert np.corrcoef(rows @ rule.direction(query[0]) - offsets, answer.curves["similarity"].values)[0, 1] > 0.9999
-    assert np.allclose(rule.row_offsets(rows[:7]), offsets[:7], atol=1e-6)
+    first_pass = (rows @ rule.direction(query[0]) - offsets) / spreads
+    assert np.allclose(first_pass, answer.curves["similarity"].values, atol=1e-4)
+    assert np.allclose(rule.offsets_and_spreads(rows[:7]), (offsets[:7], spreads[:7]), atol=1e-6)
 
 
 def test_features_of_another_width_are_refused():

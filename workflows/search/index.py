@@ -1,6 +1,5 @@
-"""The first pass of a search: all videos' unit rows in a few large files, mapped into memory one at a time."""
+"""The first pass of a search: all videos' rows in a few large files, mapped into memory one at a time."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -75,8 +74,8 @@ class Index:
     ) -> None:
         self._context, self._rule = context, rule
         # What the rule makes of a fixed row tells one bank, and one way of using it, from another.
-        probe = rule.row_offsets(unit(np.cos(np.arange(dimension, dtype=np.float32))[None]))
-        self._folder = context.workspace.index / hashlib.sha256(f"{dimension} {probe[0]:.4f}".encode()).hexdigest()[:12]
+        (offset,), (spread,) = rule.offsets_and_spreads(unit(np.cos(np.arange(dimension, dtype=np.float32))[None]))
+        self._folder = context.workspace.index / fingerprint(dimension, f"{offset:.4f}", f"{spread:.3f}")[:12]
         self._open(loaders)
         if loaders.keys() - self._place.keys():
             context.workspace.create()
@@ -98,11 +97,10 @@ class Index:
     def spans_seconds(self, key: str) -> np.ndarray:
         return self._video_part(key, "spans_seconds")
 
-    def excerpt(self, key: str, rows: slice) -> tuple[Timeline, np.ndarray]:
-        """Some of a video's unit rows, timed from the first of them, and their offsets."""
+    def excerpt(self, key: str, rows: slice) -> Timeline:
+        """Some of a video's rows, each scaled by a number of its own, and timed from the first of them."""
         spans = self.spans_seconds(key)[rows]
-        timeline = Timeline(self._video_part(key, "rows")[rows], spans - spans[0, 0], float(spans[-1, 1] - spans[0, 0]))
-        return timeline, self._video_part(key, "offsets")[rows]
+        return Timeline(self._video_part(key, "rows")[rows], spans - spans[0, 0], float(spans[-1, 1] - spans[0, 0]))
 
     def _video_part(self, key: str, name: str) -> np.ndarray:
         segment, number = self._place[key]
@@ -155,8 +153,10 @@ class Index:
         with closing(Spool(self._folder)) as rows:
             for key in keys:
                 timeline = loaders[key]()
-                rows.append(unit_rows := unit(timeline.rows))
-                offsets.append(self._rule.row_offsets(unit_rows).astype(np.float32))
+                row_offsets, spreads = self._rule.offsets_and_spreads(unit_rows := unit(timeline.rows))
+                # Divided here, so that one product gives the very curve that the localizer sees.
+                rows.append((unit_rows / spreads[:, None]).astype(np.float32))
+                offsets.append((row_offsets / spreads).astype(np.float32))
                 spans.append(timeline.spans_seconds)
                 edges.append(rows.shape[0])
                 advance(1)

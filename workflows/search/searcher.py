@@ -91,8 +91,7 @@ class Searcher:
                 read.add(peak.key)
             start_seconds, end_seconds = float(spans[rows][0, 0]), float(spans[rows][-1, 1])
             if zero_shot is self.answerer:
-                timeline, offsets = index.excerpt(peak.key, rows)
-                (answer,) = zero_shot.rule.answer(timeline, vector[None], top, offsets=offsets)
+                (answer,) = zero_shot.rule.answer(index.excerpt(peak.key, rows), vector[None], top)
             else:
                 answer = self._by_run(item, (start_seconds, end_seconds), query, top)
             yield item, _shifted(answer, start_seconds)

@@ -165,8 +165,8 @@ def _fit_parts(labels: Labels, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _curves(similarity: Similarity, probes: np.ndarray, *directions: np.ndarray) -> list[np.ndarray]:
     """For each (p, D) array of directions, the similarity of each to its own probe's rows."""
     rows = probes.reshape(-1, probes.shape[-1])
-    offsets, spread = similarity.row_offsets(rows).reshape(probes.shape[:2]), similarity.spread(rows)
-    return [(np.einsum("prd,pd->pr", probes, each) - offsets) / spread for each in directions]
+    offsets, spreads = (values.reshape(probes.shape[:2]) for values in similarity.offsets_and_spreads(rows))
+    return [(np.einsum("prd,pd->pr", probes, each) - offsets) / spreads for each in directions]
 
 
 def _ranking_loss(curves: np.ndarray) -> float:
