@@ -2,10 +2,11 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from extractors.devices import resolve_device
 from grounding.moments import Moment
 from workflows.compute import Compute
 from workflows.context import Context
@@ -101,7 +102,7 @@ def localize(
 def search(
     query: str,
     *,
-    videos: PathLike | Sequence[PathLike] = (),
+    videos: PathLike | Iterable[PathLike] | None = None,
     top: int = 10,
     run: PathLike | None = None,
     zero_shot: bool = False,
@@ -112,7 +113,9 @@ def search(
 ) -> list[Match]:
     """The best moments in the files and folders `videos`, or else in all of the workspace's videos."""
     check_queries([query], top)
-    sources = [Path(videos)] if isinstance(videos, str | os.PathLike) else [Path(source) for source in videos]
+    sources = [Path(videos)] if isinstance(videos, str | os.PathLike) else [Path(source) for source in videos or ()]
+    if videos is not None and not sources:
+        raise InputError("`videos` is empty. Leave it out to search all of the workspace's videos.")
     with public_errors():
         context = _context(workspace, device, fast, weights)
         searcher = open_searcher(context, sources, os.fspath(run) if run else None, zero_shot)
@@ -127,4 +130,5 @@ class _Logged(Progress):
 
 
 def _context(workspace: PathLike | None, device: str, fast: bool, weights: PathLike | None) -> Context:
+    device = device if device == "auto" else resolve_device(device)
     return Context(Workspace(workspace), Compute(device, Path(weights) if weights else None, fast), _Logged())

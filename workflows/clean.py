@@ -61,7 +61,7 @@ def _leftovers(context: Context) -> Iterator[tuple[Path, str]]:
 
 def _unused_features(context: Context) -> Iterator[tuple[Path, str]]:
     restore_library(context.workspace)
-    on_disk = {video.id for video in known_videos(context.workspace, context.progress) if Path(video.path).exists()}
+    on_disk = _ids_on_disk(context)
     for features in feature_sets(context.workspace):
         stored = {} if features.kind.imported else features.stored()
         for key, entry in stored.items():
@@ -69,6 +69,10 @@ def _unused_features(context: Context) -> Iterator[tuple[Path, str]]:
                 yield features.path(key), "features of videos that have changed or gone"
             elif key != entry.video_id and entry.video_id in stored:
                 yield features.path(key), "fast features beside exact ones"
+
+
+def _ids_on_disk(context: Context) -> set[str]:
+    return {video.id for video in known_videos(context.workspace, context.progress) if Path(video.path).exists()}
 
 
 def _caches(context: Context) -> Iterator[tuple[Path, str]]:
@@ -82,6 +86,8 @@ def _caches(context: Context) -> Iterator[tuple[Path, str]]:
 
 def _forget_removed_videos(context: Context) -> None:
     workspace = context.workspace
+    # A renamed video's old name stays, since labels may still use it.
+    on_disk = _ids_on_disk(context)
     for path, entry in workspace.manifest.entries("scan").items():
-        if workspace.find(path, entry.details.get("relative", path)) is None:
+        if entry.details.get("id") not in on_disk and workspace.find(path, entry.details.get("relative", path)) is None:
             workspace.manifest.record("scan", path, "removed")

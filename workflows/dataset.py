@@ -11,7 +11,7 @@ from grounding.annotations import Annotation, AnnotationFile, clean, read_annota
 from grounding.samples import Query, Sample, Timeline
 from workflows.context import Context
 from workflows.errors import InputError
-from workflows.names import match_names
+from workflows.names import match_labelled, match_names
 from workflows.progress import counted, some_of
 from workflows.scan import Video, find_videos, identify, known_videos
 from workflows.store import FeatureSet, imported_videos, restore_library
@@ -108,7 +108,11 @@ def for_training(dataset: Dataset) -> Dataset:
             inside = clean([replace(pair.row, duration_seconds=pair.source.duration_seconds)]).rows
             pairs += [(pair.source.identity, replace(pair, row=row)) for row in inside]
     if missing := dataset.missing_videos:
-        dataset.context.progress.say(f"Left out {counted(len(missing), 'video')} without features: {some_of(missing)}.")
+        places = {pair.row.video: pair.row.place for pair in reversed(dataset.pairs)}
+        dataset.context.progress.say(
+            f"Warning: left out {counted(len(missing), 'video')}, not found or without features:"
+            f" {some_of([f'{name} ({places[name]})' for name in missing])}."
+        )
     if len(pairs) < (with_features := sum(pair.source is not None for pair in dataset.pairs)):
         past_the_end = counted(with_features - len(pairs), "pair")
         dataset.context.progress.say(f"Left out {past_the_end} that lie past the end of their video's features.")
@@ -121,7 +125,7 @@ def coverage(features: FeatureSet, files: Sequence[AnnotationFile], library: Seq
     ids = {entry.video_id for entry in stored.values()}
     videos = imported_videos(stored) if features.kind.imported else [video for video in library if video.id in ids]
     try:
-        return len(match_names({row.video for file in files for row in file.rows}, videos))
+        return len(match_labelled(features.workspace, {row.video for file in files for row in file.rows}, videos))
     except InputError:  # Ambiguous names are reported once the set is chosen.
         return 1
 
@@ -145,9 +149,8 @@ def _find_files(context: Context, file: AnnotationFile) -> dict[str, Video]:
     """By name: a path from the annotations' folder, else a video on record, else one in the folders that we know."""
     names, folder = list(dict.fromkeys(row.video for row in file.rows)), file.path.resolve().parent
     paths = {name: str((folder / name).parent.resolve() / Path(name).name) for name in names if _is_file(folder / name)}
-    found = (
-        match_names([name for name in names if name not in paths], library(context)) if len(paths) < len(names) else {}
-    )
+    others = [name for name in names if name not in paths]
+    found = match_labelled(context.workspace, others, library(context)) if others else {}
     if unplaced := [name for name in names if name not in paths and name not in found]:
         files, _ = find_videos([*context.workspace.recall_paths("sources"), folder])
         taken = {video.path for video in found.values()} | set(paths.values())

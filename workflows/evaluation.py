@@ -92,6 +92,7 @@ def evaluate(context: Context, request: EvaluationRequest) -> Evaluation:
         run = choose_run(context, request.run, request.zero_shot, lambda run: _can_read(context, run, request, files))
         answerer, features = _answerer(context, run, request.features, files)
         dataset = load_dataset(context, files, features)
+        context.progress.say(f"Features: {features.kind}")
         missing = dataset.missing_videos
         dataset = _without_missing(dataset, request.skip_missing)
         name, answers = answerer.name, _answers_of(answerer, dataset, request.shuffle_queries)

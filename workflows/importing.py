@@ -127,7 +127,10 @@ def _kind(workspace: Workspace, source: Path, sources: Sources, name: str, recip
         raise InputError(f"The rows of {source} are {kind.dimension} wide, so they are not those of {recipe}.")
     for other in feature_sets(workspace):
         if other.kind.id == kind.id and other.kind != kind:
-            raise InputError(f"The workspace already has {other.kind}, and this is {kind}. Choose another --name.")
+            raise InputError(
+                f"The workspace already has {other.kind}, and this is {kind}.\n"
+                f"Choose another --name, or first run `pipeline clean --features {name}`."
+            )
     return kind
 
 

@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from extractors.files import write_bytes
 from grounding.annotations import read_annotations
@@ -46,11 +45,16 @@ class Labels:
         self._workspace.create()
         with waiting_for(self._workspace.claims, "labels"):
             labels = self.all()
+            as_read = _csv(labels)
             yield labels
-            _write(self._workspace.labels, list(dict.fromkeys(labels)))
+            content, path = _csv(list(dict.fromkeys(labels))), self._workspace.labels
+            # A file that someone has edited may hold more than was read from it, such as a column of notes.
+            if path.is_file() and (edited := path.read_bytes()) != as_read:
+                write_bytes(path.with_stem(f"labels-as-edited-{fingerprint(edited.hex())[:8]}"), edited)
+            write_bytes(path, content)
 
 
-def _write(path: Path, labels: list[Label]) -> None:
+def _csv(labels: list[Label]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_HEADER)
@@ -59,6 +63,6 @@ def _write(path: Path, labels: list[Label]) -> None:
         writer.writerow((video, label.start_seconds, label.end_seconds, query))
     # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
     try:
-        write_bytes(path, text.getvalue().encode("utf-8-sig"))
+        return text.getvalue().encode("utf-8-sig")
     except UnicodeEncodeError as error:
         raise InputError("A label can't name a video whose file name is not valid Unicode. Rename it.") from error

@@ -125,6 +125,9 @@ def _stored_timeline(context: Context, recipe: Recipe, video: Video) -> Timeline
         retrying = replace(context, compute=replace(context.compute, retry_failed=True))
         failed = extract_videos(retrying, recipe, [video]).failed
         if (stored := features.find(video.id, context.compute.fast)) is None:
+            if not any(Path(video.path).is_relative_to(each) for each in context.workspace.recall_paths("sources")):
+                # A wrong file, named once, must not fail every later search.
+                context.workspace.manifest.record("scan", video.path, "removed")
             raise InputError(str(failed[0]))
     return load_timeline(context, features, Source(video, stored, stored.duration_seconds or 0.0))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from extractors.video import VIDEO_SUFFIXES
 from workflows.errors import InputError
 from workflows.scan import Video
+from workflows.workspace import Workspace
 
 
 def match_names(names: Iterable[str], videos: Iterable[Video]) -> dict[str, Video]:
@@ -33,6 +34,22 @@ def match_names(names: Iterable[str], videos: Iterable[Video]) -> dict[str, Vide
     if ambiguous:
         raise InputError("\n".join([*ambiguous[:20], "Add the folder or the suffix to the name."]))
     return found
+
+
+def match_labelled(workspace: Workspace, names: Iterable[str], videos: Iterable[Video]) -> dict[str, Video]:
+    """As `match_names`, but a label also follows a video that has been renamed since."""
+    names, videos = list(names), list(videos)
+    by_id, paths = {video.id: video for video in videos}, {video.path for video in videos}
+    former = {
+        path: by_id[entry.details["id"]]
+        for path, entry in workspace.manifest.entries("scan").items()
+        if path not in paths and entry.details.get("id") in by_id
+    }
+    found = {name: former[name] for name in names if name in former}
+    found |= match_names((name for name in names if name not in found), videos)
+    old_names = [Video(path, video.id) for path, video in former.items()]
+    by_old_name = match_names((name for name in names if name not in found), old_names)
+    return found | {name: by_id[video.id] for name, video in by_old_name.items()}
 
 
 def _parts(name: str) -> list[str]:

@@ -15,6 +15,7 @@ from workflows.errors import InputError
 from workflows.manifest import Manifest
 
 FORMAT_VERSION = 1
+_SIGNS_OF_A_WORKSPACE = ("workspace.json", "manifest/*.jsonl", "features/*/about.json")
 
 
 class Workspace:
@@ -32,6 +33,12 @@ class Workspace:
         self.previews = self.root / "previews"
         self.claims = self.root / "claims"
         self.labels = self.root / "labels.csv"
+        # `clean` empties these, so they must not be somebody's own folders of the same names.
+        taken = [path.name for path in (self.prepared, self.index, self.previews, self.claims) if path.exists()]
+        if taken and not any(any(self.root.glob(sign)) for sign in _SIGNS_OF_A_WORKSPACE):
+            raise InputError(
+                f"{self.root} is not a workspace, and has its own {taken[0]}. Name a new folder with --workspace."
+            )
 
     @cached_property
     def manifest(self) -> Manifest:

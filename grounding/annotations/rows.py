@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from grounding.errors import GroundingError
 from grounding.moments import Span
 
 _MOST_PROBLEMS_SHOWN = 200
+_MOST_REPEATS = 20
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,27 @@ class Problems:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._found: list[str] = []
+        self._found: list[tuple[str, str]] = []
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:
         try:
             yield
         except GroundingError as error:
-            self._found.append(f"{place}: {error}")
+            self._found.append((place, str(error)))
 
     def raise_any(self) -> None:
-        if len(self._found) == 1:
-            raise GroundingError(f"{self._path}, {self._found[0]}")
-        if self._found:
-            hidden = len(self._found) - _MOST_PROBLEMS_SHOWN
-            lines = self._found[:_MOST_PROBLEMS_SHOWN] + ([f"and {hidden:,} more"] if hidden > 0 else [])
+        lines = []
+        for cause, group in groupby(self._found, key=lambda problem: problem[1]):
+            places = [place for place, _ in group]
+            if len(places) > _MOST_REPEATS:
+                places = [f"{len(places):,} rows, from {places[0]} to {places[-1]}"]
+            lines += [f"{place}: {cause}" for place in places]
+        if len(lines) == 1:
+            raise GroundingError(f"{self._path}, {lines[0]}")
+        if lines:
+            hidden = len(lines) - _MOST_PROBLEMS_SHOWN
+            lines = lines[:_MOST_PROBLEMS_SHOWN] + ([f"and {hidden:,} more"] if hidden > 0 else [])
             raise GroundingError("\n  ".join([f"{self._path} has {len(self._found):,} bad rows:", *lines]))
 
 

@@ -31,7 +31,7 @@ def status(workspace: options.Workspace = None, json: options.Json = False, debu
         if report["features"]:
             terminal.line()
             sets = (
-                [own["done"], own["fast"], own["missing"], format_duration(own["seconds"]), own["description"]]
+                [own["done"], own["fast"], own["missing"], _length(own["seconds"]), own["description"]]
                 for own in report["features"]
             )
             terminal.table(["videos", "fast", "missing", "length", "features"], sets, ">>>><")
@@ -85,6 +85,10 @@ def _run_row(run: dict[str, Any]) -> list[str]:
     scores = run.get("validation"), run.get("baselines", {}).get("zero_shot")
     figures = [f"{own['mIoU']:.1f}" if own else "-" for own in scores]
     return [run["name"], run.get("model", "-"), run.get("features", "-"), run["state"], *figures]
+
+
+def _length(seconds: float) -> str:
+    return format_duration(seconds) if seconds else "-"
 
 
 def _size(size_bytes: int) -> str:

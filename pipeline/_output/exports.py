@@ -103,6 +103,8 @@ def _edit_list(hits: Sequence[Hit]) -> str:
     lines = ["TITLE: Moments", "FCM: NON-DROP FRAME", ""]
     if not hits:
         return "\r\n".join(lines)
+    if not hits[0].video.is_file():
+        raise InputError(f"An edit list needs a frame rate, and there is no file {hits[0].video}. Export to .csv.")
     with DecoderProcess() as decoder:
         rate = decoder.probe(hits[0].video).frames_per_second
     position = 0

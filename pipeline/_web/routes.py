@@ -19,7 +19,7 @@ from workflows.checkpoints import list_runs
 from workflows.errors import InputError
 from workflows.labels import Label, Labels
 from workflows.localization import raw_video_recipe
-from workflows.names import match_names
+from workflows.names import match_labelled
 from workflows.scan import Video
 from workflows.search.searcher import Found
 from workflows.status import run_status
@@ -84,7 +84,8 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
         return Label(video.path, start, end, clean_query(request.query))
 
     def shown(labels: list[Label]) -> list[schemas.Label]:
-        videos, names = match_names({label.video for label in labels}, studio.videos.values()), _names(studio)
+        videos = match_labelled(studio.context.workspace, {label.video for label in labels}, studio.videos.values())
+        names = _names(studio)
         return [
             schemas.Label(
                 id=label.id,

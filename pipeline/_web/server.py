@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -55,6 +56,12 @@ def _application(studio: Studio, jobs: Jobs, media: Media) -> FastAPI:
     app.include_router(api_routes(studio, jobs, media))
     for expected in (PipelineError, ExtractorError, GroundingError, OSError):
         app.add_exception_handler(expected, _explain)
+
+    @app.exception_handler(RequestValidationError)
+    def refuse(_: Request, error: RequestValidationError) -> JSONResponse:
+        # FastAPI's own answer repeats the input, and fails on what JSON can't hold, such as NaN.
+        problems = [{key: problem[key] for key in ("loc", "msg", "type")} for problem in error.errors()]
+        return JSONResponse({"detail": problems}, 422)
 
     @app.get("/docs", include_in_schema=False)
     def documentation() -> HTMLResponse:

@@ -186,3 +186,10 @@ def test_training_halves_the_batch_when_the_device_is_full(extracted, monkeypatc
     monkeypatch.setattr(model_class("msat"), "losses", losses_in_little_memory)
     pairs = run_here(*TRAIN, "--json").json["training_pairs"]
     assert sum(sizes) == 2 * pairs
+
+
+def test_a_folder_of_the_users_own_is_not_cleaned_as_a_workspace(workspace):
+    (workspace / "previews").mkdir(parents=True)
+    (workspace / "previews" / "trailer.mp4").write_bytes(b"mine")
+    assert "is not a workspace" in run_here("clean", "--caches", expect=2).err
+    assert (workspace / "previews" / "trailer.mp4").read_bytes() == b"mine"

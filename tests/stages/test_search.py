@@ -88,3 +88,11 @@ def test_a_folder_that_has_moved_is_named(videos, workspace, tiny_tower):
     for command in ("extract", "train"):
         assert f"Moved or gone since the last command: {videos}" in run_here(command, expect=2).err
     assert "moved or gone" not in run_here("search", "anything", "--videos", moved).err
+
+
+def test_a_wrong_file_that_was_named_once_does_not_join_the_library(library, trained, tmp_path):
+    (tmp_path / "notes.txt").write_text("not a video")
+    run_here("localize", tmp_path / "notes.txt", "a red screen", expect=2)
+    assert run_here("search", "a red screen", "--json").json["failed"] == []
+    with pytest.raises(pipeline.InputError, match="empty"):
+        pipeline.search("a red screen", videos=library.glob("*.avi"))

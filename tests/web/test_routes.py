@@ -1,8 +1,11 @@
+import json
+import math
+
 import httpx
 import pytest
 
 from grounding.annotations import read_annotations
-from tests.support.commands import kill_and_see_children_go, run_here, serving, wait_until, write_scenes
+from tests.support.commands import TINY, kill_and_see_children_go, run_here, serving, wait_until, write_scenes
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +75,26 @@ def test_labels_can_be_changed_and_survive_a_crash(library, workspace):
     (row,) = read_annotations(workspace / "labels.csv").rows
     assert (row.video, row.windows, row.query) == (str(library / "clip1.mp4"), ((1, 4),), label["query"])
     assert "\"'=SUM" in (workspace / "labels.csv").read_text(encoding="utf-8")
+
+
+def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(tmp_path, workspace):
+    write_scenes(video := tmp_path / "videos" / "old.mp4", [("red", 3)])
+    with serving("--videos", video.parent) as (_, url), httpx.Client(base_url=url, trust_env=False) as client:
+        label = {"video": video_id(client, "old.mp4"), "start": 1, "end": 2, "query": "red"}
+        for end in (2, 3):
+            client.post("api/labels", json=label | {"end": end})
+        assert not list(workspace.glob("labels-*"))
+        (workspace / "labels.csv").write_text(edited := f"video,start,end,query,notes\n{video},0,1,red,check this\n")
+        video.rename(video.with_name("new.mp4"))
+        assert video_id(client, "new.mp4") == label["video"]
+        client.post("api/labels", json=label)
+        assert [each["name"] for each in client.get("api/labels").json()] == ["new.mp4"] * 2
+        assert [path.read_text() for path in workspace.glob("labels-*")] == [edited]
+        nan = {"content": json.dumps(label | {"start": math.nan}), "headers": {"Content-Type": "application/json"}}
+        assert client.post("api/labels", **nan).status_code == 422
+    run_here("extract", "--backbone", "pixels")
+    run_here("clean", "--unused")
+    assert run_here("train", *TINY, "--epochs", 1, "--json").json["training_pairs"] == 2
 
 
 def test_a_token_guards_every_route(workspace):
