@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from extractors.backbones.base import Backbone, Compute
-from extractors.backbones.int8_convolution import Int8Convolution, has_vnni
+from extractors.backbones.int8_convolution import Int8Convolution, has_int8_convolutions, has_vnni
 from extractors.backbones.kernels import has_onednn, make_convolution
 from extractors.backbones.runners import CpuBackbone, run_module
 from extractors.backbones.winograd import Scratch, WinogradConvolution
@@ -35,10 +35,9 @@ _VOLUMES_AND_TILES = (
 def load_c3d(recipe: Recipe, layers: list[tuple[Tensor, Tensor]], compute: Compute) -> Backbone:
     if resolve_device(compute.device) != "cpu" or not has_onednn():
         return run_module(recipe, _direct_network(layers), compute)
-    # Without VNNI, Winograd's method is quicker than int8, and exact.
-    int8 = compute.fast and has_vnni()
-    precision, runtime = ("int8", "torch") if int8 else ("float32", "torch, Winograd")
-    return CpuBackbone(recipe, _OneCoreNetwork(layers, int8), precision, runtime, compute.threads)
+    int8 = compute.fast and has_int8_convolutions()
+    runtime = "torch" if int8 and has_vnni() else "torch, Winograd"
+    return CpuBackbone(recipe, _OneCoreNetwork(layers, int8), "int8" if int8 else "float32", runtime, compute.threads)
 
 
 def _direct_network(layers: list[tuple[Tensor, Tensor]]) -> nn.Module:
@@ -65,13 +64,16 @@ class _OneCoreNetwork:
         weights = [weight for weight, _ in layers]
         self._biases = [bias for _, bias in layers]
         self._scratch = Scratch()
-        # conv1 has too few channels to gain from Winograd: it takes three frames as one image of nine channels.
-        self._first = make_convolution(weights[0].transpose(1, 2).flatten(1, 2), (1, 9, 112, 112))
+        # conv1 has too few channels to gain from Winograd or int8. It takes three frames as one 9-channel image.
+        self._first = _flat_convolution(weights[0].transpose(1, 2).flatten(1, 2), 112, int8=False)
+        # Without VNNI, Winograd's method is quicker than int8 on the large volumes, and exact.
         self._middle: list[Callable[[Tensor], Tensor]] = [
-            Int8Convolution(weight, volume) if int8 else WinogradConvolution(weight, volume, tile, self._scratch)
+            Int8Convolution(weight, volume)
+            if int8 and (has_vnni() or volume == _VOLUMES_AND_TILES[-1][0])
+            else WinogradConvolution(weight, volume, tile, self._scratch)
             for weight, (volume, tile) in zip(weights[1:6], _VOLUMES_AND_TILES, strict=True)
         ]
-        self._last = [make_convolution(_for_two_frames(weight), (1, 1024, 7, 7)) for weight in weights[6:8]]
+        self._last = [_flat_convolution(_for_two_frames(weight), 7, int8) for weight in weights[6:8]]
         self._dense = layers[8:]
 
     def __call__(self, clips: Tensor) -> Tensor:
@@ -81,10 +83,10 @@ class _OneCoreNetwork:
             if index in _POOL_AFTER:
                 volume = _halve(volume, axes=(0, 1, 2))
             volume = torch.add(volume, self._biases[index], out=self._scratch("input", *volume.shape)).relu_()
-        image = volume.permute(1, 2, 0, 3).reshape(1, 7, 7, -1).permute(0, 3, 1, 2)
+        image = volume.permute(1, 2, 0, 3).reshape(7, 7, -1)
         for convolve, bias in zip(self._last, self._biases[6:8], strict=True):
-            image = convolve(image).add_(bias.repeat(2)[:, None, None]).relu_()
-        row = functional.max_pool2d(torch.maximum(*image.chunk(2, dim=1)), 2, padding=1).reshape(1, -1)
+            image = convolve(image).add_(bias.repeat(2)).relu_()
+        row = functional.max_pool2d(torch.maximum(*image.chunk(2, dim=2)).permute(2, 0, 1), 2, padding=1).reshape(1, -1)
         for weight, bias in self._dense:
             row = functional.linear(row, weight, bias).relu_()
         return row
@@ -93,10 +95,17 @@ class _OneCoreNetwork:
         padded = functional.pad(frames, (0, 0, 0, 0, 0, 0, 1, 1))
         volume = self._scratch("input", 16, 56, 56, 64)
         for index, pooled in enumerate(volume):
-            image = torch.cat(padded[index : index + 3].unbind(), dim=2)[None].permute(0, 3, 1, 2)
-            responses = self._first(image)[0].permute(1, 2, 0)
+            responses = self._first(torch.cat(padded[index : index + 3].unbind(), dim=2))
             torch.add(_halve(responses, axes=(0, 1)), self._biases[0], out=pooled).relu_()
         return volume
+
+
+def _flat_convolution(weight: Tensor, side: int, int8: bool) -> Callable[[Tensor], Tensor]:
+    """From one square (H, W, C) image to another."""
+    if int8:
+        return Int8Convolution(weight, (side, side))
+    convolve = make_convolution(weight, (1, weight.shape[1], side, side))
+    return lambda image: convolve(image[None].permute(0, 3, 1, 2))[0].permute(1, 2, 0)
 
 
 def _halve(volume: Tensor, axes: tuple[int, ...]) -> Tensor:
