@@ -21,6 +21,7 @@ from workflows.errors import InputError
 from workflows.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
 from workflows.query_encoders import QueryEncoder, SentenceVectors, TowerVectors, Words
 from workflows.store import FeatureKind
+from workflows.threads import serial_numpy
 
 if TYPE_CHECKING:
     from grounding.models.base import Model, ModelSettings
@@ -101,7 +102,7 @@ class RunAnswerer(Answerer):
 def model_answers(model: "Model", samples: Sequence[Sample], top: int) -> list[Answer]:
     import torch
 
-    with torch.inference_mode():
+    with torch.inference_mode(), serial_numpy():
         return windows.answer(model.eval(), samples, top)
 
 

@@ -20,6 +20,7 @@ from workflows.prepare import Prepared
 from workflows.progress import Progress
 from workflows.settings import Settings
 from workflows.tensor_files import read_tensors, write_tensors
+from workflows.threads import serial_numpy
 from workflows.training.journal import Journal
 from workflows.training.optimization import DivergedError, Optimization, section
 from workflows.training.position import Position, epoch_order
@@ -64,7 +65,7 @@ class Training:
         if not position.records:
             self._validate(learning_rate=0.0)
         rows_left = self._settings.epochs * self._row_count - position.rows_seen
-        with self._progress.task("Training", rows_left, "rows") as advance:
+        with self._progress.task("Training", rows_left, "rows") as advance, serial_numpy():
             while not position.is_over(self._settings, self._row_count):
                 self._epoch(advance)
         if position.has_stalled(self._settings):
