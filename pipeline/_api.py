@@ -121,7 +121,8 @@ def search(
         searcher = open_searcher(context, sources, os.fspath(run) if run else None, zero_shot)
         for failure in searcher.failures:
             _log.warning("Not searched: %s", failure)
-        return [Match(video=found.item.video.path, moment=found.moment) for found in searcher.search(query, top)]
+        ranked = searcher.on_cuts(searcher.search(query, top))
+        return [Match(video=found.item.video.path, moment=found.moment) for found in ranked]
 
 
 class _Logged(Progress):

@@ -34,6 +34,8 @@ class Answerer(ABC):
     kind: FeatureKind
     # Whether it squeezes a video of any length into the same number of clips.
     reads_whole_videos = False
+    # Whether its moments end on the edges of rows, from where a cut is worth looking for.
+    ends_on_rows = True
 
     @property
     @abstractmethod
@@ -73,7 +75,8 @@ class ZeroShotAnswerer(Answerer):
 class RunAnswerer(Answerer):
     def __init__(self, context: Context, run: Run) -> None:
         self.name, self.kind, self.run = run.card.name, run.card.features, run
-        self.reads_whole_videos = not run.card.settings["window_seconds"] and run.card.settings["pooling"] != "none"
+        self.ends_on_rows = run.card.settings["pooling"] == "none"
+        self.reads_whole_videos = not run.card.settings["window_seconds"] and not self.ends_on_rows
         self._context = context
 
     @cached_property

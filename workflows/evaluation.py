@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from extractors.files import write_bytes
+from extractors.video import DecoderProcess
 from grounding.annotations import AnnotationFile, clean
 from grounding.annotations.predictions import check_order, format_predictions, read_predictions
 from grounding.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
@@ -16,6 +17,7 @@ from grounding.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Answer, Moment, Span
 from grounding.samples import Query, Sample
 from workflows.answerers import Answerer, RunAnswerer, ZeroShotAnswerer, can_zero_shot, choose_run, zero_shot_kind
+from workflows.boundaries import Cuts
 from workflows.checkpoints import Run
 from workflows.context import Context
 from workflows.dataset import Dataset, Pair, load_dataset, read_files
@@ -193,7 +195,24 @@ def _answers_of(answerer: Answerer, dataset: Dataset, shuffle: bool) -> Answers:
         progress.say(caveat)
     if shuffle:
         queries = [queries[index] for index in np.random.default_rng(0).permutation(len(queries))]
-    return answer_pairs(dataset, queries, answerer.answer, progress)
+    answers = answer_pairs(dataset, queries, answerer.answer, progress)
+    return _on_cuts(dataset, answers) if answerer.ends_on_rows else answers
+
+
+def _on_cuts(dataset: Dataset, answers: Answers) -> Answers:
+    """As `localize` gives them, for the videos whose files are there."""
+    by_file: dict[str, list[int]] = {}
+    for index, pair in enumerate(dataset.pairs):
+        if pair.source and pair.source.video.size_bytes:
+            by_file.setdefault(pair.source.video.path, []).append(index)
+    answers = list(answers)
+    with DecoderProcess() as decoder, dataset.context.progress.task("Finding cuts", len(by_file), "videos") as advance:
+        for path, indexes in by_file.items():
+            cuts = Cuts(Path(path), dataset.timeline(indexes[0]))
+            for index in indexes:
+                answers[index] = cuts.sharpen(answers[index], decoder)
+            advance(1)
+    return answers
 
 
 def _answers_in(path: Path, files: Sequence[AnnotationFile], dataset: Dataset) -> Answers:

@@ -4,16 +4,19 @@ import errno
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from extractors.backbones import ensure_weights
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
+from extractors.video import DecoderProcess
 from grounding.errors import GroundingError
 from grounding.moments import Answer
 from grounding.queries import clean_query
 from grounding.samples import Sample, Timeline
 from workflows.answerers import Answerer, RunAnswerer, ZeroShotAnswerer, can_zero_shot, choose_run, zero_shot_kind
+from workflows.boundaries import Cuts
 from workflows.checkpoints import Run
 from workflows.context import Context
 from workflows.errors import InputError
@@ -50,7 +53,14 @@ class OpenVideo:
         readable = list(dict.fromkeys(query for query in queries if encoder.can_read(query)))
         samples = [Sample(self.timeline, query) for query in encoder.encode(readable)] if readable else []
         answers = dict(zip(readable, self.answerer.answer(samples, top), strict=True))
+        if self._cuts:
+            with DecoderProcess() as decoder:
+                answers = {q: replace(a, moments=self._cuts.sharpen(a.moments, decoder)) for q, a in answers.items()}
         return [Reply(q, answers.get(q, Answer(())), tuple(encoder.tokens(q)), encoder.caveat(q)) for q in queries]
+
+    @cached_property
+    def _cuts(self) -> Cuts | None:
+        return Cuts(self.path, self.timeline) if self.path and self.answerer.ends_on_rows else None
 
 
 def check_queries(queries: Sequence[str], top: int) -> list[str]:

@@ -34,6 +34,12 @@ class Thumbnails(Request):
 
 
 @dataclass(frozen=True)
+class FindCut(Request):
+    start_seconds: float
+    end_seconds: float
+
+
+@dataclass(frozen=True)
 class Transcode(Request):
     destination: Path
     suffix: str

@@ -17,7 +17,7 @@ from extractors.errors import VideoError
 from extractors.video.child import Child, ChildLostError
 from extractors.video.files import replacing
 from extractors.video.formats import CLIP_SUFFIXES
-from extractors.video.messages import Alive, Decode, Finished, Request, Thumbnails, Transcode, UsingDecord
+from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode, UsingDecord
 from extractors.video.results import Decoded, DecoderName, VideoInfo, Windows
 
 if TYPE_CHECKING:
@@ -87,6 +87,11 @@ class DecoderProcess:
             raise VideoError(f"{path}: thumbnails need finite times, and a height from 1 to 4320 (not {height}).")
         (pictures,) = self._ask(Thumbnails(Path(path).absolute(), times, height))
         return pictures
+
+    def find_cut(self, path: Path | str, start_seconds: float, end_seconds: float) -> float | None:
+        """When the picture cuts to another between these times, if it does so once."""
+        (time_seconds,) = self._ask(FindCut(Path(path).absolute(), start_seconds, end_seconds))
+        return time_seconds
 
     def cut(self, path: Path | str, start_seconds: float, end_seconds: float, destination: Path | str) -> None:
         """Write what is shown and heard from start to end, upright. The suffix chooses the container."""

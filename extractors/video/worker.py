@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from extractors.errors import VideoError
-from extractors.video.messages import Alive, Decode, Finished, Request, Thumbnails, Transcode
+from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode
 
 _HEARTBEAT_SECONDS = 0.25
 _PR_SET_PDEATHSIG = 1
@@ -83,6 +83,10 @@ def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> It
         from extractors.video.thumbnails import thumbnails
 
         yield thumbnails(source, request.times_seconds, request.height)
+    elif isinstance(request, FindCut):
+        from extractors.video.cuts import find_cut
+
+        yield find_cut(source, request.start_seconds, request.end_seconds)
     elif isinstance(request, Transcode):
         from extractors.video.transcode import transcode
 

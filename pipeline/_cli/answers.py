@@ -105,7 +105,7 @@ def search(
         for failure in searcher.failures:
             terminal.say(f"Not searched: {failure}")
         terminal.line(f"{counted(len(searcher.items), 'video')}, searched by {searcher.answerer.name}")
-        findings = {text: searcher.search(text, top) for text in texts}
+        findings = {text: searcher.on_cuts(searcher.search(text, top)) for text in texts}
         results = []
         for text, found in findings.items():
             terminal.line(f'\n"{text}"')

@@ -6,7 +6,7 @@ import pipeline
 from grounding.annotations import read_annotations
 from grounding.moments import iou
 from pipeline._demo import draw_demo
-from tests.support.commands import TINY, feature_files, run, run_here, write_scenes
+from tests.support.commands import TINY, feature_files, run, run_here, write_scenes, write_table
 from workflows.checkpoints import FORMAT_VERSION
 from workflows.tensor_files import read_tensors, write_tensors
 
@@ -106,6 +106,19 @@ def test_answers_can_be_taken_away_and_an_export_reads_back_as_labels(library, t
     assert ",'=red screen," in (tmp_path / "moments.csv").read_text()
     assert {row.query for row in read_annotations(tmp_path / "moments.csv").rows} == {"=red screen"}
     assert "must end in" in run_here("localize", "absent.mp4", "red", "--plot", "plot.doc", expect=2).err
+
+
+def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace):
+    scenes = write_scenes(video := tmp_path / "a.mp4", [("white", 4.25), ("red", 5.5), ("blue", 4)])
+    start, end, query = scenes[1]
+    best = pipeline.localize(video, query).moments[0]
+    assert (best.start_seconds, best.end_seconds) == (start, end)
+    assert pipeline.search(query)[0].moment.end_seconds == end
+    labels = write_table(tmp_path / "labels.csv", [("a.mp4", *scenes[1])])
+    assert run_here("evaluate", "--annotations", labels, "--json").json["metrics"]["mIoU"] == 100
+    video.unlink()
+    best = pipeline.localize("a.mp4", query).moments[0]
+    assert (best.start_seconds, best.end_seconds) == (4, 10)
 
 
 def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace):

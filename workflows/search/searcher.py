@@ -1,16 +1,18 @@
 """A search: a cheap pass over every video, then the localizer on the most promising."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from extractors.video import DecoderProcess
 from grounding.moments import Answer, Curve, Moment, iou
 from grounding.samples import Query, Sample
 from grounding.windows import crop
 from workflows.answerers import Answerer, RunAnswerer, ZeroShotAnswerer, can_zero_shot, choose_run, zero_shot_kind
+from workflows.boundaries import MOST_SHARPENED, Cuts
 from workflows.checkpoints import Run
 from workflows.context import Context
 from workflows.dataset import library
@@ -71,6 +73,17 @@ class Searcher:
             if len(best) == top:
                 break
         return best
+
+    def on_cuts(self, ranked: Sequence[Found]) -> list[Found]:
+        """The best moments with their ends on the videos' cuts. It decodes, and so takes longer than a warm search."""
+        sharpened = list(ranked)
+        with DecoderProcess() as decoder:
+            for place, found in enumerate(ranked[:MOST_SHARPENED] if self.answerer.ends_on_rows else ()):
+                if found.item.file:
+                    cuts = Cuts(found.item.file, found.item.timeline(self._context))
+                    (moment,) = cuts.sharpen([found.moment], decoder, first_rank=place + 1)
+                    sharpened[place] = replace(found, moment=moment)
+        return sharpened
 
     def _answers(self, text: str, top: int) -> Iterator[tuple[Item, Answer]]:
         (query,) = self.answerer.encoder.encode([text])
