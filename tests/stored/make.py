@@ -1,0 +1,77 @@
+"""Stores a small project as this release writes it, for later releases to open. Run it once for each format version.
+
+    python -m tests.stored.make /example/project tests/stored/v1.zip
+
+The folder is made and removed again. Its path stays in the workspace, so choose one that says nothing about you.
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.commands import TINY, run, write_library
+from tests.support.weights import make_image_text_folder
+from workflows.labels import Label, Labels
+from workflows.workspace import Workspace
+
+QUERY = "a red screen"
+_LABELS = ["--annotations", "videos/annotations.csv", "--epochs", "2"]
+_ABLR = ["--model", "ablr", "--glove", "none", "--set", "width=8", "--set", "clips=8"]
+_TRAININGS = {
+    "msat": [*TINY, "--features", "pixels"],
+    "ablr": [*_ABLR, "--features", "imported"],
+    "guided": ["--model", "guided", "--features", "hf:tower", "--set", "width=4"],
+}
+
+
+def make(folder):
+    """Everything that a user can store, and in expected.json the commands that made it and the answers."""
+    Path("videos").mkdir()
+    write_library(Path("videos"), count=5)
+    make_image_text_folder(Path("tower"))
+    Path("rows").mkdir()
+    for number in range(5):
+        np.save(f"rows/clip{number}.npy", np.random.default_rng(number).normal(size=(20, 6)))
+    commands = [
+        ["extract", "--videos", "videos", "--backbone", "pixels"],
+        ["extract", "--videos", "videos", "--backbone", "hf:tower"],
+        ["import", "rows", "--name", "imported", "--stride", "1"],
+        *(["train", *arguments, *_LABELS, "--run", name] for name, arguments in _TRAININGS.items()),
+    ]
+    for command in commands:
+        run(*command)
+    run("search", QUERY, "--zero-shot")
+    with Labels(Workspace()).editing() as labels:
+        labels.append(Label(str(folder / "videos/clip0.mp4"), 1.5, 4.0, "=un écran rouge"))
+    answers = {name: moments_of(name) for name in _TRAININGS}
+    Path("expected.json").write_text(json.dumps({"commands": commands, "answers": answers}, indent=1))
+
+    # A manifest file is named after its writer's host.
+    files = sorted(Path(".pipeline/manifest").iterdir())
+    Path(".pipeline/manifest/20260101-000000.host-1.000000.jsonl").write_bytes(b"".join(map(Path.read_bytes, files)))
+    # One run's optimizer state is enough, and keeps the archive small.
+    runs = Path(".pipeline/runs")
+    for path in [*files, *runs.glob("*/curves.png"), *runs.glob("[am]*/resume.safetensors")]:
+        path.unlink()
+
+
+def moments_of(name, runner=run):
+    video = "clip0" if name == "ablr" else "videos/clip0.mp4"
+    options = ["--run", name, "--top", 2, "--device", "cpu", *(["--weights", "tower"] if name == "guided" else [])]
+    (result,) = runner("localize", video, QUERY, *options, "--json").json["results"]
+    return [[moment["start"], moment["end"], moment["score"]] for moment in result["moments"]]
+
+
+if __name__ == "__main__":
+    project, archive = (Path(argument).absolute() for argument in sys.argv[1:])
+    project.mkdir(parents=True)
+    os.chdir(project)
+    try:
+        make(project)
+        shutil.make_archive(str(archive.with_suffix("")), "zip", project)
+    finally:
+        shutil.rmtree(project)

@@ -1,0 +1,47 @@
+"""What a release stored opens whole in this one. The archives hold toy models; never make one again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.stored.make import QUERY, moments_of
+from tests.support.commands import run_here
+from workflows.labels import Labels
+from workflows.workspace import Workspace
+
+
+@pytest.fixture(params=["v1"])
+def expected(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())
+
+
+def test_its_commands_have_nothing_to_do_again(expected):
+    for command in expected["commands"]:
+        result = run_here(*command, "--json").json
+        assert result["cached"] and not result.get("extracted") and not result.get("imported"), command
+    stages = run_here("status", "--json").json["stages"]
+    assert (stages["extract"]["done"], stages["train"]["done"]) == (10, 3)
+    assert not any(stage["stale"] or stage["failed"] for stage in stages.values())
+
+
+def test_its_checkpoints_give_the_same_answers(expected):
+    for name, moments in expected["answers"].items():
+        np.testing.assert_allclose(moments_of(name, run_here), moments, atol=0.02, err_msg=name)
+
+
+def test_its_last_run_trains_on(expected):
+    assert "Resuming" in run_here(*expected["commands"][-1], "--epochs", 3).err
+
+
+def test_its_labels_and_its_index_are_read(expected):
+    (label,) = Labels(Workspace()).all()
+    assert (Path(label.video).name, label.start_seconds, label.end_seconds) == ("clip0.mp4", 1.5, 4.0)
+    assert label.query == "=un écran rouge"
+    found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--json")
+    assert len({moment["video"] for moment in found.json["moments"]}) == 5
+    assert "Extracting" not in found.err
