@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_CURVE_METRICS = ("mIoU", "R1@0.5", "R1@0.7", "R5@0.5")
 MAX_PANELS = 40
 
 _INK, _GREY, _RULE, _PALE = "#1c2330", "#667085", "#e4e7ec", "#b6c2d6"
@@ -120,7 +121,7 @@ def plot_learning_curves(
         if val_loss:
             losses.plot(*val_loss, color=_BEST, linewidth=2, marker="o", markersize=3, label="validation")
         for axes in scores:
-            _draw_series(axes, "Validation, %", val)
+            _draw_series(axes, "Validation, %", {name: xy for name, xy in val.items() if name in _CURVE_METRICS})
             for number, (name, miou) in enumerate((baselines or {}).items()):
                 dashes = (0, (6 / (1 + number), 2))
                 axes.axhline(miou, color=_GREY, linewidth=1, linestyle=dashes, label=f"{name} mIoU {miou:.1f}")
@@ -134,7 +135,7 @@ def plot_learning_curves(
             axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
             axes.grid(axis="y")
         for axes in (losses, *scores):
-            axes.legend(loc="upper left", bbox_to_anchor=(-0.02, -0.18), ncols=2, columnspacing=1.2, fontsize=8)
+            axes.legend(loc="upper left", bbox_to_anchor=(-0.02, -0.22), ncols=2, columnspacing=1.2, fontsize=8)
 
 
 @contextmanager
