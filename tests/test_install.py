@@ -32,7 +32,7 @@ def test_every_command_works_once_installed(tmp_path, source):
         call(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
         requirement = f"{next((tmp_path / 'dist').glob('*.whl'))}[serve]"
     else:
-        requirement = f"moment-pipeline[serve] @ git+{ROOT.as_uri()}"
+        requirement = f"git+{ROOT.as_uri()}"
     call(tmp_path / "venv/bin/python", "-m", "pip", "install", requirement)
     program = tmp_path / "venv/bin/pipeline"
 
