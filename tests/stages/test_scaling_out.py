@@ -124,9 +124,11 @@ def cluster(monkeypatch):
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         # A head that finds no such file asks cloud metadata addresses where it runs, even with statistics off.
         (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
+        # The head notes its address in Ray's usual folder, and doesn't make that.
+        (Path(folder) / "ray").mkdir()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(
-            [sys.executable, "-c", TWO_NODES, folder], env=os.environ | {"HOME": folder}, **pipes
+            [sys.executable, "-c", TWO_NODES, folder], env=os.environ | {"HOME": folder, "RAY_TMPDIR": folder}, **pipes
         ) as nodes:
             try:
                 _, address, pid = next(line for line in nodes.stdout if line.startswith("READY")).split()

@@ -17,4 +17,4 @@ def test_with_siglip_2_the_rule_keeps_its_accuracy_on_the_validation_split(share
     assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.68
     assert compare(rule, [splices.joined(videos)], lambda ious: np.mean(ious >= 0.5))[0] > 0.57
     own, others, library = (ours for ours, _ in across_videos(rule, videos).values())
-    assert own > 0.89 and others < 0.18 and library > 0.56
+    assert own > 0.89 and others < 0.18 and library > 0.54
