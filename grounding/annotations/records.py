@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from grounding.annotations.document import Document, with_plain_keys
 from grounding.annotations.rows import Annotation, Problems
@@ -17,12 +18,12 @@ def read(document: Document, problems: Problems) -> Iterator[Annotation]:
     rows = []
     for place, value in _unwrapped(document.values):
         with problems.at(place):
-            record = with_plain_keys(value)
-            rows.append(Row(place, columns_of(tuple(record)), list(record.values())))
+            with_plain_keys(value)
+            rows.append(Row(place, columns_of(tuple(value)), list(value.values()), tuple(value)))
     return read_rows(rows, problems)
 
 
-def _unwrapped(values: list[tuple[str, object]]) -> list[tuple[str, object]]:
+def _unwrapped(values: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     """The items of {"annotations": [...]} and its like."""
     if len(values) == 1 and isinstance(wrapper := values[0][1], dict):
         lists = [item for item in wrapper.values() if isinstance(item, list) and item and isinstance(item[0], dict)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -24,6 +24,10 @@ class Annotation:
     # Where to find it in its file, such as "line 7".
     place: str
     duration_seconds: float | None = None
+    # The id of the video's content, where a table has a `content_id` column.
+    video_id: str | None = None
+    # The header and the cell, both as typed, of each named column that a table has beside those that are read.
+    extra: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

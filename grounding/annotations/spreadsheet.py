@@ -44,7 +44,7 @@ def read(document: Document, problems: Problems) -> Iterator[Annotation]:
                 raise GroundingError(
                     f"it has {len(cells)} cells for {width} columns; put quotes around a cell with the separator in it"
                 )
-            rows.append(Row(place, columns, cells))
+            rows.append(Row(place, columns, cells, header))
     return read_rows(rows, problems)
 
 

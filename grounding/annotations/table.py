@@ -25,6 +25,8 @@ _NAMES = {
 }
 _UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|minutes?)?")
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@#])")
+# The prefix keeps a spreadsheet from taking the digits for a number.
+_CONTENT_ID = re.compile(r"sha256:([0-9a-f]{32})")
 _SECONDS_IN = {"ms": 0.001, "msec": 0.001, "millisecond": 0.001, "min": 60.0, "minute": 60.0}
 
 
@@ -39,9 +41,12 @@ class Row:
     place: str
     columns: dict[str, Column]
     cells: Sequence[object]
+    header: Sequence[object]
 
     def __getitem__(self, name: str) -> object:
-        index = self.columns[name].index
+        return self.cell(self.columns[name].index)
+
+    def cell(self, index: int) -> object:
         return self.cells[index] if index < len(self.cells) else None
 
 
@@ -78,7 +83,12 @@ def read_rows(rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark =
             start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
             if start >= end:
                 raise GroundingError(f"the end ({row['end']}) is not after the start ({row['start']})")
-            yield Annotation(_text(row, "video"), clean_query(_text(row, "query")), ((start, end),), row.place)
+            video, query, others = _text(row, "video"), clean_query(_text(row, "query")), _other_cells(row)
+            content_id = _CONTENT_ID.fullmatch(dict(others).get("content_id", "").strip().lower())
+            extra = tuple(pair for pair in others if pair[0] != "content_id")
+            yield Annotation(
+                video, query, ((start, end),), row.place, None, content_id[1] if content_id else None, extra
+            )
 
 
 def as_spreadsheet_text(text: str) -> str:
@@ -94,6 +104,15 @@ def _unit(title: str, names: Sequence[str], is_time: bool) -> float | None:
         if title.startswith(name) and (unit := _UNIT.fullmatch(title.removeprefix(name))) and unit[1]:
             return _SECONDS_IN.get(unit[1]) or _SECONDS_IN.get(unit[1].removesuffix("s"), 1.0)
     return None
+
+
+def _other_cells(row: Row) -> list[tuple[str, str]]:
+    used = {column.index for column in row.columns.values()}
+    return [
+        (str(title), "" if (cell := row.cell(index)) is None else str(cell))
+        for index, title in enumerate(row.header)
+        if index not in used and title is not None and str(title).strip()
+    ]
 
 
 def _seconds(row: Row, name: str, mark: DecimalMark) -> float:

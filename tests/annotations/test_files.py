@@ -59,6 +59,18 @@ def test_the_same_labels_however_they_are_saved(tmp_path, name):
     assert read(tmp_path, SAME_CONTENT[name]) == EXPECTED
 
 
+def test_a_content_id_and_other_columns_come_with_their_row(tmp_path):
+    digits = "0123456789abcdef" * 2
+    path = tmp_path / "labels.csv"
+    path.write_text(
+        f"video,start,end,query,content_id,My Notes\na,1,2,b,sha256:{digits},blurred\na,1,2,b,{digits},\na,1,2,b\n"
+    )
+    file = read_annotations(path)
+    assert [row.video_id for row in file.rows] == [digits, None, None]
+    assert [row.extra for row in file.rows] == [(("My Notes", note),) for note in ("blurred", "", "")]
+    assert not file.notes
+
+
 def test_a_cyrillic_code_page_is_recognised_and_owned_up_to(tmp_path):
     queries = ["женщина режет киви на кухне", "собака бежит по улице за мальчиком", "мужчина открывает дверь машины"]
     path = tmp_path / "labels.csv"
