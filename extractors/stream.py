@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -58,13 +58,14 @@ _Item = _Work | Finished | Failed
 
 
 def extract_rows(
-    paths: Iterable[Path], backbone: Backbone, decoder: DecoderName = "auto"
+    paths: Iterable[Path], backbone: Backbone, decoder: DecoderName = "auto", frame_rates: Mapping[str, float] = {}
 ) -> Generator[Rows | Finished | Failed, None, None]:
     """Each video's rows in order, then its `Finished` or `Failed`. Events of different videos may interleave.
 
     `paths` is read from other threads, one at a time and only a little ahead. Closing the generator ends the decoders.
+    `frame_rates` are those of bare streams, as `DecoderProcess` takes them.
     """
-    with contextlib.closing(_Feed(iter(paths), backbone, decoder)) as feed:
+    with contextlib.closing(_Feed(iter(paths), backbone, decoder, frame_rates)) as feed:
         started: deque[Iterator[Rows | Finished | Failed]] = deque()
         while started or not feed.has_ended:
             batch = feed.take(backbone.batch_size, wait=not started)
@@ -133,7 +134,9 @@ def _changed_frames(path: Path, chunks: Iterator[Windows], batch_size: int) -> I
 class _Feed:
     """Decoder processes, each read by a thread of its own into one short queue."""
 
-    def __init__(self, paths: Iterator[Path], backbone: Backbone, decoder: DecoderName) -> None:
+    def __init__(
+        self, paths: Iterator[Path], backbone: Backbone, decoder: DecoderName, frame_rates: Mapping[str, float]
+    ) -> None:
         self.error: BaseException | None = None
         self._paths = paths
         self._backbone = backbone
@@ -142,7 +145,7 @@ class _Feed:
         self._closing = threading.Event()
         # None says that a thread has ended.
         self._queue: queue.Queue[_Item | None] = queue.Queue(maxsize=2 * backbone.decoders)
-        self._processes = [DecoderProcess() for _ in range(backbone.decoders)]
+        self._processes = [DecoderProcess(frame_rates) for _ in range(backbone.decoders)]
         self._threads = [threading.Thread(target=self._run, args=(each,), daemon=True) for each in self._processes]
         self._running = len(self._threads)
         for thread in self._threads:

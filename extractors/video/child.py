@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
+from extractors.processes import DETACHED
 from extractors.video.messages import Request
 
 _REPLIES_AHEAD = 2
@@ -91,12 +92,12 @@ def _start(threads: int) -> subprocess.Popen[bytes]:
     if root not in site.getsitepackages():
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "extractors.video.worker", str(threads)],
+        [sys.executable, "-P", "-m", "extractors.video.worker", str(threads), str(os.getpid())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=environment,
-        start_new_session=True,  # Ctrl-C is for the parent, which then ends the child.
+        **DETACHED,  # Ctrl-C is for the parent, which then ends the child.
     )
 
 

@@ -1,11 +1,17 @@
 """Which files are read and written, and the limits on them."""
 
+# Pictures as a camera's encoder gives them, with no container and so with no timestamps.
+BARE_STREAM_SUFFIXES = frozenset({".h264", ".264", ".avc", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"})
+ASSUMED_FRAME_RATE = 25
+ASSUMED_FRAME_RATE_WARNING = f"{ASSUMED_FRAME_RATE} frames a second were assumed"
+
 VIDEO_SUFFIXES = frozenset(
     {
         *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v"),
         *(".mkv", ".webm"),
         *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob"),
         *(".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dv", ".y4m", ".gif"),
+        *BARE_STREAM_SUFFIXES,
     }
 )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,8 @@ class Request:
     """On its own, it asks for the video's `VideoInfo`."""
 
     path: Path
+    # As the user stated it. Only a bare stream takes it.
+    frame_rate: float | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 import weakref
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -31,8 +32,17 @@ class DecoderProcess:
     Every method raises `VideoError` for a file that can't be read.
     """
 
-    def __init__(self, *, threads: int = 2, patience_seconds: float = 60.0) -> None:
-        """`patience_seconds` is how long the child may go without any progress before it counts as hung."""
+    def __init__(
+        self, frame_rates: Mapping[str, float] = {}, *, threads: int = 2, patience_seconds: float = 60.0
+    ) -> None:
+        """
+        Args:
+            frame_rates: Frames a second by a file's path. For a bare stream it overrides what the stream says.
+                Other files have timestamps, and ignore it.
+            threads: How many threads a decoder or an encoder may use.
+            patience_seconds: How long the child may go without any progress before it counts as hung.
+        """
+        self._frame_rates = {os.path.realpath(path): rate for path, rate in frame_rates.items()}
         self._threads = threads
         self._patience_seconds = patience_seconds
         self._lock = threading.RLock()
@@ -116,7 +126,7 @@ class DecoderProcess:
         child = self._take(request.path)
         reply: object = None
         try:
-            child.send(request)
+            child.send(replace(request, frame_rate=self._frame_rates.get(os.path.realpath(request.path))))
             while not isinstance(reply := child.receive(self._patience_seconds), Finished):
                 if not isinstance(reply, Alive):
                     yield reply

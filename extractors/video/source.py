@@ -33,7 +33,8 @@ _BROWSER_CODECS = {
 
 
 class Source:
-    def __init__(self, path: Path, threads: int, heartbeat: Callable[[], None]) -> None:
+    def __init__(self, path: Path, threads: int, heartbeat: Callable[[], None], frame_rate: float | None) -> None:
+        self.frame_rate = frame_rate
         self.path = path
         self.threads = threads
         self.heartbeat = heartbeat

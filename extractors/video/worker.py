@@ -3,15 +3,14 @@
 import ctypes
 import os
 import pickle
-import queue
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from extractors.errors import VideoError
+from extractors.processes import end_with
 from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode
 
 _HEARTBEAT_SECONDS = 0.25
@@ -40,14 +39,15 @@ class _Replies:
             self.send(Alive())
 
 
-def main(threads: int) -> None:
+def main(threads: int, parent_pid: int) -> None:
+    # Decoders release the interpreter's lock, so this works even when they hang.
+    end_with(parent_pid)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     replies = _Replies()
-    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    while True:
-        request = requests.get()
+    # Stdin is read only between requests: on Windows, a thread that waits on it can hang the loading of a DLL.
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        request = pickle.load(sys.stdin.buffer)
         try:
             for reply in _answer(request, threads, replies.heartbeat):
                 replies.send(reply)
@@ -61,20 +61,11 @@ def main(threads: int) -> None:
             replies.send(Finished())
 
 
-def _listen(requests: queue.SimpleQueue[Request]) -> None:
-    """Stdin ends when the parent does. Decoders release the interpreter's lock, so this runs even when they hang."""
-    try:
-        while True:
-            requests.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)
-
-
 def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> Iterator[object]:
     # Imported here so that a broken installation is reported to the parent like any other failure.
     from extractors.video.source import Source
 
-    source = Source(request.path, threads, heartbeat)
+    source = Source(request.path, threads, heartbeat, request.frame_rate)
     if isinstance(request, Decode):
         from extractors.video.rows import decode_rows
 
@@ -96,4 +87,4 @@ def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> It
 
 
 if __name__ == "__main__":
-    main(threads=int(sys.argv[1]))
+    main(threads=int(sys.argv[1]), parent_pid=int(sys.argv[2]))
