@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _FILE_NAME = "c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
 _SHA256 = "dcc47ddcdc7dd62eabc24bc70491b47c82b3b1045b864c52f6bdb669243dfcff"
-_PUBLISHED = Download(_FILE_NAME, (f"https://download.openmmlab.com/mmaction/recognition/c3d/{_FILE_NAME}",), _SHA256)
+_URL = f"https://download.openmmlab.com/mmaction/recognition/c3d/{_FILE_NAME}"
+_PUBLISHED = Download(_FILE_NAME, (_URL,), _SHA256, title="the C3D weights")
 
 _CHANNELS = (3, 64, 128, 256, 256, 512, 512, 512, 512)
 _SHAPES = (*((_CHANNELS[i + 1], _CHANNELS[i], 3, 3, 3) for i in range(8)), (4096, 8192), (4096, 4096))
@@ -24,7 +25,7 @@ _LATER_CONVOLUTIONS = ("conv3a", "conv3b", "conv4a", "conv4b", "conv5a", "conv5b
 
 @dataclass(frozen=True)
 class _Layout:
-    """A port's names for the eight convolutions, fc6 and fc7, and the input that it expects."""
+    """A port's names for the eight convolutions, fc6 and fc7, and the input that its weights are given here."""
 
     layers: tuple[str, ...]
     channel_order: Literal["rgb", "bgr"]
@@ -39,6 +40,8 @@ _LAYOUTS = {
         mean=(104, 117, 128),
         size=128,
     ),
+    # The input of the Caffe original that these weights were trained with. The port's own script differs: it feeds
+    # RGB at 112x200 and subtracts no mean.
     "DavideA": _Layout(
         ("conv1", "conv2", *_LATER_CONVOLUTIONS, "fc6", "fc7"),
         channel_order="bgr",
@@ -74,7 +77,7 @@ class C3D(Family):
             layer=layer,
             dimension=self.info.dimension,
             sampling=Sampling(stride_seconds=1, frames_per_window=16, frames_per_second=30),
-            # All three ports resize with OpenCV, which doesn't antialias.
+            # Caffe, mmaction2 and jfzhang95 resize with OpenCV, which doesn't antialias.
             resize=Resize(size=layout.size, crop=112, antialias=False),
             channel_order=layout.channel_order,
             mean=layout.mean,

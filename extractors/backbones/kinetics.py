@@ -36,7 +36,8 @@ class Kinetics(Family):
 
     @property
     def _published(self) -> Download:
-        return Download(self.file_name, (self.library.base_url + self.file_name,), self.sha256_prefix)
+        url = self.library.base_url + self.file_name
+        return Download(self.file_name, (url,), self.sha256_prefix, title=f"the {self.info.name} weights")
 
     def recipe(self, name: str, weights: Path | None, layer: str | None) -> Recipe:
         layer = choose_layer(name, layer, ["pooled"])

@@ -26,11 +26,13 @@ PUBLIC_SETS = {
         ),
         "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
         other_sha256=("617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",),
+        title="the GloVe 6B word vectors",
     ),
     "840B": Download(
         "glove.840B.300d.zip",
         ("https://nlp.stanford.edu/data/glove.840B.300d.zip",),
         "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
+        title="the GloVe 840B word vectors",
     ),
 }
 

@@ -14,7 +14,8 @@ from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, 
 from tests.support.mirror import serve_folder
 from tests.support.weights import C3D_LAYOUTS, make_c3d_weights
 
-# What each port's own code does to an RGB frame: the channels it takes, their means, and the size before the crop.
+# The channels taken from an RGB frame, their means, and the size before the crop. These follow each port's own code,
+# except DavideA's, which follow the Caffe original.
 INPUTS = {
     "mmaction2": ([0, 1, 2], [104, 117, 128], 128),
     "DavideA": ([2, 1, 0], [90.25, 97.66, 101.41], (128, 171)),

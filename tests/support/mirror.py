@@ -7,11 +7,16 @@ from urllib.parse import unquote
 
 
 @contextmanager
-def serve_folder(folder, *, bytes_per_connection=None, offsets=None):
-    """Yields the folder's URL. `offsets` collects where each request asked to start."""
+def serve_folder(folder, *, bytes_per_connection=None, offsets=None, before_answer=None):
+    """Yields the folder's URL. `offsets` collects where each request asked to start.
+
+    `before_answer` is given each request for a file, and returns True if it has answered it.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if before_answer and before_answer(self):
+                return
             path = folder / unquote(self.path.rpartition("/")[2])
             if not path.is_file():
                 self.send_error(404)
