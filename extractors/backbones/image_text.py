@@ -5,12 +5,12 @@ from pathlib import Path
 
 from extractors.backbones import hub, weight_files
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower, choose_layer
+from extractors.backbones.hub import SIGLIP2_REPOSITORY
 from extractors.backbones.model_folder import ModelFolder
 from extractors.errors import DownloadError, ExtractorError
 from extractors.recipe import Recipe, Resize, Sampling
 
-SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
-_SIGLIP2_SHA256 = "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
+_SIGLIP2_SHA256 = hub.PINS[SIGLIP2_REPOSITORY].sha256
 _LAYERS = ["pooled"]
 
 
@@ -73,7 +73,7 @@ class AnyImageText(Family):
         return StockTextTower(folder, device)
 
     def _published(self, recipe: Recipe) -> Path:
-        return _folder_named(recipe.backbone)
+        return _folder_named(recipe.backbone, recipe.weights_sha256)
 
 
 class Siglip2(AnyImageText):
@@ -109,10 +109,10 @@ class Siglip2(AnyImageText):
         return hub.model_folder(SIGLIP2_REPOSITORY)
 
 
-def _folder_named(name: str) -> Path:
+def _folder_named(name: str, sha256: str | None = None) -> Path:
     source = name.removeprefix("hf:")
     if Path(source).is_dir():
         return Path(source)
     if Path(source).is_absolute() or source.startswith((".", "~")):
         raise ExtractorError(f"The model folder {source} does not exist. If it has moved, pass --weights FOLDER.")
-    return hub.model_folder(source)
+    return hub.model_folder(source, sha256=sha256)

@@ -1,12 +1,11 @@
 """A SigLIP or CLIP model as transformers saves it, read without importing transformers."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from extractors.backbones.hub import weights_in
+from extractors.backbones.hub import combined_sha256, weights_in
 from extractors.backbones.weight_files import hash_of
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe, Resize, Sampling
@@ -51,8 +50,7 @@ class ModelFolder:
             raise ExtractorError(f"Can't read {self.path / name}: {error}") from error
 
     def sha256(self) -> str:
-        hashes = [hash_of(file) for file in self.weights]
-        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        return combined_sha256([hash_of(file) for file in self.weights])
 
     def tower_shape(self, tower: str) -> TowerShape:
         config = self.config.get(f"{tower}_config") or {}

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class StockTextTower:
 def stock_tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], Any]:
     if not any((folder.path / name).is_file() for name in ("tokenizer.json", "spiece.model", "vocab.json")):
         raise ExtractorError(f"{folder.path} has no tokenizer, so its model can't read a sentence.")
-    with _transformers(folder) as transformers:
+    with quiet_transformers(folder.path) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder.path, local_files_only=True, trust_remote_code=False, padding_side="right"
         )
@@ -69,7 +70,7 @@ def stock_tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], A
 
 
 def _load_model(folder: ModelFolder, without: str) -> Any:
-    with _transformers(folder) as transformers:
+    with quiet_transformers(folder.path) as transformers:
         model, report = transformers.AutoModel.from_pretrained(
             folder.path, dtype=torch.float32, local_files_only=True, trust_remote_code=False, output_loading_info=True
         )
@@ -80,7 +81,7 @@ def _load_model(folder: ModelFolder, without: str) -> Any:
 
 
 @contextlib.contextmanager
-def _transformers(folder: ModelFolder) -> Iterator[Any]:
+def quiet_transformers(folder: Path) -> Iterator[Any]:
     """The library, silent for the length of the block, with its failures turned into a message."""
     switch_off_telemetry()
     import transformers
@@ -93,7 +94,7 @@ def _transformers(folder: ModelFolder) -> Iterator[Any]:
         yield transformers
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise ExtractorError(f"Can't load the model in {folder.path}: {cause}") from error
+        raise ExtractorError(f"Can't load the model in {folder}: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:

@@ -1,24 +1,29 @@
 """A frozen sentence encoder, which stands in for the Skip-thought vectors of ABLR's ablations."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from extractors.errors import DownloadError
+from extractors.backbones import hub
 
-MODEL_NAME = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
 _BATCH_SIZE = 64
+
+
+def sentence_encoder_folder() -> Path:
+    """The model's folder, downloaded if need be."""
+    return hub.model_folder(MODEL_NAME, hub.TEXT_FILES)
 
 
 class SentenceEncoder:
     def __init__(self) -> None:
-        from transformers import AutoModel, AutoTokenizer
+        folder = sentence_encoder_folder()
+        from extractors.backbones.stock_towers import quiet_transformers
 
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
-            self._model = AutoModel.from_pretrained(MODEL_NAME, use_safetensors=True).eval()
-        except OSError as error:
-            raise DownloadError(f"Could not load {MODEL_NAME}: {error}") from error
+        with quiet_transformers(folder) as transformers:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+            self._model = transformers.AutoModel.from_pretrained(folder, local_files_only=True).eval()
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         """The unit-length mean of each sentence's token states, as the model was trained to give."""

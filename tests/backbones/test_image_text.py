@@ -128,8 +128,8 @@ def test_a_warm_cache_needs_no_hub_and_a_cold_or_damaged_one_does(tiny_siglip, t
             for name in ("hf:someone/tiny", "siglip2", "hf:someone/damaged")
         )
     assert (warm.returncode, warm.stderr) == (0, "")
-    assert "DownloadError: Can't download google/siglip2" in cold.stderr
-    assert "DownloadError: Can't download someone/damaged" in again.stderr
+    assert "DownloadError: Could not download google/siglip2" in cold.stderr
+    assert "DownloadError: Could not download someone/damaged" in again.stderr
 
 
 @pytest.fixture(scope="module")
