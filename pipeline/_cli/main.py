@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline._cli import answers, demo, features, housekeeping, learning
+from pipeline._cli import answers, demo, download, features, housekeeping, learning
 
 app = typer.Typer(
     name="pipeline",
@@ -44,6 +44,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": learning.evaluate,
     "serve": answers.serve,
     "demo": demo.demo,
+    "download": download.download,
     "status": housekeeping.status,
     "clean": housekeeping.clean,
     "backbones": features.backbones,

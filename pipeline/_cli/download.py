@@ -1,0 +1,41 @@
+"""`pipeline download`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from pipeline._cli import options
+from pipeline._cli.terminal import running
+
+Names = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[NAME]...",
+        help="A backbone, hf:NAME, the GloVe set 6B or 840B, or sentence-encoder. By default c3d, siglip2 and 6B.",
+    ),
+]
+
+
+def download(
+    names: Names = None, workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False
+) -> None:
+    """Download what a later run without a network needs."""
+    with running(workspace, json, debug) as (_, terminal):
+        from extractors.errors import DownloadError
+        from extractors.prefetch import DEFAULT_NAMES, fetcher
+
+        fetchers = {name: fetcher(name) for name in names or DEFAULT_NAMES}
+        ready, failed = [], []
+        for name, fetch in fetchers.items():
+            try:
+                path = fetch()
+            except DownloadError as error:
+                # The lines after the first advise on flags that this command doesn't have.
+                failed.append({"name": name, "error": str(error).splitlines()[0]})
+                terminal.say(f"Error: {failed[-1]['error']}")
+            else:
+                ready.append({"name": name, "path": str(path) if path else None})
+                terminal.line(f"{name}: {path or 'needs no download'}")
+        if failed:
+            terminal.say("Check the network, or name a mirror in PIPELINE_MIRROR and HF_ENDPOINT.")
+        terminal.finish({"ready": ready, "failed": failed}, failed=bool(failed))
