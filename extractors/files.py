@@ -6,8 +6,8 @@ import socket
 import sys
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TEMPORARY_PATTERN = ".*.partial"
@@ -21,17 +21,16 @@ def this_process() -> str:
 
 def process_has_ended(name: str) -> bool | None:
     """Whether the process that `this_process` named is gone; None when that can't be seen from here."""
+    import psutil
+
     host, _, pid = name.rpartition("-")
-    if host != _host() or not pid.isdigit() or sys.platform == "win32":
+    if host != _host() or not pid.isdigit():
         return None
     try:
-        os.kill(int(pid), 0)
-        # A killed process that its parent has not yet waited for still takes signals.
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except ProcessLookupError:
-        return True
-    except OSError:
-        return False
+        # A killed process that its parent has not yet waited for is still listed.
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
 def _host() -> str:
@@ -54,7 +53,17 @@ def publish(temporary: Path, path: Path) -> None:
     """Give a finished file its real name. Its bytes reach the disk before the name does."""
     with temporary.open("r+b") as file:
         os.fsync(file.fileno())
-    temporary.replace(path)
+    despite_readers(lambda: temporary.replace(path))
+
+
+def despite_readers(change: Callable[[], object]) -> None:
+    """Replace or delete a file. Windows refuses that while a reader or a virus scanner has it open, so wait a little."""
+    for pause_seconds in (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(pause_seconds)
+    change()
 
 
 @contextmanager

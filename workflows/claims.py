@@ -1,7 +1,8 @@
 """Who is working on what, so that processes on a shared file system don't do one thing twice.
 
 A claim is a file made with O_EXCL, which NFS supports, unlike most locks. Its owner rewrites it every second. It
-lapses when the owner is seen to have ended, or falls silent.
+lapses when the owner is seen to have ended, or falls silent. That suits work that is merely repeated if two do it.
+Where two would lose data, `locked` adds a lock of the operating system.
 """
 
 import threading
@@ -9,9 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from extractors.files import process_has_ended, this_process
+from extractors.files import despite_readers, process_has_ended, this_process
 
 _BEAT_SECONDS = 1.0
 # Longer than NFS keeps a file's attributes cached, which is a minute by default.
@@ -44,7 +45,10 @@ class Claims:
             if self._stopped.is_set():
                 return False
             if has_lapsed(path):
-                path.unlink(missing_ok=True)
+                # Checked again under a lock, or a second taker would remove the first one's new claim.
+                with _file_lock(self._folder, "takeover"):
+                    if has_lapsed(path):
+                        _remove(path)
             try:
                 path.touch(exist_ok=False)
             except FileExistsError:
@@ -61,7 +65,7 @@ class Claims:
     def release(self, name: str) -> None:
         with self._lock:
             if self._held.pop(name, None) is not None:
-                (self._folder / name).unlink(missing_ok=True)
+                _remove(self._folder / name)
 
     def _beat(self) -> None:
         while not self._stopped.wait(_BEAT_SECONDS):
@@ -76,12 +80,30 @@ class Claims:
 
 
 @contextmanager
-def waiting_for(folder: Path, name: str) -> Iterator[None]:
-    """Hold one claim, after whoever holds it now."""
-    with Claims(folder) as claims:
-        while not claims.take(name):
-            time.sleep(0.05)
-        yield
+def locked(folder: Path, name: str, wait: bool = True) -> Iterator[None]:
+    """Be the only one in the block, however long it takes. Without `wait`, raises TimeoutError if another is."""
+    with Claims(folder) as claims, _file_lock(folder, name).acquire(blocking=wait):
+        # The claim only shows `status` and `clean` that somebody is at work.
+        _remove(folder / name)
+        claims.take(name)
+        try:
+            yield
+        finally:
+            claims.release(name)
+
+
+def claim_files(folder: Path) -> Iterator[Path]:
+    return folder.glob("[!.]*")
+
+
+def _file_lock(folder: Path, name: str) -> Any:
+    from filelock import FileLock
+
+    return FileLock(folder / f".{name}.lock")
+
+
+def _remove(path: Path) -> None:
+    despite_readers(lambda: path.unlink(missing_ok=True))
 
 
 def has_lapsed(path: Path) -> bool:
@@ -95,7 +117,7 @@ def has_lapsed(path: Path) -> bool:
 def live_claims(folder: Path) -> dict[str, float]:
     """Everybody's claims, and how far each has come."""
     found = {}
-    for path in folder.glob("*"):
+    for path in claim_files(folder):
         with suppress(OSError, ValueError):
             if not has_lapsed(path):
                 found[path.name] = float(path.read_text().partition(" ")[2] or 0)

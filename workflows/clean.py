@@ -8,7 +8,7 @@ from pathlib import Path
 
 from extractors.files import TEMPORARY_PATTERN, is_abandoned
 from workflows.checkpoints import RESUME_FILE, is_whole, list_runs
-from workflows.claims import has_lapsed, live_claims
+from workflows.claims import claim_files, has_lapsed, live_claims
 from workflows.context import Context
 from workflows.errors import InputError, PipelineError
 from workflows.scan import known_videos
@@ -55,7 +55,7 @@ def _leftovers(context: Context) -> Iterator[tuple[Path, str]]:
         with suppress(FileNotFoundError):
             if is_abandoned(path):
                 yield path, "half-written by a command that was stopped"
-    for path in filter(has_lapsed, context.workspace.claims.glob("*")):
+    for path in filter(has_lapsed, claim_files(context.workspace.claims)):
         yield path, "claims of a command that was stopped"
 
 

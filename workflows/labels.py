@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from extractors.files import write_bytes
 from grounding.annotations import read_annotations
 from grounding.annotations.table import as_spreadsheet_text
-from workflows.claims import waiting_for
+from workflows.claims import locked
 from workflows.errors import InputError
 from workflows.workspace import Workspace, fingerprint
 
@@ -43,7 +43,7 @@ class Labels:
     def editing(self) -> Iterator[list[Label]]:
         """The labels, to change in place. Other editors wait, and the file is replaced when the block ends well."""
         self._workspace.create()
-        with waiting_for(self._workspace.claims, "labels"):
+        with locked(self._workspace.claims, "labels"):
             labels = self.all()
             as_read = _csv(labels)
             yield labels

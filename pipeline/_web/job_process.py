@@ -1,9 +1,7 @@
 """A job's own process. It reports in JSON lines, each of which sets some fields of a Job."""
 
 import json
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from extractors.processes import end_with
 from extractors.recipe import Recipe
 from workflows.compute import Compute
 from workflows.context import Context
@@ -64,15 +63,9 @@ def _train(context: Context, features: str | None) -> None:
         _report(run=trained.run.card.name, outcome=verdict(trained.run.card))
 
 
-def _end_with_the_server() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
-
-
 def main() -> None:
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
     order = json.loads(sys.argv[1])
+    end_with(order["server"])
     weights = order["compute"]["weights"]
     try:
         with public_errors():

@@ -2,12 +2,16 @@
 
 import dataclasses
 import json
+import os
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
+from extractors.processes import DETACHED
 from pipeline._web.schemas import Job
 from workflows.context import Context
 from workflows.errors import InputError
@@ -25,6 +29,7 @@ class Jobs:
     def start(self, kind: str, **arguments: Any) -> Job:
         order = {
             "kind": kind,
+            "server": os.getpid(),
             "workspace": self._context.workspace.root,
             "compute": dataclasses.asdict(self._context.compute),
             "arguments": arguments,
@@ -34,7 +39,7 @@ class Jobs:
                 raise InputError(f"Wait for the {self.latest.kind} job that is running, or stop it.")
             command = [sys.executable, "-P", "-m", "pipeline._web.job_process", json.dumps(order, default=str)]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, **DETACHED
             )
             self.latest = Job(kind=kind)
             threading.Thread(target=_follow, args=(self._process, self.latest), daemon=True).start()
@@ -45,6 +50,10 @@ class Jobs:
         with self._lock:
             if self._process and self.latest and self.latest.state == "running":
                 self.latest.state = "stopped"
+                # On Windows the job is a child of the environment's launcher.
+                with suppress(psutil.NoSuchProcess):
+                    for child in psutil.Process(self._process.pid).children() if sys.platform == "win32" else ():
+                        child.kill()
                 self._process.kill()
                 self._process.wait()
 

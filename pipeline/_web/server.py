@@ -1,5 +1,6 @@
 """Put the application together, and serve it."""
 
+import mimetypes
 import secrets
 import socket
 from collections.abc import Callable, Sequence
@@ -67,6 +68,9 @@ def _application(studio: Studio, jobs: Jobs, media: Media) -> FastAPI:
     def documentation() -> HTMLResponse:
         return HTMLResponse(_documentation(app.openapi()))
 
+    # The registry of Windows may call these plain text, which browsers refuse as modules and styles.
+    for suffix, media_type in {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
     return app
 

@@ -1,5 +1,6 @@
 import json
 import math
+import mimetypes
 
 import httpx
 import pytest
@@ -132,3 +133,16 @@ def test_a_job_can_be_stopped_and_ends_with_the_server(half_extracted):
         assert "There are no annotations" in client.get("api/job").json()["error"]
         client.post("api/job", json={"kind": "extract"})
         kill_and_see_children_go(process)
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(workspace, monkeypatch):
+    from starlette.testclient import TestClient
+
+    def ask(server, sockets):
+        types.append(TestClient(server.config.app, "http://localhost").get("main.js").headers["content-type"])
+
+    types = []
+    mimetypes.add_type("text/plain", ".js")
+    monkeypatch.setattr("uvicorn.Server.run", ask)
+    run_here("serve", "--port", 0)
+    assert types[0].startswith("text/javascript")

@@ -2,14 +2,13 @@
 
 import os
 import signal
-import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 
 from extractors.devices import gpu_count
+from extractors.processes import end_with
 from workflows.extraction.worker import Job, work
 
 
@@ -43,10 +42,4 @@ def local_workers(job: Job, devices: list[str]) -> Iterator[list[Future[list[str
 def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    end_with(parent)

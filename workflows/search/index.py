@@ -11,7 +11,7 @@ from extractors.errors import DamagedFileError
 from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, unit
-from workflows.claims import waiting_for
+from workflows.claims import locked
 from workflows.context import Context
 from workflows.workspace import fingerprint, stamp
 
@@ -57,6 +57,9 @@ class _Segment:
             self._mapped[name] = mapped
         return mapped
 
+    def unmap(self) -> None:
+        self._mapped.clear()
+
     def block_scores(self, direction: np.ndarray) -> np.ndarray:
         """Each block's best mean of three neighbouring rows, since one row alone is noisy."""
         scores = self.array("rows") @ direction - self.array("offsets")
@@ -79,7 +82,7 @@ class Index:
         self._open(loaders)
         if loaders.keys() - self._place.keys():
             context.workspace.create()
-            with waiting_for(context.workspace.claims, "index"):
+            with locked(context.workspace.claims, "index"):
                 self._open(loaders)
                 self._add(loaders)
             self._open(loaders)
@@ -144,7 +147,10 @@ class Index:
                 written = self._write_segment(keys, loaders, advance)
                 keys = keys[written:]
         for segment in folded:
-            segment.path.unlink(missing_ok=True)
+            # Windows keeps a file that another process has mapped. Its rows then stand twice, and are read once.
+            segment.unmap()
+            with suppress(PermissionError):
+                segment.path.unlink(missing_ok=True)
 
     def _write_segment(
         self, keys: list[str], loaders: Mapping[str, Callable[[], Timeline]], advance: Callable[[float], None]

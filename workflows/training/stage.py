@@ -11,7 +11,7 @@ from extractors.errors import DamagedFileError, DownloadError
 from grounding.metrics import Scores
 from workflows.answerers import ZeroShotAnswerer, can_zero_shot
 from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, Run, is_whole
-from workflows.claims import Claims
+from workflows.claims import locked
 from workflows.context import Context
 from workflows.dataset import Dataset
 from workflows.errors import InputError, PipelineError
@@ -49,8 +49,12 @@ def train(context: Context, request: TrainingRequest) -> Trained | None:
         was_finished = False
         if ranks.is_first:
             context.workspace.create()
-            if not stack.enter_context(Claims(context.workspace.claims)).take(f"run.{card.name}"):
-                raise PipelineError(f"Another command is training {card.name} now. Wait for it, or name another --run.")
+            try:
+                stack.enter_context(locked(context.workspace.claims, f"run.{card.name}", wait=False))
+            except TimeoutError:
+                raise PipelineError(
+                    f"Another command is training {card.name} now. Wait for it, or name another --run."
+                ) from None
             was_finished = _is_finished(folder, card, request.overwrite)
         if not ranks.from_first(was_finished):
             _train(context, plan, card, ranks, Journal(folder, request.tensorboard))
