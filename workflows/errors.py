@@ -25,8 +25,6 @@ def public_errors() -> Iterator[None]:
         raise PipelineError(str(error)) from error
     except (ExtractorError, GroundingError) as error:
         raise InputError(str(error)) from error
-    except BrokenPipeError:
-        raise
     except OSError as error:
         if error.errno is None:
             raise

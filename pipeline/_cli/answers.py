@@ -46,6 +46,7 @@ def localize(
         texts = _queries(queries or [], queries_file, top)
         opened = open_video(context, video, run, zero_shot)
         replies = opened.localize(texts, top)
+        files = takeaways.of_replies(opened, replies, terminal)
         duration = opened.timeline.duration_seconds
         terminal.line(f"{video} ({format_clock(duration)}), answered by {opened.answerer.name}")
         results = []
@@ -70,7 +71,6 @@ def localize(
             if answer.word_attention:
                 result["word_attention"] = list(zip(reply.tokens, answer.word_attention, strict=False))
             results.append(result | {"note": reply.caveat})
-        files = takeaways.of_replies(opened, replies, terminal)
         summary = {"video": video, "duration": duration, "model": opened.answerer.name, "results": results}
         terminal.finish(summary | {"files": files}, failed=not all(reply.answer.moments for reply in replies))
 
@@ -104,8 +104,9 @@ def search(
         searcher = open_searcher(context, videos or [], run, zero_shot, features)
         for failure in searcher.failures:
             terminal.say(f"Not searched: {failure}")
-        terminal.line(f"{counted(len(searcher.items), 'video')}, searched by {searcher.answerer.name}")
         findings = {text: searcher.on_cuts(searcher.search(text, top)) for text in texts}
+        files = takeaways.of_findings(findings, terminal)
+        terminal.line(f"{counted(len(searcher.items), 'video')}, searched by {searcher.answerer.name}")
         results = []
         for text, found in findings.items():
             terminal.line(f'\n"{text}"')
@@ -126,7 +127,6 @@ def search(
             )
             terminal.table(["#", "start", "end", "score", "video"], cells, ">>>><")
             results.append({"query": text, "found": found[0].answer.found if found else None, "moments": moments})
-        files = takeaways.of_findings(findings, terminal)
         summary = results[0] | ({"results": results} if queries_file else {})
         failed = [vars(failure) for failure in searcher.failures]
         terminal.finish(summary | {"model": searcher.answerer.name, "failed": failed, "files": files}, bool(failed))

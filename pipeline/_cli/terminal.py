@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
@@ -29,12 +29,12 @@ class Terminal(Progress):
         self.as_json = as_json
 
     def say(self, message: str) -> None:
-        print(_harmless(message), file=sys.stderr, flush=True)
+        _print(_harmless(message), sys.stderr)
 
     def line(self, text: str = "") -> None:
         """Part of the result for people, which `--json` leaves out."""
         if not self.as_json:
-            print(_harmless(text), flush=True)
+            _print(_harmless(text), sys.stdout)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
         """`align` has a "<" or ">" for each column. No cell is ever cut or wrapped, so that paths can be copied."""
@@ -45,7 +45,7 @@ class Terminal(Progress):
 
     def finish(self, result: dict[str, Any], failed: bool = False) -> None:
         if self.as_json:
-            print(json.dumps(result, allow_nan=False), flush=True)
+            _print(json.dumps(result, allow_nan=False), sys.stdout)
         if failed:
             raise typer.Exit(1)
 
@@ -96,10 +96,6 @@ def running(workspace: Path | None, as_json: bool, debug: bool, **compute: Any) 
             yield Context(Workspace(workspace), Compute(**compute), terminal), terminal
     except KeyboardInterrupt:
         _fail(terminal, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain once more when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(1) from None
     except typer.Exit:
         raise
     except Exception as error:
@@ -114,6 +110,14 @@ def _fail(terminal: Terminal, message: str, status: int) -> NoReturn:
     terminal.say(message)
     terminal.finish({"error": message.removeprefix("Error: ")})
     raise typer.Exit(status)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. The work goes on, and the rest is printed to nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _harmless(text: str) -> str:

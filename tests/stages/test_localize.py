@@ -6,7 +6,7 @@ import pipeline
 from grounding.annotations import read_annotations
 from grounding.moments import iou
 from pipeline._demo import draw_demo
-from tests.support.commands import TINY, feature_files, run, run_here, write_scenes, write_table
+from tests.support.commands import TINY, feature_files, run, run_here, start, write_scenes, write_table
 from workflows.checkpoints import FORMAT_VERSION
 from workflows.tensor_files import read_tensors, write_tensors
 
@@ -30,10 +30,10 @@ def test_a_checkpoint_alone_localizes_in_a_new_video(trained_once, tmp_path, wor
     )
     assert outcome.err.count("Extracting 1 video") == 1
     assert (outcome.json["video"], outcome.json["duration"], outcome.json["model"]) == ("new.mp4", 20, "run")
-    for result, (start, end, query) in zip(outcome.json["results"], scenes[1::2], strict=True):
+    for result, (*truth, query) in zip(outcome.json["results"], scenes[1::2], strict=True):
         best, _ = result["moments"]
         assert (result["query"], result["found"]) == (query, None)
-        assert iou((best["start"], best["end"]), (start, end)) > 0.4
+        assert iou((best["start"], best["end"]), truth) > 0.4
 
 
 def test_python_gives_the_command_lines_answer(library, trained):
@@ -110,9 +110,9 @@ def test_answers_can_be_taken_away_and_an_export_reads_back_as_labels(library, t
 
 def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace):
     scenes = write_scenes(video := tmp_path / "a.mp4", [("white", 4.25), ("red", 5.5), ("blue", 4)])
-    start, end, query = scenes[1]
+    begin, end, query = scenes[1]
     best = pipeline.localize(video, query).moments[0]
-    assert (best.start_seconds, best.end_seconds) == (start, end)
+    assert (best.start_seconds, best.end_seconds) == (begin, end)
     assert pipeline.search(query)[0].moment.end_seconds == end
     labels = write_table(tmp_path / "labels.csv", [("a.mp4", *scenes[1])])
     assert run_here("evaluate", "--annotations", labels, "--json").json["metrics"]["mIoU"] == 100
@@ -134,3 +134,16 @@ def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace)
 def test_slips_on_the_command_line_are_named(library, workspace):
     assert "The video comes first" in run_here("localize", "a red screen", library / "clip0.mp4", expect=2).err
     assert "--topp" in run("localize", "--topp", 2, "--json", expect=2).json["error"]
+
+
+def test_a_flag_that_takes_one_value_is_refused_twice(workspace):
+    outcome = run_here("localize", "a.mp4", "red", "--run", "a", "--run=b", expect=2)
+    assert "--run takes one value, and was given 2 times" in outcome.err
+    assert "no file or folder b" in run_here("search", "red", "--fast", "--fast", *["--videos", "b"] * 2, expect=2).err
+
+
+def test_a_reader_that_goes_away_costs_no_file(library, trained, tmp_path):
+    process = start("localize", library / "clip0.mp4", "a red screen", "--export", tmp_path / "moments.csv")
+    process.stdout.close()
+    process.stderr.close()
+    assert process.wait() == 0 and read_annotations(tmp_path / "moments.csv").rows
