@@ -57,7 +57,7 @@ def publish(temporary: Path, path: Path) -> None:
 
 
 def despite_readers(change: Callable[[], object]) -> None:
-    """Replace or delete a file. Windows refuses that while a reader or a virus scanner has it open, so wait a little."""
+    """Replace or delete a file. Windows refuses that while a reader or a virus scanner has it open, so retry."""
     for pause_seconds in (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ():
         with suppress(PermissionError):
             change()

@@ -11,6 +11,8 @@ from workflows.checkpoints import RESUME_FILE, is_whole, list_runs
 from workflows.claims import claim_files, has_lapsed, live_claims
 from workflows.context import Context
 from workflows.errors import InputError, PipelineError
+from workflows.labels import Labels
+from workflows.progress import some_of
 from workflows.scan import known_videos
 from workflows.status import folder_bytes
 from workflows.store import feature_sets, find_feature_set, restore_library
@@ -21,6 +23,8 @@ class Removal:
     path: Path
     reason: str
     size_bytes: int
+    # Whose features these are.
+    video: str | None = None
 
 
 def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry_run: bool) -> list[Removal]:
@@ -28,8 +32,10 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
     if (unused or caches or sets) and not dry_run and live_claims(workspace.claims):
         raise PipelineError("Another command is at work in this workspace. Clean it when that has ended.")
     reasons = dict(_leftovers(context))
-    if unused:
-        reasons |= _unused_features(context)
+    in_use = _ids_in_use(context) if unused else set()
+    videos = {}
+    for path, reason, video in _unused_features(context, in_use) if unused else ():
+        reasons[path], videos[path] = reason, video
     if caches:
         reasons |= _caches(context)
     for name in sets:
@@ -40,12 +46,13 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
     for path, reason in reasons.items():
         if reasons.keys().isdisjoint(path.parents):
             with suppress(FileNotFoundError):
-                removals.append(Removal(path, reason, folder_bytes(path) if path.is_dir() else path.stat().st_size))
+                size_bytes = folder_bytes(path) if path.is_dir() else path.stat().st_size
+                removals.append(Removal(path, reason, size_bytes, videos.get(path)))
                 if not dry_run:
                     (shutil.rmtree if path.is_dir() else Path.unlink)(path)
     if not dry_run:
         if unused:
-            _forget_removed_videos(context)
+            _forget_removed_videos(context, in_use)
         workspace.manifest.compact(always=True)
     return removals
 
@@ -59,20 +66,27 @@ def _leftovers(context: Context) -> Iterator[tuple[Path, str]]:
         yield path, "claims of a command that was stopped"
 
 
-def _unused_features(context: Context) -> Iterator[tuple[Path, str]]:
-    restore_library(context.workspace)
-    on_disk = _ids_on_disk(context)
+def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path, str, str]]:
     for features in feature_sets(context.workspace):
         stored = {} if features.kind.imported else features.stored()
         for key, entry in stored.items():
-            if entry.video_id not in on_disk:
-                yield features.path(key), "features of videos that have changed or gone"
+            if entry.video_id not in in_use:
+                yield features.path(key), "features of videos that have changed or gone", entry.video
             elif key != entry.video_id and entry.video_id in stored:
-                yield features.path(key), "fast features beside exact ones"
+                yield features.path(key), "fast features beside exact ones", entry.video
 
 
-def _ids_on_disk(context: Context) -> set[str]:
-    return {video.id for video in known_videos(context.workspace, context.progress) if Path(video.path).exists()}
+def _ids_in_use(context: Context) -> set[str]:
+    """The videos on disk, and those whose whole folder is away: it may be on a drive that is unplugged."""
+    restore_library(context.workspace)
+    videos = known_videos(context.workspace, context.progress)
+    in_use = {video.id for video in videos if Path(video.path).exists()}
+    for folder in context.workspace.unreachable_sources():
+        if away := [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]:
+            names = some_of([Path(video.path).name for video in away])
+            context.progress.say(f"{folder} can't be reached, and may be on a drive. Keeping the features of {names}.")
+            in_use |= {video.id for video in away}
+    return in_use
 
 
 def _caches(context: Context) -> Iterator[tuple[Path, str]]:
@@ -84,10 +98,10 @@ def _caches(context: Context) -> Iterator[tuple[Path, str]]:
             yield run.path.with_name(RESUME_FILE), "optimizer state of finished runs"
 
 
-def _forget_removed_videos(context: Context) -> None:
+def _forget_removed_videos(context: Context, in_use: set[str]) -> None:
     workspace = context.workspace
     # A renamed video's old name stays, since labels may still use it.
-    on_disk = _ids_on_disk(context)
+    Labels(workspace).pin()
     for path, entry in workspace.manifest.entries("scan").items():
-        if entry.details.get("id") not in on_disk and workspace.find(path, entry.details.get("relative", path)) is None:
+        if entry.details.get("id") not in in_use and workspace.find(path, entry.details.get("relative", path)) is None:
             workspace.manifest.record("scan", path, "removed")

@@ -19,6 +19,8 @@ class Compute:
     jobs: int | None = None
     ray_address: str | None = None
     retry_failed: bool = False
+    # Of the bare streams among the videos that a command names.
+    frame_rate: float | None = None
 
     def weights_for(self, workspace: Workspace, recipe: Recipe) -> Path | None:
         """The file that was given now, or else the last one that served this recipe."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from extractors.video import DecoderProcess
 from workflows.compute import Compute
 from workflows.progress import SILENT, Progress
 from workflows.workspace import Workspace
@@ -12,3 +13,6 @@ class Context:
     workspace: Workspace
     compute: Compute = field(default_factory=Compute)
     progress: Progress = SILENT
+
+    def decoder(self) -> DecoderProcess:
+        return DecoderProcess(frame_rates=self.workspace.frame_rates())

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from extractors.errors import VideoError
-from extractors.video import DecoderProcess
 from grounding.annotations import Annotation, AnnotationFile, clean, read_annotations
 from grounding.samples import Query, Sample, Timeline
 from workflows.context import Context
 from workflows.errors import InputError
+from workflows.labels import labelled_id
 from workflows.names import match_labelled, match_names
 from workflows.progress import counted, some_of
 from workflows.scan import Video, find_videos, identify, known_videos
@@ -66,10 +66,32 @@ class Dataset:
 
 
 def read_files(context: Context, paths: Sequence[Path]) -> list[AnnotationFile]:
-    files = [read_annotations(path) for path in paths]
+    files = [_following_content(context, read_annotations(path)) for path in paths]
     for note in (note for file in files for note in file.notes):
         context.progress.say(note)
     return files
+
+
+def _following_content(context: Context, file: AnnotationFile) -> AnnotationFile:
+    """A row that knows its video's content names the file that holds it now, or else a file that can't exist."""
+    workspace = context.workspace
+    ids = [
+        labelled_id(workspace, row) if file.path.resolve() == workspace.labels else row.video_id for row in file.rows
+    ]
+    if not any(ids):
+        return file
+    videos = library(context)
+    if set(filter(None, ids)) - {video.id for video in videos if video.size_bytes}:
+        # The missing ones may have been renamed since the folders were last looked at.
+        named = filter(_is_file, {file.path.parent / row.video for row in file.rows})
+        identify(workspace, find_videos([*workspace.recall_paths("sources"), *named])[0], context.progress)
+        videos = library(context)
+    paths = {video.id: video.path for video in videos}
+    rows = [
+        replace(row, video=paths.get(id_, f"{row.video} (the labelled footage is missing)")) if id_ else row
+        for row, id_ in zip(file.rows, ids, strict=True)
+    ]
+    return replace(file, rows=tuple(rows))
 
 
 def load_dataset(context: Context, files: Sequence[AnnotationFile], features: FeatureSet | None) -> Dataset:
@@ -198,7 +220,7 @@ def _probed_durations(context: Context, file: AnnotationFile, names: Sequence[st
     wanted = set(names)
     videos = _find_files(context, replace(file, rows=tuple(row for row in file.rows if row.video in wanted)))
     durations = {}
-    with DecoderProcess() as decoder:
+    with context.decoder() as decoder:
         for name, video in videos.items():
             with suppress(VideoError):
                 durations[name] = decoder.probe(Path(video.path)).duration_seconds

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from extractors.files import write_bytes
-from extractors.video import DecoderProcess
 from grounding.annotations import AnnotationFile, clean
 from grounding.annotations.predictions import check_order, format_predictions, read_predictions
 from grounding.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
@@ -206,7 +205,10 @@ def _on_cuts(dataset: Dataset, answers: Answers) -> Answers:
         if pair.source and pair.source.video.size_bytes:
             by_file.setdefault(pair.source.video.path, []).append(index)
     answers = list(answers)
-    with DecoderProcess() as decoder, dataset.context.progress.task("Finding cuts", len(by_file), "videos") as advance:
+    with (
+        dataset.context.decoder() as decoder,
+        dataset.context.progress.task("Finding cuts", len(by_file), "videos") as advance,
+    ):
         for path, indexes in by_file.items():
             cuts = Cuts(Path(path), dataset.timeline(indexes[0]))
             for index in indexes:

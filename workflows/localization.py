@@ -2,7 +2,7 @@
 
 import errno
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from workflows.boundaries import Cuts
 from workflows.checkpoints import Run
 from workflows.context import Context
 from workflows.errors import InputError
+from workflows.extraction.frame_rates import show_warnings, state_frame_rate
 from workflows.extraction.stage import extract_videos
 from workflows.names import match_names
 from workflows.scan import Video, identify, known_videos
@@ -46,6 +47,7 @@ class OpenVideo:
     path: Path | None
     timeline: Timeline
     answerer: Answerer
+    frame_rates: Mapping[str, float]
 
     def localize(self, queries: Sequence[str], top: int) -> list[Reply]:
         """A query that the model can't read at all gets no moments, and a caveat that says why."""
@@ -54,7 +56,7 @@ class OpenVideo:
         samples = [Sample(self.timeline, query) for query in encoder.encode(readable)] if readable else []
         answers = dict(zip(readable, self.answerer.answer(samples, top), strict=True))
         if self._cuts:
-            with DecoderProcess() as decoder:
+            with DecoderProcess(frame_rates=self.frame_rates) as decoder:
                 answers = {q: replace(a, moments=self._cuts.sharpen(a.moments, decoder)) for q, a in answers.items()}
         return [Reply(q, answers.get(q, Answer(())), tuple(encoder.tokens(q)), encoder.caveat(q)) for q in queries]
 
@@ -76,6 +78,7 @@ def open_video(context: Context, name: str, run_name: str | None = None, zero_sh
     """`name` is a file, a video that the workspace knows, or a video's id in imported features."""
     imports = {} if Path(name).is_file() else _in_imports(context.workspace, name)
     video = _find_video(context, name, required=not imports)
+    state_frame_rate(context, [video] if video else [])
 
     def imported_for(kind: FeatureKind) -> FeatureSet | None:
         return next((features for features in imports if features.kind.stands_in_for(kind)), None)
@@ -100,7 +103,8 @@ def open_video(context: Context, name: str, run_name: str | None = None, zero_sh
         timeline = video_timeline(context, raw_video_recipe(answerer), video)
     if caveat := answerer.caveat(timeline.duration_seconds):
         context.progress.say(f"Warning: {caveat}")
-    return OpenVideo(name, Path(video.path) if video and Path(video.path).is_file() else None, timeline, answerer)
+    path = Path(video.path) if video and Path(video.path).is_file() else None
+    return OpenVideo(name, path, timeline, answerer, context.workspace.frame_rates())
 
 
 def raw_video_recipe(answerer: Answerer) -> Recipe:
@@ -128,8 +132,7 @@ def video_timeline(context: Context, recipe: Recipe, video: Video) -> Timeline:
 def _stored_timeline(context: Context, recipe: Recipe, video: Video) -> Timeline:
     features = FeatureSet(context.workspace, FeatureKind.of(recipe))
     if stored := features.find(video.id, context.compute.fast):
-        for warning in stored.warnings:
-            context.progress.say(f"Warning: {video.path}: {warning}")
+        show_warnings(context, video, stored)
     else:
         # Asking about this very video is reason enough to try it again.
         retrying = replace(context, compute=replace(context.compute, retry_failed=True))

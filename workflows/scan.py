@@ -10,7 +10,8 @@ from pathlib import Path
 
 from extractors.video import VIDEO_SUFFIXES
 from workflows.errors import InputError
-from workflows.progress import SILENT, Progress
+from workflows.labels import Labels
+from workflows.progress import SILENT, Progress, counted, some_of
 from workflows.workspace import Workspace
 
 
@@ -32,10 +33,11 @@ class Failure:
         return self.error if self.video in self.error else f"{self.video}: {self.error}"
 
 
-def find_videos(sources: Iterable[Path]) -> tuple[list[str], list[Failure]]:
+def find_videos(sources: Iterable[Path], progress: Progress = SILENT) -> tuple[list[str], list[Failure]]:
     """The video files in and below `sources`, and what could not be listed. A file that is named is always taken."""
     files: list[str] = []
     failures: list[Failure] = []
+    others: list[str] = []
     visited: set[tuple[int, int]] = set()
     for source in sources:
         if not source.exists():
@@ -64,6 +66,10 @@ def find_videos(sources: Iterable[Path]) -> tuple[list[str], list[Failure]]:
                     pending.insert(0 if entry.is_symlink() else len(pending), entry.path)
                 elif "." + entry.name.rpartition(".")[2].lower() in VIDEO_SUFFIXES:
                     files.append(entry.path)
+                else:
+                    others.append(entry.name)
+    if others:
+        progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
     return sorted(set(files)), failures
 
 
@@ -89,6 +95,8 @@ def identify(
     marks = {path: file_mark(status) for path, status in statuses.items() if status}
     new = [path for path in files if marks.get(path) not in id_of]
     errors = {}
+    if any(path in known and known[path].fingerprint != marks.get(path) for path in files):
+        Labels(workspace).pin()
     if new:
         with progress.task("Reading videos", len(new), "files") as advance, ThreadPoolExecutor(4) as pool:
             try:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from extractors.errors import NewerFormatError
 from extractors.files import write_bytes
@@ -71,6 +71,17 @@ class Workspace:
         lost = [pair[0] for name in names for pair in self.recall(name) or [] if not self.find(*pair)]
         return f"Moved or gone since the last command: {', '.join(lost[:5])}.\n" if lost else ""
 
+    def unreachable_sources(self) -> list[str]:
+        """The remembered folders that are missing or empty, as when their drive is not mounted."""
+        places = [(pair[0], self.find(*pair)) for pair in self.recall("sources") or []]
+        return [found or path for path, found in places if not found or (Path(found).is_dir() and not _holds(found))]
+
+    def frame_rates(self) -> dict[str, float]:
+        """By path, the rates that the user has stated for bare streams."""
+        by_id = self.recall("frame-rates") or {}
+        scanned = self.manifest.entries("scan") if by_id else {}
+        return {path: by_id[id_] for path, entry in scanned.items() if (id_ := entry.details.get("id")) in by_id}
+
     def relative(self, path: str | Path) -> str:
         """The way from here to `path`, which still holds when the two are moved together."""
         try:
@@ -80,10 +91,31 @@ class Workspace:
 
     def find(self, absolute: str, relative: str) -> str | None:
         """Where a stored path is now. On strings, since it runs for each of thousands of videos."""
-        if os.path.exists(absolute):  # noqa: PTH110
-            return absolute
-        moved = os.path.normpath(self.root / relative)
-        return moved if os.path.exists(moved) else None  # noqa: PTH110
+        moved = os.path.normpath(os.path.join(self.root, relative))  # noqa: PTH118
+        if moved == absolute or self._came_with_its_videos == "no":
+            places = [absolute, moved]
+        else:
+            # What lay beside the workspace went with it, and what is left at the old place is another project's.
+            is_beside = self._came_with_its_videos == "yes" and not relative.replace("\\", "/").startswith("../../")
+            places = [moved] if is_beside else [moved, absolute]
+        return next(filter(os.path.exists, places), None)
+
+    @cached_property
+    def _came_with_its_videos(self) -> Literal["yes", "no", "it has none"]:
+        """Whether it was moved or copied together with videos. A like-named folder at its new place doesn't count."""
+        scanned = [(path, entry) for path, entry in self.manifest.entries("scan").items() if entry.state == "done"]
+        for path, entry in scanned:
+            moved = Path(os.path.normpath(self.root / entry.details["relative"]))
+            with suppress(OSError):
+                if str(moved) != path and entry.fingerprint.startswith(f"{moved.stat().st_size}:"):
+                    return "yes"
+        return "no" if scanned else "it has none"
+
+
+def _holds(folder: str) -> bool:
+    with suppress(OSError):
+        return any(Path(folder).iterdir())
+    return False
 
 
 def read_json(path: Path, version: int) -> dict[str, Any] | None:

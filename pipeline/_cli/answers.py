@@ -23,6 +23,7 @@ def localize(
     run: options.Run = None,
     zero_shot: options.ZeroShot = False,
     top: options.Top = 5,
+    frame_rate: options.FrameRate = None,
     clip: options.Clip = None,
     plot: options.Plot = None,
     export: options.Export = None,
@@ -34,7 +35,8 @@ def localize(
     debug: options.Debug = False,
 ) -> None:
     """Find the moments of one video that sentences describe."""
-    with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
+    compute = {"device": device, "weights": weights, "fast": fast, "frame_rate": frame_rate}
+    with running(workspace, json, debug, **compute) as (context, terminal):
         from grounding.annotations.predictions import moment_fields
         from pipeline._output.takeaways import Takeaways
         from workflows.localization import open_video
@@ -42,7 +44,7 @@ def localize(
         # Unlike Path's own test, this one is not upset by a query that is too long for a name.
         if queries and os.path.isfile(queries[-1]) and " " in video and not os.path.exists(video):  # noqa: PTH110, PTH113
             raise InputError(f"The video comes first: {shlex.join(['pipeline', 'localize', queries[-1], video])}")
-        takeaways = Takeaways(clip, plot, export)
+        takeaways = Takeaways(clip, plot, export, context.workspace)
         texts = _queries(queries or [], queries_file, top)
         opened = open_video(context, video, run, zero_shot)
         replies = opened.localize(texts, top)
@@ -99,7 +101,7 @@ def search(
         from pipeline._output.takeaways import Takeaways
         from workflows.search.searcher import open_searcher
 
-        takeaways = Takeaways(clip, plot, export)
+        takeaways = Takeaways(clip, plot, export, context.workspace)
         texts = _queries([] if query is None else [query], queries_file, top)
         searcher = open_searcher(context, videos or [], run, zero_shot, features)
         for failure in searcher.failures:

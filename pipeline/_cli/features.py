@@ -51,6 +51,7 @@ def extract(
     decoder: Annotated[
         Decoder, Option(metavar="auto|decord|pyav", help="auto: decord where it is known to be right, else PyAV.")
     ] = Decoder.auto,
+    frame_rate: options.FrameRate = None,
     fast: options.Fast = False,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Workers; by default one, or one for each GPU.")
@@ -76,6 +77,7 @@ def extract(
         jobs=jobs,
         ray_address=ray,
         retry_failed=retry_failed,
+        frame_rate=frame_rate,
     ) as (context, terminal):
         from workflows.extraction import request
 

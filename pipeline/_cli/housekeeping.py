@@ -76,9 +76,12 @@ def clean(
             sizes[removal.reason] += removal.size_bytes
         for reason, size in sizes.items():
             terminal.line(f"{'Would remove' if dry_run else 'Removed'} {_size(size)}: {reason}")
+            for video in sorted({one.video for one in removals if one.video and one.reason == reason}):
+                terminal.line(f"  {video}")
         if not removals:
             terminal.line("Nothing to remove.")
-        terminal.finish({"removed": [str(one.path) for one in removals], "bytes": sizes.total(), "dry_run": dry_run})
+        paths, videos = [str(one.path) for one in removals], sorted({one.video for one in removals if one.video})
+        terminal.finish({"removed": paths, "videos": videos, "bytes": sizes.total(), "dry_run": dry_run})
 
 
 def _run_row(run: dict[str, Any]) -> list[str]:

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
+
+
+def _usual_rate(rate: float | None) -> float | None:
+    if rate is not None and not 0.001 <= rate <= 1000:
+        raise BadParameter(f"{rate:g} is not from 0.001 to 1000 frames a second.")
+    return rate
+
 
 Workspace = Annotated[
     Path | None,
@@ -14,6 +21,10 @@ Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error."
 Device = Annotated[str, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")]
 Fast = Annotated[bool, Option("--fast", help="Accept quicker, slightly less exact features.")]
+FrameRate = Annotated[
+    float | None,
+    Option(metavar="FPS", callback=_usual_rate, help="The rate of bare camera streams, such as .h264. Remembered."),
+]
 Videos = Annotated[list[Path] | None, Option(metavar="PATH", help="A folder of videos, or one video. Repeatable.")]
 Features = Annotated[
     str | None, Option(metavar="NAME", help="An import's or a backbone's name, or a feature set's id.")

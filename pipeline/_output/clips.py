@@ -1,7 +1,7 @@
 """Moments cut out of their videos, as files with safe names."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from extractors.video import CLIP_SUFFIXES, DecoderProcess
@@ -22,7 +22,7 @@ def check_clip_path(destination: Path) -> None:
         raise InputError(f"{destination} is a file. Give a folder, or a name that ends in .mp4.")
 
 
-def write_clips(hits: Sequence[Hit], destination: Path) -> list[Path]:
+def write_clips(hits: Sequence[Hit], destination: Path, frame_rates: Mapping[str, float] = {}) -> list[Path]:
     """Cut each moment out, and return the files in the same order.
 
     `clip.mp4` gives that file for one moment, and `clip-1.mp4`, `clip-2.mp4` ... for several.
@@ -31,7 +31,7 @@ def write_clips(hits: Sequence[Hit], destination: Path) -> list[Path]:
     check_clip_path(destination)
     paths = _clip_paths(hits, destination)
     videos = {hit.video for hit in hits}
-    with DecoderProcess() as decoder:
+    with DecoderProcess(frame_rates=frame_rates) as decoder:
         for path in paths:
             refuse_overwriting(path, videos)
             check_replaceable(path, lambda file: decoder.probe(file).is_cut_clip, "an earlier clip")

@@ -4,7 +4,7 @@ import csv
 import html
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +31,7 @@ class Hit:
 
 def check_export_path(destination: Path) -> None:
     """Refuse a name that `write_export` would refuse, before any work is done."""
-    check_destination(destination, tuple(_FORMATS), "an export")
+    check_destination(destination, (".csv", ".vtt", ".edl"), "an export")
     check_replaceable(destination, _is_earlier_export, "an earlier export")
 
 
@@ -42,10 +42,11 @@ def _is_earlier_export(path: Path) -> bool:
     return path.stem.lower() != "annotations" and _FIRST_LINES.match(start) is not None
 
 
-def write_export(hits: Sequence[Hit], destination: Path) -> None:
+def write_export(hits: Sequence[Hit], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
     """Write CSV, WebVTT or a CMX 3600 edit list, as the suffix says."""
     check_export_path(destination)
-    text = _FORMATS[destination.suffix.lower()](hits)
+    suffix = destination.suffix.lower()
+    text = _edit_list(hits, frame_rates) if suffix == ".edl" else _csv(hits) if suffix == ".csv" else _webvtt(hits)
     with replacing(destination, sources={hit.video for hit in hits}) as temporary:
         temporary.write_bytes(text.encode(errors="replace"))
 
@@ -96,7 +97,7 @@ def _cue_time(milliseconds: int) -> str:
     return f"{_hours_minutes_seconds(milliseconds // 1000)}.{milliseconds % 1000:03}"
 
 
-def _edit_list(hits: Sequence[Hit]) -> str:
+def _edit_list(hits: Sequence[Hit], frame_rates: Mapping[str, float]) -> str:
     """The moments end to end, in the order given. A list has one frame rate, so it takes the first video's."""
     if len(hits) > _EDL_MAX_EVENTS:
         raise InputError(f"An edit list holds at most {_EDL_MAX_EVENTS} moments, not {len(hits)}. Export to .csv.")
@@ -105,7 +106,7 @@ def _edit_list(hits: Sequence[Hit]) -> str:
         return "\r\n".join(lines)
     if not hits[0].video.is_file():
         raise InputError(f"An edit list needs a frame rate, and there is no file {hits[0].video}. Export to .csv.")
-    with DecoderProcess() as decoder:
+    with DecoderProcess(frame_rates=frame_rates) as decoder:
         rate = decoder.probe(hits[0].video).frames_per_second
     position = 0
     for number, hit in enumerate(hits, start=1):
@@ -130,6 +131,3 @@ def _timecode(frame: int, rate: float) -> str:
 
 def _hours_minutes_seconds(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-
-
-_FORMATS: dict[str, Callable[[Sequence[Hit]], str]] = {".csv": _csv, ".vtt": _webvtt, ".edl": _edit_list}

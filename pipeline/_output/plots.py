@@ -79,13 +79,16 @@ def check_plot_path(destination: Path) -> None:
     check_destination(destination, (".png", ".svg", ".pdf"), "a plot")
 
 
-def plot_timelines(panels: Sequence[Panel], destination: Path) -> None:
+def plot_timelines(panels: Sequence[Panel], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
     """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words."""
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plot shows from 1 to {MAX_PANELS} answers, not {len(panels)}.")
     videos = {panel.video: panel.duration_seconds for panel in panels if panel.video}
     height = sum(sum(_heights(panel).values()) for panel in panels) + _GAP
-    with _drawing(destination, (_WIDTH, height), list(videos)) as figure, DecoderProcess() as decoder:
+    with (
+        _drawing(destination, (_WIDTH, height), list(videos)) as figure,
+        DecoderProcess(frame_rates=frame_rates) as decoder,
+    ):
         strips = {video: _film_strip(decoder, video, duration) for video, duration in videos.items()}
         top = height
         for panel in panels:

@@ -79,7 +79,7 @@ def write_report(evaluation: Evaluation, destination: Path) -> None:
     # Of equal misses, those that the model was surest of come first.
     confidence = [moments[0].score if moments else -np.inf for moments in evaluation.answers]
     worst = [index for index in np.lexsort((np.negative(confidence), overlaps)) if overlaps[index] < 0.5]
-    with DecoderProcess() as decoder:
+    with evaluation.dataset.context.decoder() as decoder:
         misses = [
             _miss(decoder, evaluation.dataset.pairs[index], evaluation.answers[index], overlaps[index])
             for index in worst[:_MISSES_SHOWN]

@@ -11,6 +11,7 @@ from pipeline._output.plots import MAX_PANELS, Panel, check_plot_path, plot_time
 from workflows.errors import InputError
 from workflows.localization import OpenVideo, Reply
 from workflows.progress import Progress
+from workflows.workspace import Workspace
 
 if TYPE_CHECKING:
     from workflows.search.searcher import Found
@@ -23,6 +24,7 @@ class Takeaways:
     clip: Path | None
     plot: Path | None
     export: Path | None
+    workspace: Workspace
 
     def __post_init__(self) -> None:
         for path, check in (
@@ -50,21 +52,21 @@ class Takeaways:
         return self._write(hits, panels, progress)
 
     def _write(self, hits: Sequence[Hit], panels: Sequence[Panel], progress: Progress) -> list[str]:
-        written = []
+        written, frame_rates = [], self.workspace.frame_rates()
         if self.export:
-            write_export(hits, self.export)
+            write_export(hits, self.export, frame_rates)
             written.append(self.export)
         if self.plot:
             if len(panels) > MAX_PANELS:
                 progress.say(f"The plot shows the first {MAX_PANELS} of {len(panels)} answers.")
-            plot_timelines(panels[:MAX_PANELS], self.plot)
+            plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
             written.append(self.plot)
         if self.clip and hits:
             is_one_file = self.clip.suffix and not self.clip.is_dir()
             wanted = [hit for hit in hits if hit.rank == 1 or not is_one_file]
             if absent := [hit.video for hit in wanted if not hit.video.is_file()]:
                 raise InputError(f"--clip needs the video itself, and there is no file {absent[0]}, only its features.")
-            written += write_clips(wanted, self.clip)
+            written += write_clips(wanted, self.clip, frame_rates)
         for path in written:
             progress.say(f"Wrote {path}")
         return [str(path) for path in written]

@@ -16,7 +16,8 @@ _THUMBNAIL_HEIGHT = 144
 class Media:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._decoder, self._decoder_lock = DecoderProcess(), threading.Lock()
+        self._frame_rates = workspace.frame_rates()
+        self._decoder, self._decoder_lock = DecoderProcess(frame_rates=self._frame_rates), threading.Lock()
         self._converters: set[DecoderProcess] = set()
         self._preview_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.info = lru_cache(maxsize=4096)(self._info)
@@ -36,7 +37,7 @@ class Media:
             if not preview.exists():
                 preview.parent.mkdir(parents=True, exist_ok=True)
                 # In a process of its own, so that thumbnails go on meanwhile.
-                with DecoderProcess() as converter:
+                with DecoderProcess(frame_rates=self._frame_rates) as converter:
                     self._converters.add(converter)
                     try:
                         converter.preview(Path(video.path), preview)

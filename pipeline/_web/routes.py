@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -81,11 +82,12 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
         start, end = round(request.start, 3), round(min(request.end, duration), 3)
         if end - start < _SHORTEST_LABEL_SECONDS:
             raise InputError(f"A label must end after it starts, and the video ends at {format_clock(duration)}.")
-        return Label(video.path, start, end, clean_query(request.query))
+        return Label(video.path, start, end, clean_query(request.query), video.id)
 
     def shown(labels: list[Label]) -> list[schemas.Label]:
-        videos = match_labelled(studio.context.workspace, {label.video for label in labels}, studio.videos.values())
-        names = _names(studio)
+        by_name = {label.video for label in labels if not label.video_id}
+        named, names = match_labelled(studio.context.workspace, by_name, studio.videos.values()), _names(studio)
+        videos = [studio.videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
         return [
             schemas.Label(
                 id=label.id,
@@ -95,7 +97,7 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
                 end=label.end_seconds,
                 query=label.query,
             )
-            for label, video in ((label, videos.get(label.video)) for label in labels)
+            for label, video in zip(labels, videos, strict=True)
         ]
 
     def place_of(label_id: str, labels: list[Label]) -> int:
@@ -114,7 +116,7 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
         """Save a label. It is on disk when this answers."""
         label = checked(request)
         with store.editing() as labels:
-            labels.append(label)
+            labels += [label] if label.id not in {other.id for other in labels} else []
         return shown([label])[0]
 
     @router.put("/labels/{label_id}")
@@ -122,7 +124,8 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
         """Replace a label, which gives it a new id."""
         label = checked(request)
         with store.editing() as labels:
-            labels[place_of(label_id, labels)] = label
+            place = place_of(label_id, labels)
+            labels[place] = replace(label, extra=labels[place].extra)
         return shown([label])[0]
 
     @router.delete("/labels/{label_id}", status_code=204)

@@ -61,7 +61,7 @@ class Studio:
             if video is None:
                 warm.searcher = warm.searcher or Searcher(self.context, warm.answerer, items)
                 return warm.searcher.search(query, top)
-            (reply,) = OpenVideo(video.path, None, items[0].timeline(self.context), warm.answerer).localize(
+            (reply,) = OpenVideo(video.path, None, items[0].timeline(self.context), warm.answerer, {}).localize(
                 [query], top
             )
             if not reply.answer.moments:

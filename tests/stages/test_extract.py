@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import av
 import numpy as np
 import pytest
 
@@ -161,3 +162,19 @@ def test_siglip_rows_equal_the_reference(shared_data, workspace):
         expected = file["val_000"][()].astype(np.float32)
     cosines = (rows * expected).sum(axis=1) / np.linalg.norm(rows, axis=1) / np.linalg.norm(expected, axis=1)
     assert cosines.mean() >= 0.999
+
+
+def test_a_bare_stream_in_a_folder_is_extracted_at_the_rate_that_is_stated(tmp_path, workspace):
+    def seconds():
+        return run_here("status", "--json").json["features"][0]["seconds"]
+
+    with av.open(str(tmp_path / "camera.mjpeg"), "w", format="mjpeg") as container:
+        stream = container.add_stream("mjpeg", rate=10, width=64, height=48, pix_fmt="yuvj420p")
+        for shade in range(100):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), shade, np.uint8))))
+    (tmp_path / "notes.txt").touch()
+    messages = run_here("extract", "--videos", tmp_path, "--backbone", "pixels").err
+    assert "25 frames a second were assumed" in messages and "--frame-rate" in messages and seconds() == 4
+    assert "Passed over 1 file without a video's suffix: notes.txt" in messages
+    assert "assumed" not in run_here("extract", "--frame-rate", 10).err and seconds() == 10
+    assert counts(run_here("extract", "--json")) == (0, 1, 0) and seconds() == 10

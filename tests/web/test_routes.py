@@ -91,6 +91,7 @@ def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(tmp_path
         client.post("api/labels", json=label)
         assert [each["name"] for each in client.get("api/labels").json()] == ["new.mp4"] * 2
         assert [path.read_text() for path in workspace.glob("labels-*")] == [edited]
+        assert read_annotations(workspace / "labels.csv").rows[0].extra == (("notes", "check this"),)
         nan = {"content": json.dumps(label | {"start": math.nan}), "headers": {"Content-Type": "application/json"}}
         assert client.post("api/labels", **nan).status_code == 422
     run_here("extract", "--backbone", "pixels")

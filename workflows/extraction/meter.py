@@ -1,7 +1,7 @@
 """How far extraction has come, in seconds of video, and how long the rest will take."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,10 +19,10 @@ _LONG_JOB_SECONDS = 45.0
 _USUAL_BYTES_PER_SECOND = 250_000
 
 
-def estimate_durations(videos: Sequence[Video]) -> dict[str, float]:
+def estimate_durations(videos: Sequence[Video], frame_rates: Mapping[str, float]) -> dict[str, float]:
     """Each video's length by id: probed for an even sample, and judged from the file's size for the rest."""
     probed = {}
-    with DecoderProcess() as decoder:
+    with DecoderProcess(frame_rates=frame_rates) as decoder:
         for video in videos[:: -(-len(videos) // _MOST_PROBED)]:
             with suppress(VideoError):
                 if duration := decoder.probe(Path(video.path)).duration_seconds:

@@ -9,6 +9,7 @@ from extractors.errors import DownloadError
 from extractors.recipe import Recipe
 from workflows.context import Context
 from workflows.errors import InputError
+from workflows.extraction.frame_rates import state_frame_rate
 from workflows.extraction.stage import Extraction, extract_videos
 from workflows.scan import Failure, Video, find_videos, identify, share_of
 from workflows.store import FeatureKind, FeatureSet, feature_sets
@@ -53,7 +54,7 @@ def scan_sources(
 ) -> tuple[list[Video], list[Failure]]:
     """The videos in these files and folders, which the workspace remembers from now on."""
     workspace = context.workspace
-    files, unlisted = find_videos(sources)
+    files, unlisted = find_videos(sources, context.progress)
     if not files:
         cause = f" {unlisted[0].error}" if unlisted else ""
         raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
@@ -61,6 +62,7 @@ def scan_sources(
     known = workspace.recall_paths("sources")
     workspace.remember_paths("sources", list(dict.fromkeys([*known, *(source.resolve() for source in sources)])))
     videos, unreadable = identify(workspace, share_of(files, *shard) if shard else files, context.progress)
+    state_frame_rate(context, videos)
     return videos, [*unlisted, *unreadable]
 
 

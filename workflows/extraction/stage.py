@@ -13,6 +13,7 @@ from grounding.clock import format_duration
 from workflows.claims import live_claims
 from workflows.context import Context
 from workflows.errors import PipelineError
+from workflows.extraction.frame_rates import show_warnings
 from workflows.extraction.local_workers import local_workers, worker_devices
 from workflows.extraction.meter import Meter, estimate_durations
 from workflows.extraction.ray_workers import ray_cluster, ray_workers
@@ -48,8 +49,8 @@ def extract_videos(context: Context, recipe: Recipe, videos: Sequence[Video]) ->
     compute.remember_weights(workspace, recipe)
 
     for video in pending:
-        for warning in done.warnings if (done := features.find(video.id, compute.fast)) else ():
-            progress.say(f"Warning: {video.path}: {warning}")
+        if done := features.find(video.id, compute.fast):
+            show_warnings(context, video, done)
     errors = {video.id: job.error(features, video) for video in missing.values()}
     failed = [Failure(video.path, error) for video in videos if (error := errors.get(video.id))]
     return Extraction(features, extracted, len(videos) - extracted - len(failed), failed)
@@ -58,7 +59,7 @@ def extract_videos(context: Context, recipe: Recipe, videos: Sequence[Video]) ->
 def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
     ensure_weights(job.recipe, job.compute.weights)
     features.create()
-    durations = estimate_durations(job.videos)
+    durations = estimate_durations(job.videos, features.workspace.frame_rates())
     # Long videos first, so that no worker is left alone with one at the end.
     pending = sorted(job.videos, key=lambda video: (-durations[video.id], video.path))
     total_seconds = sum(durations.values())

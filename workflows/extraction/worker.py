@@ -57,10 +57,10 @@ def work(job: Job, threads: int | None = None, on_rows: Callable[[Video, float],
     )
     video_at = {Path(video.path): video for video in job.videos}
     underway: dict[Path, tuple[Spool, list[np.ndarray]]] = {}
-    written = []
+    written, frame_rates = [], features.workspace.frame_rates()
     with (
         Claims(features.workspace.claims) as claims,
-        closing(extract_rows(_claimed(job, features, claims), backbone, compute.decoder)) as events,
+        closing(extract_rows(_claimed(job, features, claims), backbone, compute.decoder, frame_rates)) as events,
     ):
         for event in events:
             video = video_at[event.path]
@@ -81,7 +81,8 @@ def work(job: Job, threads: int | None = None, on_rows: Callable[[Video, float],
             with closing(underway.pop(event.path)[0]):
                 if isinstance(event, Finished):
                     key = job.key(video)
-                    stored = Stored(key, video.path, key, rows.shape[0], event.duration_seconds, list(event.warnings))
+                    rows_id = f"{key}@{frame_rates[video.path]}" if video.path in frame_rates else key
+                    stored = Stored(key, video.path, rows_id, rows.shape[0], event.duration_seconds, [*event.warnings])
                     how = {**backbone.computed_with, "decoder": event.decoder}
                     features.write(stored, rows, np.concatenate(spans), how)
                     written.append(video.id)

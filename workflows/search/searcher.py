@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.video import DecoderProcess
 from grounding.moments import Answer, Curve, Moment, iou
 from grounding.samples import Query, Sample
 from grounding.windows import crop
@@ -77,7 +76,7 @@ class Searcher:
     def on_cuts(self, ranked: Sequence[Found]) -> list[Found]:
         """The best moments with their ends on the videos' cuts. It decodes, and so takes longer than a warm search."""
         sharpened = list(ranked)
-        with DecoderProcess() as decoder:
+        with self._context.decoder() as decoder:
             for place, found in enumerate(ranked[:MOST_SHARPENED] if self.answerer.ends_on_rows else ()):
                 if found.item.file:
                     cuts = Cuts(found.item.file, found.item.timeline(self._context))
@@ -146,7 +145,7 @@ def open_searcher(
     if gone := [item.video.path for item in items if not item.features.kind.imported and item.file is None]:
         context.progress.say(
             f"Searched by their features, though the files have moved or gone: {some_of(gone)}.\n"
-            "Name their new folder with --videos, or forget them with `pipeline clean --unused`."
+            "Plug their drive in, or name their new folder with --videos."
         )
     return Searcher(context, answerer, items, [*unreadable, *failures])
 
