@@ -43,12 +43,12 @@ def plain_losses(model: MSAT, samples: Sequence[Sample]) -> dict[str, Tensor]:
     starts, ends = positions[:, None] + grid[..., 0], positions[None, :] + grid[..., 1]
     true_starts, true_ends = truths[:, 0, None, None], truths[:, 1, None, None]
     near = (targets[:, 0, :, None] >= 0.4) & (targets[:, 2, None, :] >= 0.4)
-    regression = ((starts - true_starts).abs() + (ends - true_ends).abs())[near].mean() / 2
+    regression = _mean_of_means((starts - true_starts).abs() + (ends - true_ends).abs(), near) / 2
     # Eq. 7
     overlap = (torch.minimum(ends, true_ends) - torch.maximum(starts, true_starts)).clamp(min=0)
     iou = (overlap / (ends - starts + true_ends - true_starts - overlap)).detach()
     iou = torch.where(iou >= settings.least_iou, iou, 0.0)
-    match = _weighted_entropy(grid[..., 2], iou)[model.candidates.to(device) & (starts < ends)].mean()
+    match = _mean_of_means(_weighted_entropy(grid[..., 2], iou), model.candidates.to(device) & (starts < ends))
 
     assert model.word_head is not None
     word_layers = model.word_head
@@ -61,6 +61,11 @@ def plain_losses(model: MSAT, samples: Sequence[Sample]) -> dict[str, Tensor]:
         "match": settings.match_weight * match,
         "word": settings.word_weight * word,
     }
+
+
+def _mean_of_means(grids: Tensor, chosen: Tensor) -> Tensor:
+    """The mean of each sample's chosen cells, then the mean over the samples."""
+    return torch.stack([grid[own].mean() for grid, own in zip(grids, chosen, strict=True)]).mean()
 
 
 def _linear(layer: nn.Module, values: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from grounding.models.base import Sizes
 from grounding.models.dropout import Dropout
 from grounding.models.msat.attention import Attention, Tokens, attend_fused, attend_in_steps
 from grounding.models.msat.candidates import Cells, candidate_grid
-from grounding.models.msat.embeddings import draw_masked_words
+from grounding.models.msat.embeddings import draw_masked_words, sliding_mean
 from grounding.models.msat.model import MSAT
 from grounding.models.msat.settings import MSATSettings
 from grounding.models.msat.targets import stage_targets
@@ -103,6 +103,45 @@ def assert_equals_plain(model, samples):
     )
 
 
+def test_a_long_and_a_short_moment_weigh_alike_as_in_equations_4_6_and_7():
+    model = make_model("msat", pooling="msat", clips=16, mask_probability=0)
+    truths = [(1.2, 14.9), (6.1, 7.8)]  # In clips.
+    samples = [
+        replace(sample, truth=(tuple(np.array(truth) / 16 * sample.timeline.duration_seconds),))
+        for sample, truth in zip(make_samples((3, 5)), truths, strict=True)
+    ]
+    samples = pooled(model, samples)
+
+    def weighted_entropy(logit, target):
+        score = 1 / (1 + math.exp(-logit))
+        return (-target * math.log(score) - (1 - target) * math.log(1 - score)) * (target - score) ** 2
+
+    expected, near_counts = [], []
+    for sample, (true_start, true_end) in zip(samples, truths, strict=True):
+        cells = Cells.where(torch.ones(1, 17, 17, dtype=torch.bool).triu(), CPU)
+        spans, match_logits, stage_logits = model.moment_head(model._encode([sample]).video, cells)
+        targets = stage_targets(torch.tensor([[[true_start, true_end]]]), torch.tensor([[True]]), 16, 3, 0.6)[0, 0]
+        stage = sum(map(weighted_entropy, stage_logits.flatten().tolist(), targets.flatten().tolist())) / 3
+        errors, matches = [], []
+        for i, j, (start, end), logit in zip(
+            cells.starts, cells.ends, spans.tolist(), match_logits.tolist(), strict=True
+        ):
+            if targets[0, i] >= 0.4 and targets[2, j] >= 0.4:
+                errors.append(abs(start - true_start) + abs(end - true_end))
+            if i < j and start < end:
+                overlap = max(min(end, true_end) - max(start, true_start), 0)
+                iou = overlap / (end - start + true_end - true_start - overlap)
+                matches.append(weighted_entropy(logit, iou if iou >= 0.5 else 0))
+        # The authors' code halves Eq. 6, and takes the mean where Eq. 7 has a sum.
+        expected.append((stage, np.mean(errors) / 2, np.mean(matches)))
+        near_counts.append(len(errors))
+
+    assert near_counts[0] > 10 * near_counts[1]
+    terms = model.losses(samples)
+    losses = [(terms[name].total / terms[name].count).item() for name in ("stage", "regression", "match")]
+    assert losses == pytest.approx(np.mean(expected, axis=0), rel=1e-5)
+
+
 def test_stage_targets_are_snapped_gaussians():
     start, middle, end = stage_targets(torch.tensor([[[4.0, 12.0]]]), torch.tensor([[True]]), 16, 3, 0.6)[0, 0]
     # Sigma is 2 for the ends, and 1.7 for the middle.
@@ -139,6 +178,22 @@ def test_a_stacked_convolution_reads_exactly_its_candidates_tokens():
         video[0, token] = torch.nan
         reached = part(video, cells)[0].isnan().any(dim=1)
         assert reached.equal((cells.starts <= token) & (token <= cells.ends))
+
+
+@pytest.mark.parametrize(("length", "size", "stride"), [(2, 2, 1), (9, 2, 1), (17, 3, 2), (18, 3, 2)])
+def test_the_sliding_mean_is_average_pooling(length, size, stride):
+    tokens = torch.randn(2, length, 5)
+    expected = torch.nn.functional.avg_pool1d(tokens.mT, size, stride).mT
+    torch.testing.assert_close(sliding_mean(tokens, size, stride), expected)
+
+
+def test_no_step_reaches_the_pooling_kernel_whose_gradient_is_wrong_on_cuda():
+    model = make_model("msat", pooling="mean", moment_features="conv")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True) as profile:
+        total_loss(model.losses(pooled(model, make_samples()))).backward()
+    operators = {event.name for event in profile.events()}
+    assert "aten::convolution_backward" in operators
+    assert not [name for name in operators if "avg_pool" in name]
 
 
 def test_masking_hides_some_words_of_a_query_but_never_all():

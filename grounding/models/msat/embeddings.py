@@ -38,7 +38,7 @@ class Embeddings(nn.Module):
             video = video + self.cue_projection(cues.mT).mT
         if not self.pooled_at_boundaries:
             # The heads read a token at each of the N + 1 boundaries, as MSAT's own pooling gives them.
-            video = functional.avg_pool1d(video.mT, kernel_size=2, stride=1, padding=1).mT
+            video = sliding_mean(functional.pad(video, (0, 0, 1, 1)), size=2, stride=1)
         boundaries = video.shape[1]
         codes = position_codes(boundaries + layout.real.shape[1], len(self.mask), self.position_period, clips.device)
         video = (video + codes[:boundaries]).flatten(0, 1)
@@ -49,6 +49,16 @@ class Embeddings(nn.Module):
             Tokens(self.dropout(self.video_norm(video)), every_boundary),
             Tokens(self.dropout(self.word_norm(words)), layout),
         )
+
+
+def sliding_mean(tokens: Tensor, size: int, stride: int) -> Tensor:
+    """Average pooling along the length of (batch, length, width).
+
+    On a transposed tensor, `avg_pool1d` has a wrong gradient on CUDA (pytorch/pytorch#188344) and can crash on MPS
+    (pytorch/pytorch#175190).
+    """
+    starts = tokens.shape[1] - size + 1
+    return torch.stack([tokens[:, offset : offset + starts : stride] for offset in range(size)]).mean(dim=0)
 
 
 def position_codes(length: int, width: int, period: float, device: torch.device) -> Tensor:

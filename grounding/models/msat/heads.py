@@ -11,6 +11,7 @@ from torch.nn import functional
 from grounding.models.dropout import Dropout
 from grounding.models.linear import Linear
 from grounding.models.msat.candidates import Cells, candidate_lengths
+from grounding.models.msat.embeddings import sliding_mean
 from grounding.models.msat.settings import MSATSettings
 
 STAGE_NAMES = {2: ("start", "end"), 3: ("start", "middle", "end"), 4: ("start", "left centre", "right centre", "end")}
@@ -113,8 +114,7 @@ class StackedConvolution(nn.Module):
         by_length = []
         for stride, convolution, norm in zip(self.strides, self.convolutions, self.norms, strict=True):
             # The stack is up to 40 deep, and trains only with a path around each convolution.
-            shortcut = functional.avg_pool1d(video.mT, stride + 1, stride)
-            video = norm((shortcut + convolution(video.mT).relu()).mT)
+            video = norm(sliding_mean(video, stride + 1, stride) + convolution(video.mT).relu().mT)
             by_length.append(video)
         return self.first_layer(cells.take(torch.cat(by_length, dim=1), self.slots[cells.starts, cells.ends])), None
 

@@ -91,11 +91,14 @@ class MSAT(Model):
         if stage_logits is not None:
             stage = weighted_cross_entropy(stage_logits, targets.amax(dim=1).to(device))
             terms["stage"] = LossTerm(stage.sum(), len(samples) * settings.stages, settings.stage_weight)
-        errors = (spans[:, None] - cell_truths).abs().sum(dim=-1)
-        terms["regression"] = LossTerm((errors * is_near).sum(), 2 * is_near.sum(), settings.regression_weight)
+        errors = (spans[:, None] - cell_truths).abs().mean(dim=-1)
+        regression = _mean_within_samples((errors * is_near).sum(dim=1), is_near.sum(dim=1), cells, len(samples))
+        terms["regression"] = LossTerm(*regression, settings.regression_weight)
         match = weighted_cross_entropy(match_logits, match_targets(spans.detach(), cell_truths, settings.least_iou))
         scored = is_candidate & (spans[:, 0] < spans[:, 1])
-        terms["match"] = LossTerm((match * scored).sum(), scored.sum(), settings.match_weight)
+        terms["match"] = LossTerm(
+            *_mean_within_samples(match * scored, scored, cells, len(samples)), settings.match_weight
+        )
         if self.word_head is not None:
             logits = self.word_head(encoded.masked_states).float()
             classes = torch.where(encoded.masked_ids < logits.shape[1], encoded.masked_ids, UNKNOWN_ID)
@@ -162,6 +165,15 @@ class MSAT(Model):
             words.ids[masked.indices],
             masked.layout.real[:, 0].sum(),
         )
+
+
+def _mean_within_samples(totals: Tensor, counts: Tensor, cells: Cells, batch_size: int) -> tuple[Tensor, Tensor]:
+    """From each cell's total and count: the sum of the samples' own means, and how many samples have one.
+
+    A long moment has far more cells near it than a short one, and would outweigh it in a mean over the batch's cells.
+    """
+    by_sample = cells.samples.new_zeros(batch_size).index_add(0, cells.samples, counts.long())
+    return (totals / by_sample.clamp(min=1)[cells.samples]).sum(), (by_sample > 0).sum()
 
 
 def _by_sample(values: Tensor, batch_size: int) -> np.ndarray:
