@@ -19,6 +19,7 @@ from workflows.checkpoints import Run, find_run, list_runs
 from workflows.context import Context
 from workflows.errors import InputError
 from workflows.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
+from workflows.memory import in_halves
 from workflows.query_encoders import QueryEncoder, SentenceVectors, TowerVectors, Words
 from workflows.store import FeatureKind
 from workflows.threads import serial_numpy
@@ -106,7 +107,8 @@ def model_answers(model: "Model", samples: Sequence[Sample], top: int) -> list[A
     import torch
 
     with torch.inference_mode(), serial_numpy():
-        return windows.answer(model.eval(), samples, top)
+        parts = in_halves(lambda part: windows.answer(model.eval(), part, top), samples)
+    return [answer for part in parts for answer in part]
 
 
 def can_zero_shot(kind: FeatureKind) -> bool:

@@ -16,6 +16,7 @@ from workflows.answerers import model_answers
 from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, weights_of, write_checkpoint
 from workflows.errors import PipelineError
 from workflows.evaluation import answer_pairs
+from workflows.memory import in_halves
 from workflows.prepare import Prepared
 from workflows.progress import Progress
 from workflows.settings import Settings
@@ -157,8 +158,9 @@ class Training:
             batch = [
                 validation.draw(index, random, augment=0.0) for index in range(len(validation))[first : first + size]
             ]
-            terms = model.losses(batch).values()
-            total += len(batch) * sum(term.weight * float(term.total) / (float(term.count) or 1) for term in terms)
+            for terms in zip(*(part.values() for part in in_halves(model.losses, batch)), strict=True):
+                count = sum(float(term.count) for term in terms)
+                total += len(batch) * sum(term.weight * float(term.total) for term in terms) / (count or 1)
         return total / len(validation)
 
     def _write_best(self, finished_at: float | None = None) -> Card:

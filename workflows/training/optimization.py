@@ -11,6 +11,7 @@ from grounding.models.base import Model
 from grounding.samples import Sample
 from workflows.checkpoints import set_weights, weights_of
 from workflows.errors import PipelineError
+from workflows.memory import device_is_full
 from workflows.training.ranks import Ranks
 from workflows.training_settings import TrainingSettings
 
@@ -83,31 +84,45 @@ class Optimization:
     def _gradient_in_pieces(self, samples: Sequence[Sample], counts: bool) -> dict[str, float]:
         """Out of device memory, the batch is halved, and its halves' gradients are added."""
         while True:
-            self._optimizer.zero_grad()
-            size, losses = math.ceil(len(samples) / self._pieces), dict[str, float]()
+            size = math.ceil(len(samples) / self._pieces)
             try:
-                for first in range(0, len(samples), size):
-                    piece = samples[first : first + size]
-                    for name, loss in self._gradient(piece, counts, len(piece) / len(samples)).items():
-                        losses[name] = losses.get(name, 0.0) + loss
-                return losses
-            except torch.OutOfMemoryError as error:
+                return self._gradient([samples[first : first + size] for first in range(0, len(samples), size)], counts)
+            except RuntimeError as error:
+                if not device_is_full(error):
+                    raise
                 # Ranks exchange their counts once for each piece, so one of them can't halve alone.
                 if size == 1 or self._ranks.count > 1:
                     advice = "Lower batch_size or clips with --set, or use --device cpu."
                     raise PipelineError(f"{self._ranks.device} ran out of memory. {advice}") from error
                 self._pieces *= 2
 
-    def _gradient(self, samples: Sequence[Sample], counts: bool, share: float) -> dict[str, float]:
+    def _gradient(self, pieces: list[Sequence[Sample]], counts: bool) -> dict[str, float]:
+        """The gradient of the whole batch's loss, in which each term's total is divided by its count over all pieces.
+
+        That count is known only after the last piece, so each piece estimates it from its own. Where a term leaves
+        samples out, as regression does those without a moment, the estimates are off and the pieces run again.
+        """
+        self._optimizer.zero_grad()
+        batch_size, sums, estimates = sum(map(len, pieces)), [], []
+        for piece in pieces:
+            names, totals, piece_sums = self._terms(piece, counts)
+            sums.append(piece_sums)
+            estimates.append(piece_sums[1] * (batch_size / len(piece)))
+            _backward(totals, estimates[-1])
+        batch_totals, batch_counts = torch.stack(sums).sum(dim=0)
+        if len(pieces) > 1 and not torch.allclose(torch.stack(estimates), batch_counts):
+            self._optimizer.zero_grad()
+            for piece in pieces:
+                _backward(self._terms(piece, counts)[1], batch_counts)
+        return dict(zip(names, _means(batch_totals, batch_counts).tolist(), strict=True))
+
+    def _terms(self, samples: Sequence[Sample], counts: bool) -> tuple[list[str], torch.Tensor, torch.Tensor]:
+        """The loss terms' names, this rank's weighted totals, and the (2, terms) totals and counts of all ranks."""
         with torch.autocast(self._device_type, torch.bfloat16, enabled=self._in_bf16):
             terms = self.model.losses(samples)
         totals = torch.stack([term.total.float() * term.weight for term in terms.values()]) * counts
         own_counts = torch.stack([torch.as_tensor(term.count).to(totals) for term in terms.values()]) * counts
-        all_totals, all_counts = self._ranks.add_up(torch.stack([totals, own_counts]).detach())
-        scale = share / torch.where(all_counts > 0, all_counts, 1.0)
-        if (loss := (totals * scale).sum()).requires_grad:
-            loss.backward()
-        return dict(zip(terms, (all_totals * scale).tolist(), strict=True))
+        return list(terms), totals, self._ranks.add_up(torch.stack([totals, own_counts]).detach())
 
     def _add_up_gradients(self) -> None:
         if self._ranks.count > 1:
@@ -121,6 +136,15 @@ class Optimization:
         # A short memory at first, so that the random start is soon forgotten.
         decay = min(self._settings.average, (1 + number) / (10 + number))
         torch._foreach_lerp_(self._averages, self._parameters, 1 - decay)  # type: ignore[arg-type]
+
+
+def _means(totals: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    return totals / torch.where(counts > 0, counts, 1.0)
+
+
+def _backward(totals: torch.Tensor, counts: torch.Tensor) -> None:
+    if (loss := _means(totals, counts).sum()).requires_grad:
+        loss.backward()
 
 
 def section(state: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
