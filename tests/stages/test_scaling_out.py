@@ -24,8 +24,11 @@ from tests.support.commands import (
     wait_until,
     write_scenes,
 )
+from workflows.checkpoints import find_run
 from workflows.claims import live_claims
+from workflows.errors import InputError
 from workflows.scan import share_of
+from workflows.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -154,8 +157,9 @@ def test_ray_finishes_the_job_when_a_node_is_killed_midway(long_job, workspace, 
     np.testing.assert_equal(stored_rows(workspace), expected)
 
 
-def test_a_local_ray_equals_one_process(library, reference, workspace):
+def test_a_local_ray_equals_one_process_even_with_a_gpu_that_is_not_cudas(library, reference, workspace, monkeypatch):
     pytest.importorskip("ray")
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')  # As Ray reports Apple's.
     assert (
         run("extract", "--videos", library, "--backbone", "pixels", "--ray", "local", "--json").json["extracted"] == 8
     )
@@ -178,11 +182,11 @@ def test_a_node_says_what_it_cannot_see(library, tmp_path):
     assert "absent.mp4" in what_is_missing(job("absent.mp4"), tmp_path / "witness", "secret")
 
 
-def under_torchrun(*arguments):
+def under_torchrun(*arguments, program=("-m", "--", "pipeline"), fails=False):
     launcher = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    command = [sys.executable, "-m", "torch.distributed.run", *launcher, "-m", "--", "pipeline", *map(str, arguments)]
+    command = [sys.executable, "-m", "torch.distributed.run", *launcher, *program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
+    assert bool(done.returncode) == fails, done.stderr
     return done
 
 
@@ -218,3 +222,86 @@ def test_two_ranks_equal_one_with_the_doubled_batch_and_one_rank_resumes_them(li
     resumed = run_here(*train, "--set", "batch_size=2", "--epochs", 4, "--run", "two")
     assert "Resuming at step 12" in resumed.err and resumed.json["step"] == 12 + 7
     assert largest_difference("one", "two") > 1e-3
+
+
+SECOND_RANK_FAILS = """
+import os, time
+import torch.distributed
+from grounding.models import model_class
+from pipeline._cli.main import main
+
+def no_room(*arguments):
+    raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+
+if os.environ["RANK"] == "1":
+    model_class("msat").losses = no_room
+    # As under NCCL, where it waits for the other rank.
+    torch.distributed.destroy_process_group = lambda: time.sleep(900)
+main()
+"""
+
+
+def test_a_failing_rank_says_why_and_ends_the_others(library, extracted, tmp_path):
+    (tmp_path / "program.py").write_text(SECOND_RANK_FAILS)
+    train = ["train", *TINY, "--annotations", library / "annotations.csv", "--device", "cpu"]
+    messages = under_torchrun(*train, program=[tmp_path / "program.py"], fails=True).stderr
+    assert "ran out of memory. Lower batch_size" in messages
+    assert "unexpected" not in messages
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    """A process of torchrun on a pretended machine. Returns the backends that it then asks for."""
+    backends = []
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setattr("extractors.devices.gpu_count", lambda: 2)
+    monkeypatch.setattr("workflows.training.ranks.gpu_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.set_device", lambda device: None)
+    monkeypatch.setattr("torch.distributed.init_process_group", lambda backend, timeout: backends.append(backend))
+    monkeypatch.setattr("torch.distributed.get_rank", lambda: 1)
+    monkeypatch.setattr("torch.distributed.destroy_process_group", lambda: None)
+    return backends
+
+
+@pytest.mark.parametrize(("has_nccl", "backend"), [(True, "cpu:gloo,cuda:nccl"), (False, "gloo")])
+def test_gpu_ranks_use_nccl_only_where_there_is_one(two_gpus, monkeypatch, has_nccl, backend):
+    from workflows.training.ranks import join_ranks
+
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setattr("torch.distributed.is_nccl_available", lambda: has_nccl)
+    with join_ranks("cuda") as ranks:
+        assert (ranks.device, two_gpus) == ("cuda:1", [backend])
+
+
+def test_more_ranks_than_gpus_are_refused(two_gpus, monkeypatch):
+    from workflows.training.ranks import join_ranks
+
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    with pytest.raises(InputError, match=r"has 2 GPUs\. Use --nproc-per-node 2"), join_ranks("cuda"):
+        pass
+    assert not two_gpus
+
+
+def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeypatch):
+    import torch
+
+    from grounding.models import model_class
+
+    def validation(name):
+        labels = ["--annotations", library / "annotations.csv", "--val", library / "annotations.csv"]
+        run_here("train", *TINY, *labels, "--set", "schedule=plateau", "--epochs", 1, "--run", name)
+        return find_run(Workspace(extracted), name).card.validation
+
+    def with_room_for_three(method):
+        def call(model, samples, *arguments):
+            if torch.is_inference_mode_enabled() and len(samples) > 3:
+                raise RuntimeError("MPS backend out of memory")
+            return method(model, samples, *arguments)
+
+        return call
+
+    whole, msat = validation("whole"), model_class("msat")
+    monkeypatch.setattr(msat, "losses", with_room_for_three(msat.losses))
+    monkeypatch.setattr(msat, "predict", with_room_for_three(msat.predict))
+    assert "loss" in whole and validation("halved") == pytest.approx(whole, rel=1e-4)

@@ -70,7 +70,10 @@ def ray_workers(job: Job) -> Iterator[list[Future[list[str]]]]:
         slots += [(number, node, cpus // count) for number in range(count)]
     # The first worker of every node comes before the second of any.
     slots = sorted(slots, key=lambda slot: slot[0])[: min(job.compute.jobs or len(slots), len(job.videos))]
-    shared = ray.put(replace(job, compute=replace(job.compute, device="cuda" if with_gpus else job.compute.device)))
+    # Ray shows a worker only its own GPU, so a device's number is dropped. It counts Apple's as a GPU too, so "auto"
+    # is left for each worker to resolve.
+    device = job.compute.device.partition(":")[0] if with_gpus else job.compute.device
+    shared = ray.put(replace(job, compute=replace(job.compute, device=device)))
     tasks = [
         _on(node, work, num_cpus=cpus, num_gpus=1 if with_gpus else 0).remote(shared, max(1, cpus))
         for _, node, cpus in slots

@@ -10,7 +10,9 @@ from typing import TypeVar
 import torch
 import torch.distributed as distributed
 
-from extractors.devices import resolve_device
+from extractors.devices import gpu_count, resolve_device
+from workflows.errors import InputError, PipelineError
+from workflows.progress import counted
 
 T = TypeVar("T")
 
@@ -30,14 +32,16 @@ class Ranks:
 
     def add_up(self, tensor: torch.Tensor) -> torch.Tensor:
         if self.count > 1:
-            distributed.all_reduce(tensor)
+            with self._exchange():
+                distributed.all_reduce(tensor)
         return tensor
 
     def from_first(self, value: T) -> T:
         """The first rank's value, which the others wait for."""
         box = [value]
         if self.count > 1:
-            distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
+            with self._exchange():
+                distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
         return box[0]
 
     @contextmanager
@@ -49,6 +53,17 @@ class Ranks:
         if self.is_first:
             self.from_first(None)
 
+    @contextmanager
+    def _exchange(self) -> Iterator[None]:
+        """When one rank fails, the others' tracebacks would bury its message."""
+        try:
+            yield
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            raise PipelineError(
+                f"Rank {self.rank} lost contact with the others. If one of them failed, see its message.\n{cause}"
+            ) from error
+
 
 @contextmanager
 def join_ranks(device_name: str) -> Iterator[Ranks]:
@@ -56,12 +71,22 @@ def join_ranks(device_name: str) -> Iterator[Ranks]:
     if count == 1 or "RANK" not in os.environ:
         yield Ranks(0, 1, device)
         return
-    if device.startswith("cuda"):
-        torch.cuda.set_device(device := f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
-    else:
-        device = "cpu"
-    distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl", timeout=_PATIENCE)
-    try:
-        yield Ranks(distributed.get_rank(), count, device)
-    finally:
-        distributed.destroy_process_group()
+    device = _own_gpu() if device.startswith("cuda") else "cpu"
+    # Windows has no NCCL. Gloo adds up CUDA tensors too, more slowly.
+    backend = "cpu:gloo,cuda:nccl" if device != "cpu" and distributed.is_nccl_available() else "gloo"
+    distributed.init_process_group(backend, timeout=_PATIENCE)
+    yield Ranks(distributed.get_rank(), count, device)
+    # Not after an error: under NCCL this waits for the other ranks, which are waiting for this one
+    # (pytorch/torchtitan#1342). A rank that fails shows its message and exits, and torchrun then stops the others.
+    distributed.destroy_process_group()
+
+
+def _own_gpu() -> str:
+    local_rank, gpus = int(os.environ.get("LOCAL_RANK", "0")), gpu_count()
+    if local_rank >= gpus:
+        raise InputError(
+            f"Each process of torchrun needs a GPU of its own, and this machine has {counted(gpus, 'GPU')}."
+            f" Use --nproc-per-node {gpus}, or --device cpu."
+        )
+    torch.cuda.set_device(local_rank)
+    return f"cuda:{local_rank}"
