@@ -223,7 +223,7 @@ def test_dropout_sends_gradients_only_through_what_it_kept():
 
 
 def test_the_fast_paths_of_a_wide_model_keep_losses_and_gradients():
-    # Large enough for attention in several parts and, on processors that gain from it, for oneDNN.
+    # Large enough for attention in several parts.
     model = make_model("msat", pooling="msat", clips=64, layers=1, width=256, heads=64)
     samples = pooled(model, make_samples((3, 1, 9, 4, 6)))
     assert_equals_plain(model, samples)

@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from grounding.batches import Layout
 from grounding.models.dropout import Dropout
-from grounding.models.linear import Linear
 
 NORM_EPSILON = 1e-12
 _CACHED_SCORES = 2**20
@@ -29,10 +28,10 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, sources: int) -> None:
         super().__init__()
         self.heads = heads
-        self.queries = nn.ModuleList(Linear(width, width) for _ in range(sources))
-        self.keys = nn.ModuleList(Linear(width, width) for _ in range(sources))
-        self.values = nn.ModuleList(Linear(width, width) for _ in range(sources))
-        self.output = Linear(width, width)
+        self.queries = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
+        self.keys = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
+        self.values = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
+        self.output = nn.Linear(width, width)
         self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
@@ -88,7 +87,7 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, sources: int) -> None:
         super().__init__()
         self.attention = Attention(width, heads, dropout, sources)
-        self.feed_forward = nn.Sequential(Linear(width, width), nn.GELU(), Linear(width, width), Dropout(dropout))
+        self.feed_forward = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), Dropout(dropout))
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
     def forward(self, readers: Tokens, sources: Sequence[Tokens]) -> Tokens:

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grounding.models.dropout import Dropout
-from grounding.models.linear import Linear
 from grounding.models.msat.candidates import Cells, candidate_lengths
 from grounding.models.msat.embeddings import sliding_mean
 from grounding.models.msat.settings import MSATSettings
@@ -19,7 +18,7 @@ _ROI_BINS = 3
 
 
 def xavier_linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = Linear(inputs, outputs)
+    layer = nn.Linear(inputs, outputs)
     nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
@@ -33,7 +32,8 @@ class Stages(nn.Module):
         width, stages, dropout = settings.width, settings.stages, settings.dropout
         self.features = nn.Sequential(xavier_linear(width, stages * width), nn.ReLU(), Dropout(dropout))
         self.scorers = nn.ModuleList(
-            nn.Sequential(Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, 1)) for _ in range(stages)
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, 1))
+            for _ in range(stages)
         )
         self.first_layer = xavier_linear(stages * width, width)
 
