@@ -1,4 +1,4 @@
-"""Dropout with cheap masks."""
+"""Dropout with cheap masks. `python -m benchmarks.training --dropout` measures the gain."""
 
 from typing import Any
 
