@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,9 +12,12 @@ from extractors.errors import ExtractorError
 # The nodes through which NVIDIA's driver, WSL and ROCm reach a GPU.
 _LINUX_GPU_NODES = (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"))
 
+# Older versions of torch lack 3-D pooling on Apple GPUs, and this lets them do it on the CPU. torch reads it only while
+# it is imported. If that has happened, the device check finds what is missing, and moves the whole network to the CPU.
+_MPS_FALLBACK = "PYTORCH_ENABLE_MPS_FALLBACK"
+_MPS_FALLBACK_CAME_LATE = "torch" in sys.modules and _MPS_FALLBACK not in os.environ
 if sys.platform == "darwin":
-    # Older versions of torch lack 3-D pooling on Apple GPUs. torch reads this when it is imported.
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+    os.environ.setdefault(_MPS_FALLBACK, "1")
 
 
 def resolve_device(name: str = "auto") -> str:
@@ -38,6 +42,24 @@ def resolve_device(name: str = "auto") -> str:
     return f"cuda:{int(cuda[1])}" if cuda[1] else name
 
 
+def describe_device(device: str) -> str:
+    """The GPU's model, and the software on which its results depend."""
+    import torch
+
+    if device == "mps":
+        chip = subprocess.run(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True)
+        fallback = not _MPS_FALLBACK_CAME_LATE and os.environ.get(_MPS_FALLBACK) == "1"
+        return f"{chip.stdout.strip()}, macOS {platform.mac_ver()[0]}, torch {torch.__version__}, fallback {fallback}"
+    return f"{torch.cuda.get_device_name(device)}, CUDA {torch.version.cuda}, torch {torch.__version__}"
+
+
+def fallback_advice(device: str) -> str:
+    """A sentence to add to a failure on `device`, if the order of imports may be its cause."""
+    if device == "mps" and _MPS_FALLBACK_CAME_LATE:
+        return f" Setting {_MPS_FALLBACK}=1 before torch is imported may help."
+    return ""
+
+
 def gpu_count() -> int:
     """How many CUDA GPUs this process may use."""
     if sys.platform == "darwin" or (sys.platform == "linux" and not any(node.exists() for node in _LINUX_GPU_NODES)):
@@ -54,7 +76,7 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     # MPS, cuDNN and cuBLAS have no exception of their own for it.
     return any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))
 

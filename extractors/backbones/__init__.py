@@ -1,11 +1,13 @@
 """The backbones, by name. A new one is a `Family` in a file of its own and a line in `_FAMILIES`."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 from extractors.backbones import kinetics
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower
 from extractors.backbones.c3d import C3D
+from extractors.backbones.device_check import DeviceCheck, sample_windows
 from extractors.backbones.image_text import AnyImageText, Siglip2
 from extractors.backbones.pixels import Pixels
 from extractors.devices import is_out_of_memory
@@ -75,14 +77,22 @@ def has_text_tower(recipe: Recipe) -> bool:
 def load_backbone(
     recipe: Recipe, *, weights: Path | None = None, device: str = "auto", fast: bool = False, threads: int | None = None
 ) -> Backbone:
+    """The backbone on `device`, or on a safer choice that its `warnings` explain."""
+    load, compute = partial(_family(recipe.backbone).load, recipe, weights), Compute(device, fast, threads)
+    if not recipe.weights_sha256:  # Without a network, nothing runs on a GPU.
+        return load(compute)
+    key = f"{recipe.weights_sha256} {recipe.layer}"
+    check = DeviceCheck(recipe.backbone, key, load, lambda backbone: backbone.encode(*sample_windows(recipe)))
     try:
-        return _family(recipe.backbone).load(recipe, weights, Compute(device, fast, threads))
+        backbone = check.load(compute)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
         raise ExtractorError(
             f"The GPU has too little free memory for {recipe.backbone}. Close other programs, or use --device cpu."
         ) from error
+    backbone.warnings += check.warnings
+    return backbone
 
 
 def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextTower:

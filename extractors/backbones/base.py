@@ -32,6 +32,8 @@ class Compute:
     device: str = "auto"
     fast: bool = False
     threads: int | None = None
+    # float32, even where half precision is quicker.
+    full_precision: bool = False
 
 
 @dataclass
@@ -45,6 +47,8 @@ class Backbone(ABC):
     decoders: int = field(default=1, kw_only=True)
     # Whether frames that look like their neighbours are to get blended rows, in place of computed ones.
     skips_similar_frames: bool = field(default=False, kw_only=True)
+    # What the user should be told, such as that the GPU failed its check.
+    warnings: list[str] = field(default_factory=list, kw_only=True)
 
     @abstractmethod
     def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
@@ -56,6 +60,9 @@ class Backbone(ABC):
 
 
 class TextTower(Protocol):
+    # What the user should be told. `encode` may add to it.
+    warnings: list[str]
+
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         """Float32 (n, D) in the space of the backbone's rows, not normalised. Safe to call from several threads."""
 
@@ -88,3 +95,9 @@ def choose_layer(backbone: str, asked: str | None, layers: Sequence[str]) -> str
     if asked is not None and asked not in layers:
         raise ExtractorError(f"{backbone} has no feature layer {asked!r}. Choose from {', '.join(layers)}.")
     return asked or layers[0]
+
+
+def frame_size(recipe: Recipe) -> tuple[int, int]:
+    """The height and width of the frames that a backbone is given."""
+    size = recipe.resize.crop or recipe.resize.size
+    return (size, size) if isinstance(size, int) else size

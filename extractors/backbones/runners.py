@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from extractors.backbones.base import Backbone, Compute
+from extractors.backbones.base import Backbone, Compute, frame_size
 from extractors.devices import is_out_of_memory, resolve_device, usable_cores
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
@@ -32,7 +32,7 @@ def run_module(recipe: Recipe, module: nn.Module, compute: Compute) -> Backbone:
     for parameter in module.parameters():
         if parameter.ndim == 5 and device != "mps":
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last_3d)
-    return BatchedBackbone(recipe, module.to(device), device, compute.threads)
+    return BatchedBackbone(recipe, module.to(device), device, compute.threads, compute.full_precision)
 
 
 class _Normalise:
@@ -98,12 +98,15 @@ def _pool_of_serial_threads(threads: int) -> ThreadPoolExecutor:
 class BatchedBackbone(Backbone):
     """Batches on a GPU. Frames travel as uint8, each once, while the batch before them is computed."""
 
-    def __init__(self, recipe: Recipe, network: Network, device: str, threads: int | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, network: Network, device: str, threads: int | None = None, full_precision: bool = False
+    ) -> None:
         self._device = torch.device(device)
         self._is_cuda = self._device.type == "cuda"
+        self._half = self._is_cuda and not full_precision
         super().__init__(
             recipe,
-            {"device": device, "precision": "float16" if self._is_cuda else "float32", "runtime": "torch"},
+            {"device": device, "precision": "float16" if self._half else "float32", "runtime": "torch"},
             batch_size=max(1, _MPS_BATCH_FRAMES // recipe.sampling.frames_per_window),
             decoders=max(1, min((threads or usable_cores()) - 1, _MOST_DECODERS)),
         )
@@ -114,14 +117,14 @@ class BatchedBackbone(Backbone):
             self.batch_size = self._batch_that_fits()
 
     def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
-        rows = self._launch_in_parts(frames, indexes, half=self._is_cuda)
+        rows = self._launch_in_parts(frames, indexes, half=self._half)
         arrived = torch.cuda.current_stream(self._device).record_event() if self._is_cuda else None
 
         def wait() -> np.ndarray:
             if arrived is not None:
                 arrived.synchronize()
             result = torch.cat(rows)
-            if self._is_cuda and not result.isfinite().all():
+            if self._half and not result.isfinite().all():
                 # float16 ends at 65,504, which a network without normalisation layers can pass.
                 parts = self._launch_in_parts(frames, indexes, half=False)
                 torch.cuda.synchronize(self._device)
@@ -168,9 +171,7 @@ class BatchedBackbone(Backbone):
 
     def _batch_that_fits(self) -> int:
         """Measures what one window takes, and fills half of the free memory."""
-        length, resize = self.recipe.sampling.frames_per_window, self.recipe.resize
-        size = resize.crop or resize.size
-        height, width = (size, size) if isinstance(size, int) else size
+        length, (height, width) = self.recipe.sampling.frames_per_window, frame_size(self.recipe)
         torch.cuda.reset_peak_memory_stats(self._device)
         before = torch.cuda.memory_allocated(self._device)
         self.encode(np.zeros((1, height, width, 3), np.uint8), np.zeros((1, length), np.int64))

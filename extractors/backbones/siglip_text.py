@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from extractors.backbones.base import Compute
 from extractors.backbones.model_folder import ModelFolder
 from extractors.backbones.tensor_files import TensorFiles
+from extractors.backbones.text_runner import TextNetwork, TextRunner
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
 
@@ -18,12 +20,13 @@ _BATCH_SENTENCES = 8
 
 class SiglipTextTower:
     def __init__(self, folder: ModelFolder, device: str) -> None:
-        self._device = device if device == "auto" else resolve_device(device)
+        self.warnings: list[str] = []
+        device = device if device == "auto" else resolve_device(device)
         self._tensors = TensorFiles(folder.weights)
         self._shape = folder.tower_shape("text")
         self._positions = self._tensors.read("text_model.embeddings.position_embedding.weight")
         self._tokenize = _tokenizer(folder, len(self._positions))
-        self._in_torch: Callable[[np.ndarray], np.ndarray] | None = None
+        self._in_torch = TextRunner(self._load_in_torch, folder.sha256(), device, self.warnings)
         self._lock = threading.Lock()
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
@@ -35,11 +38,12 @@ class SiglipTextTower:
             if len(tokens) <= _MOST_SENTENCES_FOR_NUMPY:
                 batches = np.split(tokens, range(_BATCH_SENTENCES, len(tokens), _BATCH_SENTENCES))
                 return np.concatenate([self._in_numpy(batch) for batch in batches])
-            if self._in_torch is None:
-                from extractors.backbones.siglip_towers import text_encoder
-
-                self._in_torch = text_encoder(self._tensors, self._shape, self._embed, resolve_device(self._device))
             return self._in_torch(tokens)
+
+    def _load_in_torch(self, compute: Compute) -> tuple[TextNetwork, int]:
+        from extractors.backbones.siglip_towers import text_encoder
+
+        return text_encoder(self._tensors, self._shape, self._embed, compute)
 
     def _embed(self, tokens: np.ndarray) -> np.ndarray:
         return self._tensors.read("text_model.embeddings.token_embedding.weight", tokens) + self._positions

@@ -13,7 +13,7 @@ from extractors.backbones.kernels import Linear, Precision, best_precision, make
 from extractors.backbones.model_folder import ModelFolder, TowerShape
 from extractors.backbones.runners import BatchedBackbone, CpuBackbone
 from extractors.backbones.tensor_files import TensorFiles
-from extractors.devices import resolve_device
+from extractors.backbones.text_runner import TextNetwork
 from extractors.recipe import Recipe
 
 _CPU_BATCH_SENTENCES = 8
@@ -21,24 +21,24 @@ _GPU_BATCH_SENTENCES = 256
 
 
 def load_image_tower(recipe: Recipe, folder: ModelFolder, compute: Compute) -> Backbone:
-    device = resolve_device(compute.device)
+    device = compute.device
     tensors, shape = TensorFiles(folder.weights), folder.tower_shape("vision")
     patches = len(tensors.read("vision_model.embeddings.position_embedding.weight"))
-    precision = best_precision(compute.fast) if device == "cpu" else "float32"
+    precision = _precision(compute)
     tower = _ImageTower(_Weights(tensors, "vision_model", shape, device, precision, patches))
     if device != "cpu":
-        return BatchedBackbone(recipe, tower, device, compute.threads)
+        return BatchedBackbone(recipe, tower, device, compute.threads, compute.full_precision)
     return CpuBackbone(recipe, tower, precision, "torch", compute.threads)
 
 
 def text_encoder(
-    tensors: TensorFiles, shape: TowerShape, embed: Callable[[np.ndarray], np.ndarray], device: str
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from token ids to rows. `embed` looks the ids up, so the vocabulary's table stays on disk."""
+    tensors: TensorFiles, shape: TowerShape, embed: Callable[[np.ndarray], np.ndarray], compute: Compute
+) -> tuple[TextNetwork, int]:
+    """The network and its batch size. `embed` looks the token ids up, so the vocabulary's table stays on disk."""
+    device = compute.device
     size = _CPU_BATCH_SENTENCES if device == "cpu" else _GPU_BATCH_SENTENCES
     length = len(tensors.read("text_model.embeddings.position_embedding.weight"))
-    precision = best_precision(fast=False) if device == "cpu" else "float32"
-    weights = _Weights(tensors, "text_model", shape, device, precision, size * length)
+    weights = _Weights(tensors, "text_model", shape, device, _precision(compute), size * length)
     *layers, last = (_Layer(weights, index) for index in range(shape.layers))
     norm, head = weights.norm("final_layer_norm"), replace(weights, precision="float32").linear("head")
 
@@ -49,7 +49,12 @@ def text_encoder(
             states = layer(states)
         return head(norm(last(states, slice(-1, None))[:, 0])).cpu().numpy()
 
-    return lambda tokens: np.concatenate([encode_batch(tokens[i : i + size]) for i in range(0, len(tokens), size)])
+    return encode_batch, size
+
+
+def _precision(compute: Compute) -> Precision:
+    """That of the weights. On CUDA, the runner casts them as it goes."""
+    return best_precision(compute.fast) if compute.device == "cpu" and not compute.full_precision else "float32"
 
 
 @dataclass(frozen=True)

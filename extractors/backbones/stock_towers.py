@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from extractors.backbones.base import Compute
 from extractors.backbones.hub import switch_off_telemetry
 from extractors.backbones.model_folder import ModelFolder
+from extractors.backbones.text_runner import TextNetwork, TextRunner
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
 
@@ -41,22 +43,31 @@ class StockImageTower(nn.Module):
 
 class StockTextTower:
     def __init__(self, folder: ModelFolder, device: str) -> None:
-        self._device = resolve_device(device)
-        self._model = _load_model(folder, without="vision_model").to(self._device)
-        self._tokenize = stock_tokenizer(folder, self._model.config.text_config.max_position_embeddings)
+        self.warnings: list[str] = []
+        self._run = TextRunner(partial(_text_network, folder), folder.sha256(), resolve_device(device), self.warnings)
+        with quiet_transformers(folder.path) as transformers:
+            config = transformers.AutoConfig.from_pretrained(folder.path, trust_remote_code=False)
+        self._tokenize = stock_tokenizer(folder, config.text_config.max_position_embeddings)
         self._lock = threading.Lock()
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         if not sentences:
             return self.encode([""])[:0]
         lowered = [sentence.lower().encode(errors="replace").decode() for sentence in sentences]
-        rows = []
-        with self._lock, torch.inference_mode():
-            for start in range(0, len(lowered), _BATCH_SENTENCES):
-                # No mask: SigLIP was trained to see its padding, and CLIP's causal attention never reaches it.
-                tokens = self._tokenize(lowered[start : start + _BATCH_SENTENCES])["input_ids"].to(self._device)
-                rows.append(self._model.get_text_features(input_ids=tokens).pooler_output.cpu())
-        return torch.cat(rows).numpy()
+        with self._lock:
+            return self._run(self._tokenize(lowered)["input_ids"].numpy())
+
+
+def _text_network(folder: ModelFolder, compute: Compute) -> tuple[TextNetwork, int]:
+    model = _load_model(folder, without="vision_model").to(compute.device)
+
+    @torch.inference_mode()
+    def network(tokens: np.ndarray) -> np.ndarray:
+        # No mask: SigLIP was trained to see its padding, and CLIP's causal attention never reaches it.
+        ids = torch.from_numpy(tokens).to(compute.device)
+        return model.get_text_features(input_ids=ids).pooler_output.cpu().numpy()
+
+    return network, _BATCH_SENTENCES
 
 
 def stock_tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], Any]:
