@@ -3,9 +3,11 @@
 import itertools
 from contextlib import closing
 
+import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from extractors.video.look import has_alpha
 from extractors.video.seeking import play_from
 from extractors.video.source import Source
 
@@ -20,6 +22,8 @@ def find_cut(source: Source, start_seconds: float, end_seconds: float) -> float 
     shrink, times, thumbnails = VideoReformatter().reformat, [], []
     with closing(play_from(source, start_seconds)) as frames:
         for time, frame in itertools.takewhile(lambda timed: timed[0] <= end_seconds + source.rounding_seconds, frames):
+            if has_alpha(frame):
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(source.look.rgb(frame)), format="rgb24")
             small = shrink(frame, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, "rgb24", interpolation="AREA", threads=1)
             times.append(time)
             thumbnails.append(small.to_ndarray().astype(np.float32))

@@ -15,11 +15,14 @@ VIDEO_SUFFIXES = frozenset(
     }
 )
 
+JPEG_DEMUXERS = ("mjpeg", "jpeg_pipe", "mpjpeg")
+BARE_DEMUXERS = ("h264", "hevc", *JPEG_DEMUXERS)
 # FFmpeg's readers of files that hold their own pictures. Playlists, scripts and image patterns name other files or
 # hosts, so theirs are left out. The last few read sound alone: with them, such a file can be called what it is.
 DEMUXERS = (
     *("mov", "matroska", "mpegts", "mpeg", "avi", "asf", "flv", "ogg", "mxf", "dv", "yuv4mpegpipe", "gif"),
-    *("nut", "ivf", "rm", "h264", "hevc", "m4v", "mpegvideo"),
+    *("nut", "ivf", "rm", "m4v", "mpegvideo"),
+    *BARE_DEMUXERS,
     *("mp3", "wav", "flac", "aac"),
 )
 

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.clock import Clock, read_packets
+from extractors.video.clock import SPARSE_SECONDS
 from extractors.video.source import Source, check_duration
 
 # Headers are loose about the last frame or two, so a smaller shortfall proves nothing.
@@ -27,28 +27,30 @@ class FrameIndex:
     promised_seconds: float | None
     # Why the n-th packet may not simply be one more frame like the first, if there is a reason.
     irregularity: str | None
+    # In a program stream, a frame that starts in the same packet as the one before has no timestamp.
+    unstamped_frames: int
 
 
 def read_index(source: Source) -> FrameIndex:
     stamps, durations, keys, hidden = array("q"), array("q"), array("b"), array("b")
     irregularity = None
-    others_end_seconds = 0.0
+    others_end_seconds, unstamped = 0.0, 0
     with source.open() as (container, stream):
-        clock = Clock(container, stream, source.lag_stamps)
         # Matroska and FLV state only the length of their longest stream, which may be the sound.
         length_is_shared = source.container in ("matroska", "flv")
         is_mp4_h264 = source.container == "mov" and source.info.codec == "h264"
         header = bytes(stream.codec_context.extradata or b"")
-        for packet in read_packets(container, *(container.streams if length_is_shared else [stream])):
-            source.heartbeat()
+        others = [other for other in container.streams if length_is_shared and other.index != stream.index]
+        for packet in source.packets(container, stream, *others):
             if packet.stream.index != stream.index:
                 end = ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base)
                 others_end_seconds = max(others_end_seconds, end - source.origin_seconds)
                 continue
-            stamps.append(clock.stamp(packet))
+            stamps.append(packet.pts or 0)
             durations.append(packet.duration or 0)
             keys.append(packet.is_keyframe)
             hidden.append(packet.is_discard)
+            unstamped += source.container == "mpeg" and packet.pos is None
             if is_mp4_h264 and irregularity is None:
                 irregularity = _h264_irregularity(packet, header)
 
@@ -65,9 +67,12 @@ def read_index(source: Source) -> FrameIndex:
     # An AVI's packets last one tick each, whatever follows them.
     last_seconds = 0.0 if source.container == "avi" else durations[packets[-1]] * source.tick_seconds
     duration = float(shown_times[-1]) + (last_seconds or usual_seconds)
+    stated = source.info.duration_seconds or 0.0
+    # An MP4's packets last until the next is decoded. With B-frames, the last frame may so get another's long pause.
+    if source.container == "mov" and last_seconds > SPARSE_SECONDS and shown_times[-1] < stated < duration:
+        duration = stated
     check_duration(duration)
 
-    stated = source.info.duration_seconds or 0.0
     cut_short = source.seekable and stated - max(duration, others_end_seconds) > _SHORTFALL_SECONDS + usual_seconds
     return FrameIndex(
         times_seconds=shown_times,
@@ -76,6 +81,7 @@ def read_index(source: Source) -> FrameIndex:
         duration_seconds=duration,
         promised_seconds=stated if cut_short else None,
         irregularity="a missing end" if cut_short else irregularity,
+        unstamped_frames=unstamped,
     )
 
 

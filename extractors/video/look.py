@@ -7,6 +7,7 @@ import av
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
 from av.video.reformatter import VideoReformatter
+from PIL import Image
 
 from extractors.video.resizing import Interpolation, Size, resample
 from extractors.video.tone import HLG, PQ, tone_map
@@ -21,6 +22,8 @@ class Look:
     flipped_across: bool
     flipped_down: bool
     hdr_transfer: int | None
+    # Uncompressed AVI has a fourth byte that is either alpha or left at zero, and doesn't say which.
+    alpha_may_be_padding: bool
     # One for the whole video: setting a conversion up costs more than running it.
     _converter: VideoReformatter = field(default_factory=VideoReformatter, repr=False, compare=False)
 
@@ -37,6 +40,7 @@ class Look:
             flipped_across=(c if transposed else a) < 0,
             flipped_down=(b if transposed else d) < 0,
             hdr_transfer=int(frame.color_trc) if frame.color_trc in (PQ, HLG) else None,
+            alpha_may_be_padding=stream.container.format.name == "avi" and stream.codec_context.name == "rawvideo",
         )
 
     @property
@@ -54,8 +58,10 @@ class Look:
         return (size[1], size[0]) if self.transposed else size
 
     def rgb(self, frame: av.VideoFrame) -> np.ndarray:
-        """The stored pixels in RGB. Of an interlaced frame only one field, as the two show different instants."""
-        pixels = self._converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        """The stored pixels in RGB, over black. Of an interlaced frame one field, as the two differ in time."""
+        pixels = self._converter.reformat(frame, format="rgba" if has_alpha(frame) else "rgb24", threads=1).to_ndarray()
+        if has_alpha(frame):
+            pixels = pixels[..., :3] if self.alpha_may_be_padding and not pixels[..., 3].any() else _over_black(pixels)
         return pixels[::2] if frame.interlaced_frame else pixels
 
     def show(
@@ -68,3 +74,12 @@ class Look:
         if self.transposed:
             pixels = pixels.transpose(1, 0, 2)
         return pixels[:: -1 if self.flipped_down else 1, :: -1 if self.flipped_across else 1]
+
+
+def has_alpha(frame: av.VideoFrame) -> bool:
+    return frame.format.has_palette or any(component.is_alpha for component in frame.format.components)
+
+
+def _over_black(rgba: np.ndarray) -> np.ndarray:
+    # Pillow's "RGBa" holds each colour multiplied by its alpha.
+    return np.asarray(Image.fromarray(rgba).convert("RGBa"))[..., :3]

@@ -10,6 +10,8 @@ from av.stream import Disposition
 from extractors.errors import VideoError
 from extractors.video.formats import DEMUXERS, MAX_FRAME_PIXELS
 
+STILL_IMAGE = "this is a still image, not a video."
+
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(DEMUXERS)}
 _PLAYLIST_MARKS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]", b"v=0")
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff")
@@ -38,7 +40,7 @@ def open_container(path: Path) -> InputContainer:
         except UnicodeDecodeError:  # Tags in a legacy code page. PyAV 19 reads those as they are.
             return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
     except (av.FFmpegError, EOFError) as error:
-        raise VideoError(_what_it_is(read_head(path))) from error
+        raise VideoError(what_it_is(read_head(path))) from error
 
 
 def main_picture(container: InputContainer) -> av.VideoStream:
@@ -60,11 +62,12 @@ def main_picture(container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def _what_it_is(head: bytes) -> str:
+def what_it_is(head: bytes) -> str:
+    """Why a file that begins with these bytes gives no video."""
     if head[4:8] == b"ftyp":
         return "the file's index (its moov atom) is missing or damaged, as in an unfinished download or recording."
     if head.startswith(_IMAGE_MARKS):
-        return "this is a still image, not a video."
+        return STILL_IMAGE
     if b"\0" in head:
         return "this is not a video in any known format, or its beginning is damaged."
     if any(line.strip().lower().lstrip(b"\xef\xbb\xbf").startswith(_PLAYLIST_MARKS) for line in head.splitlines()):

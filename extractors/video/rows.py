@@ -8,7 +8,9 @@ import numpy as np
 
 from extractors.errors import VideoError
 from extractors.recipe import Resize
+from extractors.video.clock import SPARSE_SECONDS
 from extractors.video.decord_reader import decord_objection, read_with_decord, small_enough_for_decord
+from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
 from extractors.video.index import FrameIndex, read_index
 from extractors.video.messages import Decode, UsingDecord
 from extractors.video.picture import Picture
@@ -17,11 +19,11 @@ from extractors.video.resizing import centre_crop, scaled_size
 from extractors.video.results import Decoded, Windows
 from extractors.video.sampling import row_spans, shown_at, window_times
 from extractors.video.source import Source
+from extractors.video.truncation import ends_abruptly
 
 _CHUNK_BYTES = 8 << 20
 # Few, so that the backbone starts on a short video while the rest of it is decoded.
 _CHUNK_ROWS = 8
-_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
 
 def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windows | Decoded]:
@@ -63,7 +65,12 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
         if first >= len(spans):
             break
         yield _windows(held, places[first : min(last, len(spans))], spans[first:last])
-    yield Decoded(duration, "decord" if use_decord else "pyav", _warnings(source, index, duration))
+    warnings = _damage_warnings(source, index, duration)
+    if source.rate_is_assumed:
+        warnings += (f"the stream states no frame rate, so {ASSUMED_FRAME_RATE_WARNING}",)
+    if index.unstamped_frames and duration > SPARSE_SECONDS * len(index.times_seconds):
+        warnings += (f"{index.unstamped_frames} frames of this time-lapse have no timestamp, and may be misplaced",)
+    yield Decoded(duration, "decord" if use_decord else "pyav", warnings)
 
 
 def _fit(source: Source, resize: Resize, picture: Picture) -> Picture:
@@ -87,13 +94,12 @@ def _windows(held: dict[int, Picture], places: np.ndarray, spans: np.ndarray) ->
     return Windows(np.stack([pictures[first].pixels for first in firsts]), indexes.reshape(places.shape), spans, times)
 
 
-def _warnings(source: Source, index: FrameIndex, duration: float) -> tuple[str, ...]:
+def _damage_warnings(source: Source, index: FrameIndex, duration: float) -> tuple[str, ...]:
     expected = index.promised_seconds or index.duration_seconds
     if duration < expected:
         share = int(100 * duration / expected)
         return (f"the file is truncated: only the first {duration:.1f} s of {expected:.1f} s ({share}%) decode",)
-    # A transport stream states no length, but it is made of packets of one size.
-    if source.container == "mpegts" and all(source.path.stat().st_size % size for size in _TRANSPORT_PACKET_BYTES):
+    if ends_abruptly(source):
         return (f"the file is truncated: the first {duration:.1f} s decode, and its full length is unknown",)
     if source.damaged_packets:
         return (f"the file is damaged: at least {source.damaged_packets} of its frames are missing or garbled",)

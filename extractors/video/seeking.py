@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from extractors.video.clock import REORDER_FRAMES
 from extractors.video.index import read_index
 from extractors.video.sampling import shown_at
 from extractors.video.source import Source, TimedFrame
@@ -40,7 +41,8 @@ def _packets_from_key_frame(
 ) -> Iterator[av.Packet]:
     if not source.seekable:
         index = read_index(source)
-        key = index.key_packets[shown_at(index.times_seconds, np.array(seconds), 0.0)]
+        frame = int(shown_at(index.times_seconds, np.array(seconds), 0.0))
+        key = index.key_packets[max(0, frame - REORDER_FRAMES) if source.stamps_shuffled else frame]
         return itertools.islice(source.packets(container, stream), int(key), None)
     try:
         container.seek(round((source.origin_seconds + seconds) / source.tick_seconds), stream=stream)

@@ -3,13 +3,14 @@
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 
 import av
 import numpy as np
 from av.container import OutputContainer
 from av.stream import Disposition
 
-from extractors.video.clock import Clock, read_packets
+from extractors.video.clock import Clock
 from extractors.video.opening import open_container
 from extractors.video.source import Source
 
@@ -18,6 +19,8 @@ _RATE = 48_000
 _JITTER_SAMPLES = _RATE // 25
 # Audio decoders need a run-up.
 _RUN_UP_SECONDS = 1.0
+# A recording's sound and picture start no further apart than this.
+_START_APART_SECONDS = 10.0
 
 
 class SoundTrack:
@@ -66,6 +69,10 @@ def _gapless(blocks: Iterator[tuple[int, np.ndarray]]) -> Generator[np.ndarray, 
         yield silence
 
 
+def _picture_joins_at(source: Source, seconds: float) -> bool:
+    return any(abs(seconds - join) < _START_APART_SECONDS for join in source.joins_seconds)
+
+
 def _read_blocks(source: Source, start_seconds: float) -> Iterator[tuple[int, np.ndarray]]:
     zero_seconds = source.origin_seconds + start_seconds
     with open_container(source.path) as container:
@@ -77,12 +84,12 @@ def _read_blocks(source: Source, start_seconds: float) -> Iterator[tuple[int, np
         if source.seekable and start_seconds > _RUN_UP_SECONDS:
             with suppress(av.FFmpegError):  # Reading from the start gives the same sound.
                 container.seek(round((zero_seconds - _RUN_UP_SECONDS) * av.time_base))
-        clock = Clock(container, stream)
+        clock = Clock(container, stream, is_join=partial(_picture_joins_at, source))
         # Broadcasts switch between stereo and surround, and a resampler takes only one kind of input.
         resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
-        for packet in read_packets(container, stream):
+        for packet in clock.packets():
             source.heartbeat()
-            if (clock.stamp(packet) + (packet.duration or 0)) * tick_seconds < zero_seconds - _RUN_UP_SECONDS:
+            if ((packet.pts or 0) + (packet.duration or 0)) * tick_seconds < zero_seconds - _RUN_UP_SECONDS:
                 continue
             with suppress(av.InvalidDataError):  # A damaged packet becomes silence.
                 for frame in stream.decode(packet):

@@ -12,6 +12,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from extractors.errors import VideoError
 from extractors.video.formats import CLIP_COMMENT, CLIP_FORMATS
+from extractors.video.look import has_alpha
 from extractors.video.messages import Transcode
 from extractors.video.seeking import play_from
 from extractors.video.sound import SoundTrack
@@ -20,6 +21,8 @@ from extractors.video.source import Source, TimedFrame
 _TICKS_PER_SECOND = 90_000
 # Matroska counts in milliseconds, so a frame shown for less would share its time with the next.
 _SHORTEST_FRAME_SECONDS = 0.0011
+# MP4 can't hold a frame that lasts over 2^31 ticks, or 6.6 hours. One that stays longer than this is repeated.
+_LONGEST_FRAME_SECONDS = 3600
 _PREVIEW_SIDES = (720, 1280)
 _BT709 = 1  # FFmpeg's number for its matrix, its primaries and its transfer function alike.
 
@@ -60,6 +63,9 @@ def _clip_frames(
     for (time, frame), following in itertools.pairwise(itertools.chain(played, [None])):  # type: ignore[misc]
         own_seconds = frame.duration * source.tick_seconds or 1 / source.info.frames_per_second
         goes = min(following[0] if following else time + own_seconds, end_seconds)
+        while goes - appears > _LONGEST_FRAME_SECONDS + _SHORTEST_FRAME_SECONDS:
+            yield appears - start_seconds, appears + _LONGEST_FRAME_SECONDS - start_seconds, frame
+            appears += _LONGEST_FRAME_SECONDS
         is_only_frame = appears == start_seconds and goes == end_seconds
         if goes - appears >= _SHORTEST_FRAME_SECONDS or is_only_frame:
             yield appears - start_seconds, goes - start_seconds, frame
@@ -78,14 +84,14 @@ class _PictureTrack:
         look = source.look
         # Most frames need at most scaling. The others go through RGB, the same way as sampled frames.
         self._direct = look.upright and look.hdr_transfer is None and not source.interlaced
-        self._direct &= first.format.name.startswith("yuv")
+        self._direct &= first.format.name.startswith("yuv") and not has_alpha(first)
 
         size = look.shown_size(first.height, first.width)
         scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if preview else 1.0
         height, width = (max(2, round(side * scale) // 2 * 2) for side in size)
         stream = output.add_stream(
             codec,
-            rate=Fraction(source.info.frames_per_second).limit_denominator(1001),
+            rate=Fraction(max(1.0, source.info.frames_per_second)).limit_denominator(1001),
             options=dict(_PREVIEW_OPTIONS if preview else _ENCODER_OPTIONS[codec]),
         )
         assert isinstance(stream, av.VideoStream)

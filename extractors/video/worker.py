@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from extractors.errors import VideoError
 from extractors.processes import end_with
@@ -82,6 +83,10 @@ def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> It
         from extractors.video.transcode import transcode
 
         transcode(source, request)
+    elif source.length_needs_measuring:
+        from extractors.video.index import read_index
+
+        yield replace(source.info, duration_seconds=read_index(source).duration_seconds)
     else:
         yield source.info
 

@@ -107,6 +107,7 @@ KINDS = {
     "h264.mov": Kind("-i IN -c copy", "decord"),
     "h264.mkv": Kind("-i IN -c copy"),
     "h264.ts": Kind("-i IN -c copy"),
+    "h264.mpg": Kind(f"-i IN {H264} -crf 5 -bf 3 -b_strategy 0 -f vob"),
     "h264.flv": Kind("-i IN -c copy"),
     "h264_b_frames.avi": Kind(f"-i IN {H264} -bf 3 -b_strategy 0"),
     "bare_stream.h264": Kind("-i IN -c copy"),

@@ -1,6 +1,7 @@
 """Files that aren't whole videos: what decodes with a warning, or an error that names the cause."""
 
 import os
+import re
 import shutil
 import socket
 import sys
@@ -55,6 +56,24 @@ def test_a_truncated_broadcast_is_noticed_without_a_stated_length(process, video
     (path := tmp_path / "cut.ts").write_bytes(whole.read_bytes()[: packet_places(whole)[75][0] + 101])
     rows = decode(process, path, TENTHS)
     assert "truncated: the first 2." in rows.end.warnings[0]
+    assert_true_until_near_the_end(rows)
+
+
+@pytest.mark.parametrize("cluster_sizes", ["stated", "left open"])
+def test_a_truncated_live_recording_is_noticed(process, video_of_kind, tmp_path, cluster_sizes):
+    whole = video_of_kind("no_duration.webm")
+    data = bytearray(whole.read_bytes())
+    if cluster_sizes == "left open":  # As a browser records.
+        for cluster in re.finditer(b"\x1f\x43\xb6\x75", bytes(data)):
+            length = 9 - data[cluster.end()].bit_length()
+            data[cluster.end() : cluster.end() + length] = ((2 << 7 * length) - 1).to_bytes(length)
+    (path := tmp_path / "live.webm").write_bytes(data)
+    assert decode(process, path).end.warnings == ()
+
+    position, size = packet_places(whole)[75]
+    path.write_bytes(data[: position + size // 2])
+    rows = decode(process, path, TENTHS)
+    assert "truncated: the first 2.5 s" in rows.end.warnings[0]
     assert_true_until_near_the_end(rows)
 
 
