@@ -123,10 +123,12 @@ class DecoderProcess:
             list(self._ask(Transcode(path.absolute(), temporary.absolute(), suffix, start, end, preview)))
 
     def _ask(self, request: Request) -> Generator[Any, None, None]:
+        if self._frame_rates:
+            request = replace(request, frame_rate=self._frame_rates.get(os.path.realpath(request.path)))
         child = self._take(request.path)
         reply: object = None
         try:
-            child.send(replace(request, frame_rate=self._frame_rates.get(os.path.realpath(request.path))))
+            child.send(request)
             while not isinstance(reply := child.receive(self._patience_seconds), Finished):
                 if not isinstance(reply, Alive):
                     yield reply

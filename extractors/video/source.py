@@ -16,17 +16,16 @@ from av.video.frame import PictureType
 
 from extractors.errors import VideoError
 from extractors.video.clock import BROADCAST_CONTAINERS, REORDER_FRAMES, SPARSE_SECONDS, Clock, counted, encoder_lag
+from extractors.video.description import describe
 from extractors.video.formats import (
     ASSUMED_FRAME_RATE,
     BARE_DEMUXERS,
-    CLIP_COMMENT,
     JPEG_DEMUXERS,
     MAX_DURATION_HOURS,
     MAX_FRAME_PIXELS,
 )
 from extractors.video.look import Look
 from extractors.video.opening import STILL_IMAGE, main_picture, open_container, read_head, what_it_is
-from extractors.video.results import VideoInfo
 
 TimedFrame = tuple[float, av.VideoFrame]
 """When a frame is first shown, in seconds from the first shown frame, and the frame."""
@@ -39,10 +38,6 @@ _QUICKLY_READ_BYTES = 16_000_000
 _IMPLAUSIBLE_FRAME_RATE = 1000
 # FFmpeg's own decoders of these codecs leave out the transparency that WebM keeps beside the picture.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
-_BROWSER_CODECS = {
-    "mp4": ({"h264", "vp9", "av1"}, {"aac", "mp3", "opus"}),
-    "webm": ({"vp8", "vp9", "av1"}, {"opus", "vorbis"}),
-}
 
 
 class Source:
@@ -61,9 +56,9 @@ class Source:
             self.picture_streams = len(container.streams.video)
             self.container = container.format.name.partition(",")[0]
             # Set where frames are counted at this rate, and not timed by the file.
-            self._counted_rate = self._rate_to_count_at(stream, frame_rate)
-            self.rate_is_assumed = self._counted_rate is not None and frame_rate is None
-            self.tick_seconds = 1 / self._counted_rate if self._counted_rate else float(stream.time_base)
+            self.counted_rate = self._rate_to_count_at(stream, frame_rate)
+            self.rate_is_assumed = self.counted_rate is not None and frame_rate is None
+            self.tick_seconds = 1 / self.counted_rate if self.counted_rate else float(stream.time_base)
             # Matroska and FLV round times to a millisecond. Elsewhere only floating point has to be allowed for.
             self.rounding_seconds = 1e-6 + (0.0005 if self.tick_seconds == 0.001 else 0.0)
             self.seekable = self.container in _SEEKABLE_CONTAINERS
@@ -91,7 +86,9 @@ class Source:
             self.look = Look.of(stream, first)
             self.stored_size = (first.height, first.width)
             self.interlaced = bool(first.interlaced_frame)
-            self.info = self._describe(container, stream, first, head)
+            self.info = describe(self, container, stream, first, head)
+        if self.seekable:
+            check_duration(self.info.duration_seconds or 0.0)
 
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -107,7 +104,7 @@ class Source:
     def packets(self, container: InputContainer, stream: av.VideoStream, *others: Stream) -> Iterator[av.Packet]:
         """The picture's packets from where the container stands, with mended timestamps, and those of `others`."""
         packets = Clock(container, stream, self.lag_stamps).packets(*others)
-        for packet in counted(packets) if self._counted_rate else packets:
+        for packet in counted(packets) if self.counted_rate else packets:
             self.heartbeat()
             yield packet
 
@@ -180,58 +177,6 @@ class Source:
             return sparse or self.path.stat().st_size <= _QUICKLY_READ_BYTES
         sparse = float(stream.average_rate or 25) * SPARSE_SECONDS < 1
         return self.container == "mov" and sparse and bool(stream.codec_context.has_b_frames)
-
-    def _describe(
-        self, container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, head: bytes
-    ) -> VideoInfo:
-        duration = self._stated_duration(container, stream)
-        if duration is not None and self.seekable:
-            check_duration(duration)
-        height, width = self.look.shown_size(*self.stored_size)
-        codec = stream.codec_context.codec.canonical_name
-        sounds = {audio.codec_context and audio.codec_context.codec.canonical_name for audio in container.streams.audio}
-
-        family = self.container
-        if family == "mov" and head[4:8] == b"ftyp" and head[8:10] != b"qt":
-            family = "mp4"
-        elif family == "matroska" and b"webm" in head[:64]:
-            family = "webm"
-        browser_pictures, browser_sounds = _BROWSER_CODECS.get(family, (set(), set()))
-        plays_in_browser = (
-            codec in browser_pictures
-            and sounds <= browser_sounds
-            and first.format.name in ("yuv420p", "yuvj420p")
-            and self.picture_streams == 1
-            and duration is not None
-            and abs(self.origin_seconds) < 0.01
-            and not (self.interlaced or self.stamps_shuffled or self.look.mirrored)
-            # Not every browser turns a WebM upright.
-            and (family == "mp4" or first.rotation == 0)
-        )
-        return VideoInfo(
-            duration_seconds=duration,
-            width=width,
-            height=height,
-            frames_per_second=float(self._counted_rate or stream.guessed_rate or stream.average_rate or 25),
-            codec=codec,
-            container=family,
-            pixel_format=first.format.name,
-            has_audio=bool(sounds),
-            rotation_degrees=round(first.rotation / 90) * 90 % 360,
-            plays_in_browser=plays_in_browser,
-            is_cut_clip=CLIP_COMMENT in container.metadata.values(),
-        )
-
-    def _stated_duration(self, container: InputContainer, stream: av.VideoStream) -> float | None:
-        if self.container in BARE_DEMUXERS:
-            return None
-        if self.container == "avi" and stream.frames:  # FFmpeg shortens an AVI's duration to suit the file's size.
-            return stream.frames * self.tick_seconds
-        if self.container in ("matroska", "flv"):  # These state where the file ends, not how long it lasts.
-            return container.duration / av.time_base - self.origin_seconds if container.duration else None
-        if stream.duration:
-            return stream.duration * self.tick_seconds
-        return container.duration / av.time_base if container.duration else None
 
 
 def check_duration(seconds: float) -> None:
