@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from grounding.errors import GroundingError
@@ -41,6 +41,20 @@ def decimal_mark(texts: Iterable[str], usual: DecimalMark = "unknown") -> Decima
     return "." if marks == {"."} else "," if marks == {","} else usual
 
 
+def misread_minutes(texts: Sequence[str], is_workbook: bool) -> dict[str, str]:
+    """The times that a spreadsheet has rewritten, each with what was typed: Excel makes 24:10:00 of 24:10.
+
+    They stand as hours if another time shows that the recording is that long. In a text file, which may never have
+    been through a spreadsheet, they also do unless another time is written as minutes and seconds.
+    """
+    clocks = [match for text in texts if (match := _CLOCK.fullmatch(text))]
+    suspects = {clock[0] for clock in clocks if int(clock[1] or 0) >= 24 and clock[3] == "00"}
+    is_long = any(int(clock[1] or 0) >= 12 and clock[0] not in suspects for clock in clocks)
+    if is_long or not (is_workbook or any(clock[1] is None for clock in clocks)):
+        return {}
+    return {text: text.removesuffix(":00") for text in sorted(suspects)}
+
+
 def parse_seconds(value: object, mark: DecimalMark = "unknown", unit_seconds: float = 1.0) -> float:
     """Seconds from 83.5, "83,5", "83.5 s", "1:23.5" or "00:01:23,500". `unit_seconds` is that of a bare number."""
     if value is None or (isinstance(value, str) and not value.strip()):
@@ -50,7 +64,7 @@ def parse_seconds(value: object, mark: DecimalMark = "unknown", unit_seconds: fl
         return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
     if with_unit := _WITH_UNIT.fullmatch(text):
         text, unit_seconds = with_unit[1], 0.001 if with_unit[2] == "ms" else 1.0
-    if re.fullmatch(r"\d+:\d\d:\d\d[:;]\d\d", text):
+    if re.fullmatch(r"\d+([:;]\d\d){3}", text):
         raise GroundingError(f"{value!r} is a timecode, whose frame rate is unknown; write seconds or h:mm:ss.s")
     if re.match(r"[-−]\d", text):
         raise GroundingError(f"{value!r} is negative")

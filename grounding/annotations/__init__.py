@@ -5,6 +5,7 @@ from pathlib import Path
 from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
 from grounding.annotations.document import Document
 from grounding.annotations.rows import Annotation, AnnotationFile, Cleaned, Problems, clean
+from grounding.annotations.tools import audacity, label_studio, via
 from grounding.errors import GroundingError
 
 __all__ = ["EXAMPLE", "Annotation", "AnnotationFile", "Cleaned", "clean", "read_annotations"]
@@ -15,7 +16,7 @@ kitchen.mp4,4.0,9.5,a woman slices a kiwi
 kitchen.mp4,1:23,1:41.5,she washes the knife"""
 
 # Each has `recognises(document)` and `read(document, problems)`. The first that recognises a file reads it.
-_FORMATS = (activitynet, qvhighlights, records, charades, spreadsheet)
+_FORMATS = (activitynet, qvhighlights, label_studio, records, charades, via, audacity, spreadsheet)
 
 
 def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:
@@ -26,5 +27,6 @@ def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:
     rows = tuple(reader.read(document, problems))
     problems.raise_any()
     if not rows and not may_be_empty:
-        raise GroundingError(f"{path} has no annotations in it. A file looks like this:\n{EXAMPLE}")
-    return AnnotationFile(path, rows, document.notes)
+        verdict = f"{path} has no annotations in it. A file looks like this:"
+        raise GroundingError("\n".join([*problems.notes, verdict, EXAMPLE]))
+    return AnnotationFile(path, rows, document.notes + problems.notes)

@@ -1,6 +1,5 @@
 """A file's bytes as text or JSON, however an editor or a spreadsheet saved them."""
 
-import codecs
 import json
 import re
 from collections import Counter
@@ -9,18 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grounding.annotations.rows import Problems
+from grounding.annotations.rows import TOO_DEEP, Problems
 from grounding.errors import GroundingError
 
 MOST_BYTES = 256 * 2**20
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +19,7 @@ class Document:
     path: Path
     # None for a workbook.
     text: str | None
+    # For the user: the encoding, if it had to be guessed.
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -42,15 +34,16 @@ class Document:
             return cls(path, None)
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise GroundingError(f"{path} is an old or password-protected Excel file. Save it as .xlsx or CSV.")
-        text, guess = _decode(path, content)
+        text, encoding = _decode(path, content)
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
             raise GroundingError(f"{path}, line {line}: a NUL byte, so this is not a text file, or it is damaged.")
-        notes = (f"{path} is not UTF-8, and was read as {guess}. If letters look wrong, save it as UTF-8.",)
+        is_certain = content.isascii() or encoding.startswith("utf")
+        note = f"{path} is not UTF-8, and was read as {encoding}. If letters look wrong, save it as UTF-8."
         text = re.sub(r"\r\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
         # The fences that come along with text copied from a chat or a README.
         text = re.sub(r"\A\s*?^```\w*$|^```\s*\Z", lambda fence: "\n" * fence[0].count("\n"), text, flags=re.MULTILINE)
-        return cls(path, text, notes if guess else ())
+        return cls(path, text, () if is_certain else (note,))
 
     @cached_property
     def values(self) -> list[tuple[str, Any]]:
@@ -63,11 +56,11 @@ class Document:
             problems, values = Problems(self.path), []
             for place, line in lines:
                 with problems.at(place):
-                    values.append((place, _parse_json(line.strip().removesuffix(","))))
+                    values.append((place, parse_json(line.strip().removesuffix(","))))
             problems.raise_any()
             return values
         try:
-            whole = _parse_json(self.text)
+            whole = parse_json(self.text)
         except GroundingError as error:
             raise GroundingError(f"{self.path}: {error}") from error
         if isinstance(whole, list):
@@ -82,13 +75,15 @@ def with_plain_keys(value: object) -> dict[str, Any]:
     return {key.strip().lower(): item for key, item in value.items()}
 
 
-def _parse_json(text: str) -> Any:
+def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text else ""
         raise GroundingError(f"not valid JSON at {line}column {error.colno} ({error.msg})") from error
-    except (RecursionError, ValueError) as error:
+    except RecursionError as error:
+        raise GroundingError(TOO_DEEP) from error
+    except ValueError as error:
         raise GroundingError(f"not usable JSON ({error})") from error
 
 
@@ -100,25 +95,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _decode(path: Path, content: bytes) -> tuple[str, str | None]:
-    """The text, and the name of its encoding if that had to be guessed."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    if encoding is None and content[:64].count(0) > len(content[:64]) / 3:
-        encoding = "utf-16-le" if content[1:64:2].count(0) > content[0:64:2].count(0) else "utf-16-be"
+def _decode(path: Path, content: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    import chardet
+
+    # HZ and UTF-7 are made of ASCII characters, so plain text could be taken for them.
+    found = chardet.detect(
+        content, max_bytes=MOST_BYTES, prefer_superset=True, compat_names=False, exclude_encodings=["hz", "utf-7"]
+    )
+    encoding = found["encoding"] or "utf-8"
     try:
-        return content.decode(encoding or "utf-8"), None
+        return content.decode(encoding), encoding
     except UnicodeDecodeError as error:
-        if encoding is None and (guess := _code_page(content)):
-            return content.decode(guess), guess
-        line = content.count(b"\n", 0, error.start) + 1
-        raise GroundingError(f"{path}, line {line}: not text in a known encoding. Save it as UTF-8.") from error
-
-
-def _code_page(content: bytes) -> str | None:
-    # Western text has its accents one or two at a time, and too few of them for statistics to tell.
-    if not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", content):
-        return "cp1252"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(content, cp_isolation=_CODE_PAGES).best()
-    return best.encoding if best else None
+        raise GroundingError(f"{path} is not text in a known encoding, or it is damaged. Save it as UTF-8.") from error

@@ -14,7 +14,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, problems: Problems) -> Iterator[Annotation]:
-    columns_of = cache(find_columns)
+    columns_of = cache(lambda header: find_columns(header, problems))
     rows = []
     for place, value in _unwrapped(document.values):
         with problems.at(place):

@@ -12,6 +12,9 @@ from grounding.moments import Span
 
 _MOST_PROBLEMS_SHOWN = 200
 _MOST_REPEATS = 20
+_LONGEST_CAUSE = 600
+
+TOO_DEEP = "its lists or objects are nested too deeply"
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,38 @@ def clean(rows: Sequence[Annotation], duration_of: Callable[[str], float | None]
 
 
 class Problems:
-    """Gathers a file's bad rows, so that a person can mend them all in one go."""
+    """Gathers a file's bad rows, so that a person can mend them all in one go, and notes on what was assumed."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._found: list[tuple[str, str]] = []
+        self._notes: dict[str, None] = {}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._notes)
+
+    def note(self, text: str) -> None:
+        self._notes[f"{self._path}: {text}"] = None
+
+    def left_out(self, what: str, places: Sequence[str]) -> None:
+        if places:
+            self.note(f"left out {what}: {len(places):,}, the first at {places[0]}.")
+
+    def video_from_file_name(self) -> str:
+        """The video of a format that names none."""
+        self.note(f"it names no video, so its labels are put on {self._path.stem!r}. Name the file after its video.")
+        return self._path.stem
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:
         try:
             yield
         except GroundingError as error:
-            self._found.append((place, str(error)))
+            cause, half = str(error), _LONGEST_CAUSE // 2
+            self._found.append((place, cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:half]}…{cause[-half:]}"))
+        except RecursionError:
+            self._found.append((place, TOO_DEEP))
 
     def raise_any(self) -> None:
         lines = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from grounding.annotations.rows import Annotation, Problems, as_text
 from grounding.clock import DecimalMark, decimal_mark, parse_seconds
 from grounding.errors import GroundingError
-from grounding.queries import clean_query
+from grounding.queries import MOST_CHARACTERS, clean_query
 
 # For each column, groups of names in falling order of certainty. Two names of one group are ambiguous.
 _NAMES = {
@@ -17,12 +17,15 @@ _NAMES = {
         "file filename filepath path videofile videofilename videopath videoname",
         "videoid vid",
         "clip movie",
+        "mediafile mediafilename mediafilepath",
         "name id",
     ),
     "start": ("start", "starttime timestart begin begintime tstart", "from in"),
     "end": ("end", "endtime timeend stop stoptime finish tend", "to out"),
-    "query": ("query", "sentence caption querytext", "description text", "label"),
+    "query": ("query", "sentence caption querytext", "description text", "label", "behavior behaviour annotation"),
 }
+# Tables use these for other things too, so the user is told when one is taken.
+_VAGUE_NAMES = ("name", "id", "description", "text", "label", "behavior", "behaviour", "annotation")
 _UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|minutes?)?")
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@#])")
 # The prefix keeps a spreadsheet from taking the digits for a number.
@@ -42,6 +45,8 @@ class Row:
     columns: dict[str, Column]
     cells: Sequence[object]
     header: Sequence[object]
+    # Where the video begins on the clock of the row's times.
+    offset_seconds: float = 0.0
 
     def __getitem__(self, name: str) -> object:
         return self.cell(self.columns[name].index)
@@ -50,37 +55,58 @@ class Row:
         return self.cells[index] if index < len(self.cells) else None
 
 
-def matching_columns(header: Sequence[object]) -> dict[str, list[Column]]:
-    """For each of the four columns that a header has, the cells with the most certain name for it."""
-    titles = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(cell or "")).lower()) for cell in header]
-    found: dict[str, list[Column]] = {}
+def plain_title(cell: object) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(cell or "")).lower())
+
+
+def matching_columns(header: Sequence[object]) -> dict[str, list[list[Column]]]:
+    """For each of the four columns that a header has, the cells that could be it, grouped by falling certainty."""
+    titles = [plain_title(cell) for cell in header]
+    found: dict[str, list[list[Column]]] = {}
     for column, groups in _NAMES.items():
         for group in groups:
             units = [_unit(title, group.split(), is_time=column in ("start", "end")) for title in titles]
             if matches := [Column(index, unit) for index, unit in enumerate(units) if unit]:
-                found[column] = matches
-                break
+                found.setdefault(column, []).append(matches)
     return found
 
 
-def find_columns(header: Sequence[object]) -> dict[str, Column]:
-    found = matching_columns(header)
-    if missing := [column for column in _NAMES if column not in found]:
+def find_columns(
+    header: Sequence[object], problems: Problems, known: dict[str, Column] | None = None
+) -> dict[str, Column]:
+    """The four columns, with a note on each that was not the obvious choice. The `known` ones are not looked for."""
+    found, columns = matching_columns(header), dict(known or {})
+    wanted = [column for column in _NAMES if column not in columns]
+    if missing := [column for column in wanted if column not in found]:
         has = ", ".join(str(cell)[:30] for cell in header if cell) or "nothing"
-        raise GroundingError(f"no {' or '.join(missing)} column among {has}. It needs video, start, end and query.")
-    for column, matches in found.items():
-        if len(matches) > 1:
-            titles = " and ".join(repr(header[match.index]) for match in matches)
+        raise GroundingError(
+            f"no {' or '.join(missing)} column among {has}. It needs a header with video, start, end and query."
+        )
+    for column in wanted:
+        best, *others = found[column]
+        if len(best) > 1:
+            titles = " and ".join(repr(header[match.index]) for match in best)
             raise GroundingError(f"{titles} could each be the {column} column. Name just one of them {column!r}.")
-    return {column: matches[0] for column, matches in found.items()}
+        columns[column], title = best[0], header[best[0].index]
+        rivals = "".join(f", not {header[match.index]!r}" for group in others for match in group)
+        if plain_title(title) != column and (rivals or plain_title(title) in _VAGUE_NAMES):
+            problems.note(f"the {column} is read from {title!r}{rivals}. To use another column, name it {column!r}.")
+    return columns
 
 
-def read_rows(rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark = "unknown") -> Iterator[Annotation]:
+def read_rows(
+    rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark = "unknown", has_points: bool = False
+) -> Iterator[Annotation]:
+    """With `has_points`, a row that ends where it starts is a tool's point event, and not a typing mistake."""
     times = [cell for row in rows for cell in (row["start"], row["end"]) if isinstance(cell, str)]
-    mark = decimal_mark(times, usual_mark)
+    mark, points = decimal_mark(times, usual_mark), []
     for row in rows:
         with problems.at(row.place):
             start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
+            if start == end and has_points:
+                points.append(row.place)
+                continue
             if start >= end:
                 raise GroundingError(f"the end ({row['end']}) is not after the start ({row['start']})")
             video, query, others = _text(row, "video"), clean_query(_text(row, "query")), _other_cells(row)
@@ -89,6 +115,13 @@ def read_rows(rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark =
             yield Annotation(
                 video, query, ((start, end),), row.place, None, content_id[1] if content_id else None, extra
             )
+    problems.left_out("point events, which have no length", points)
+
+
+def plain_row(place: str, video: object, start: object, end: object, query: object, unit_seconds: float = 1.0) -> Row:
+    """A row for a format that has no such columns of its own."""
+    columns = {name: Column(index, unit_seconds) for index, name in enumerate(_NAMES)}
+    return Row(place, columns, (video, start, end, query), ())
 
 
 def as_spreadsheet_text(text: str) -> str:
@@ -116,13 +149,20 @@ def _other_cells(row: Row) -> list[tuple[str, str]]:
 
 
 def _seconds(row: Row, name: str, mark: DecimalMark) -> float:
+    _check_length(row, name)
     try:
-        return parse_seconds(row[name], mark, row.columns[name].unit_seconds)
+        return parse_seconds(row[name], mark, row.columns[name].unit_seconds) - row.offset_seconds
     except GroundingError as error:
         raise GroundingError(f"the {name} {error}") from error
 
 
+def _check_length(row: Row, name: str) -> None:
+    if isinstance(cell := row[name], str) and (length := len(" ".join(cell.split()))) > MOST_CHARACTERS:
+        raise GroundingError(f"the {name} has {length:,} characters, and the limit is {MOST_CHARACTERS:,}")
+
+
 def _text(row: Row, name: str) -> str:
+    _check_length(row, name)
     text = as_text(row[name], name)
     if re.fullmatch(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)", text):
         raise GroundingError(f"the {name} is the spreadsheet error {text}")

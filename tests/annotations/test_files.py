@@ -1,11 +1,13 @@
 import datetime
 import json
+import re
 
 import openpyxl
 import pytest
 
 from grounding.annotations import clean, read_annotations
-from grounding.annotations.document import MOST_BYTES
+from grounding.annotations.document import MOST_BYTES, Document
+from grounding.annotations.sheet import load_sheet
 from grounding.errors import GroundingError
 
 EXPECTED = [("00607", 4.0, 9.5, "a café, at night"), ("50E06", 83.5, 90.0, "she washes up")]
@@ -71,13 +73,81 @@ def test_a_content_id_and_other_columns_come_with_their_row(tmp_path):
     assert not file.notes
 
 
-def test_a_cyrillic_code_page_is_recognised_and_owned_up_to(tmp_path):
-    queries = ["женщина режет киви на кухне", "собака бежит по улице за мальчиком", "мужчина открывает дверь машины"]
+@pytest.mark.parametrize(
+    ("encoding", "queries"),
+    [
+        ("cp1250", ["mężczyzna kroi jabłko", "kobieta myje nóż w zlewie"]),
+        ("cp1250", ["muž otevírá dveře", "žena krájí chléb"]),
+        ("cp1251", ["женщина режет киви на кухне", "собака бежит по улице за мальчиком"]),
+        ("cp1252", ["un garçon ouvre la fenêtre", "elle coupe un gâteau"]),
+        ("cp1253", ["μια γυναίκα κόβει ένα ακτινίδιο"]),
+        ("cp1254", ["kadın mutfakta ekmeği kesiyor", "çocuk kapıyı açıyor"]),
+        ("cp932", ["女性がキウイを切っている"]),
+        ("gb18030", ["一个女人在厨房里切水果"]),
+        ("cp949", ["여자가 부엌에서 과일을 자른다"]),
+        ("mac-roman", ["ein Mädchen öffnet die Tür", "er läuft über die Straße"]),
+    ],
+)
+def test_a_code_page_is_recognised_and_owned_up_to(tmp_path, encoding, queries):
     path = tmp_path / "labels.csv"
-    path.write_bytes(("video,start,end,query\n" + "".join(f"a,1,2,{query}\n" for query in queries)).encode("cp1251"))
+    path.write_bytes(("video,start,end,query\n" + "".join(f"a,1,2,{query}\n" for query in queries)).encode(encoding))
     file = read_annotations(path)
     assert [row.query for row in file.rows] == queries
-    assert "cp1251" in file.notes[0]
+    named = re.search(r"was read as (\S+)\. ", file.notes[0])[1]
+    assert queries[0] in path.read_bytes().decode(named)
+
+
+@pytest.mark.parametrize(
+    "text", ["\x1b[31ma red car\x1b[0m", "a ~{<:Ky2;S{#,NpJ)l6HK!#~} b", "猫", "a\n" * 200_000 + "é"], ids=len
+)
+def test_utf8_is_read_as_it_is_without_a_note(tmp_path, text):
+    (tmp_path / "queries.txt").write_bytes(text.encode())
+    document = Document.load(tmp_path / "queries.txt")
+    assert (document.text, document.notes) == (text, ())
+
+
+def workbook_of_times(tmp_path, *times):
+    """From hours, minutes and seconds, each with the pattern that Excel gives it."""
+    book = openpyxl.Workbook()
+    book.active.append(["video", "start", "end", "query"])
+    book.active.append(["a", *(h / 24 + m / 1440 + s / 86400 for h, m, s, _ in times), "b"])
+    book.active["B2"].number_format, book.active["C2"].number_format = (time[3] for time in times)
+    book.save(tmp_path / "book.xlsx")
+    return tmp_path / "book.xlsx"
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "window"),
+    [
+        ((23, 50, 0, "h:mm"), (24, 10, 0, "[h]:mm:ss"), (1430, 1450)),
+        ((23, 50, 0, "h:mm"), (24, 10, 0, "h:mm"), (1430, 1450)),
+        ((25, 0, 0, "[h]:mm:ss"), (26, 30, 0, "[h]:mm:ss"), (1500, 1590)),
+        ((59, 50, 0, "[h]:mm:ss"), (1, 0, 10, "h:mm:ss"), (3590, 3610)),
+        ((23, 59, 30, "h:mm:ss"), (24, 10, 0, "[h]:mm:ss"), (86370, 87000)),
+        ((0, 10, 0, "[$-es-ES]h:mm"), (1, 0, 0, "h:mm"), (10, 60)),
+    ],
+)
+def test_minutes_past_24_are_read_as_they_were_typed(tmp_path, start, end, window):
+    assert read_annotations(workbook_of_times(tmp_path, start, end)).rows[0].windows == (window,)
+
+
+def test_minutes_past_24_in_a_csv_that_a_spreadsheet_saved(tmp_path):
+    assert read(tmp_path, "video,start,end,query\na,23:50,24:10:00,b") == [("a", 1430, 1450, "b")]
+    assert "24:10:00 are read as minutes" in read_annotations(tmp_path / "labels").notes[0]
+    assert read(tmp_path, "video,start,end,query\na,24:00:00,24:10:00,b") == [("a", 86400, 87000, "b")]
+
+
+def test_formatted_empty_cells_do_not_widen_a_sheet(tmp_path):
+    book = openpyxl.load_workbook(path := workbook_of_times(tmp_path, (0, 4, 0, "h:mm"), (0, 9, 0, "h:mm")))
+    for row in range(1, 100):
+        book.active.cell(row, 16_384).number_format = "0.0"
+    book.save(path)
+    assert [len(cells) for _, cells in load_sheet(Document.load(path)).lines] == [4, 4]
+    assert read_annotations(path).rows[0].windows == ((4, 9),)
+
+
+def test_a_very_long_cell_in_another_column_does_no_harm(tmp_path):
+    assert read(tmp_path, "video,start,end,query,notes\na,1,2,b," + "x" * 140_000) == [("a", 1, 2, "b")]
 
 
 def test_a_workbook_reads_as_its_cells_are_shown(tmp_path):
@@ -106,6 +176,10 @@ def test_a_workbook_reads_as_its_cells_are_shown(tmp_path):
         ('{"a": {"timestamps": [[1, 2]], "sentences": []}}', "video a: it has 1 timestamps for 0 sentences"),
         ('{"a": {"timestamps": [], "sentences": []}, "a": {}}', "'a' stands twice"),
         ('{"video": "a", "start": 1, "end": 2, "query": "b"}\n{"video": ', "line 2: not valid JSON"),
+        ("video,start,end,query\na,1,2," + "x" * 140_000, "line 2: the query has 140,000 characters"),
+        ("video,start,end,query\na,1," + "2" * 140_000 + "x,b", "line 2: the end has 140,001 characters"),
+        ('video,start,end,query\na,1,2,"open\n' + "b,1,2,x\n" * 20_000, "line 2: a quote is not closed"),
+        ("[" * 100_000 + "]" * 100_000, "nested too deeply"),
         (b"PK\x03\x04 no workbook", "can't be read as an .xlsx"),
         (b"video,start\0\0\0", "NUL"),
     ],
