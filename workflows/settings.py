@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from grounding.models import model_class
+from grounding.models import MODEL_NAMES, model_class
 from workflows.errors import InputError
 from workflows.training_settings import TrainingSettings
 
@@ -30,7 +30,7 @@ class Settings:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Settings":
         """From flat keys, among them `model`."""
-        model_settings = model_class(values["model"]).Settings
+        model_settings = model_class(str(values["model"])).Settings
         known = [*model_settings.model_fields, *TrainingSettings.model_fields]
         for key in values.keys() - {*known, *_ABOUT_THE_PRESET}:
             hint = f"The nearest is {_nearest(key, known)!r}; `pipeline presets PRESET` lists them all."
@@ -62,10 +62,12 @@ def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
     try:
-        content = path.read_bytes()
-        table = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+        # Notepad puts a byte order mark before UTF-8.
+        table = _parse_toml(path.read_text(encoding="utf-8-sig"), str(path))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
     parents = table.pop("extends", [])
     values: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
@@ -74,20 +76,47 @@ def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[
 
 
 def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
-    """`--set` arguments: KEY=VALUE, or a TOML file of them. Pydantic turns text into the setting's type."""
+    """Each is KEY=VALUE, or a TOML file of them. Pydantic turns text into the setting's type."""
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, is_assignment, value = assignment.partition("=")
         if is_assignment:
+            key = key.strip().replace("-", "_")
             try:
-                changes[key.strip().replace("-", "_")] = tomllib.loads(f"value = {value}")["value"]
-            except tomllib.TOMLDecodeError:
-                changes[key.strip().replace("-", "_")] = value.strip()
+                changes[key] = _parse_toml(f"value = {value}", f"The value of {key}")["value"]
+            except ValueError:
+                changes[key] = value.strip()
         elif Path(assignment).is_file():
             changes |= read_preset(assignment)
         else:
-            raise InputError(f"--set takes KEY=VALUE or a TOML file, and {assignment!r} is neither.")
+            raise InputError(f"A change of settings is KEY=VALUE or a TOML file, and {assignment!r} is neither.")
     return changes
+
+
+def describe_preset(name_or_path: str) -> dict[str, tuple[Any, str | None]]:
+    """Each setting's value and meaning. A file that names no model has only its own: training chooses the others."""
+    values = read_preset(name_or_path)
+    likeliest = max(MODEL_NAMES, key=lambda name: len(values.keys() & model_class(name).Settings.model_fields.keys()))
+    settings = Settings.of({"model": likeliest} | values)
+    fields = type(settings.model).model_fields | type(settings.training).model_fields
+    return {
+        key: (value, fields[key].description if key in fields else None)
+        for key, value in settings.flat().items()
+        if "model" in values or key in values
+    }
+
+
+def _parse_toml(text: str, source: str) -> dict[str, Any]:
+    """Flat keys, each with a plain value or a list of them."""
+    advice = "Write each setting as `key = value`, with no [section] above it."
+    try:
+        table = tomllib.loads(text)
+    except RecursionError as error:
+        raise InputError(f"{source} is nested too deeply. {advice}") from error
+    for key, value in table.items():
+        if any(isinstance(item, dict | list) for item in (value if isinstance(value, list) else [value])):
+            raise InputError(f"{source} is nested too deeply, under {key!r}. {advice}")
+    return table
 
 
 def _nearest(name: str, known: Sequence[str]) -> str:

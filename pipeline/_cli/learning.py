@@ -179,17 +179,16 @@ def presets(
 ) -> None:
     """List the presets, or every setting of one."""
     with running(workspace, json, debug) as (_, terminal):
-        from workflows.settings import Settings, preset_names, read_preset
+        from workflows.settings import describe_preset, preset_names, read_preset
 
         if name is None:
             described = {preset: read_preset(preset).get("description", "") for preset in preset_names()}
             terminal.table(["name", "description"], described.items(), "<<")
             terminal.finish({"presets": described})
             return
-        settings = Settings.of(read_preset(name))
-        fields = type(settings.model).model_fields | type(settings.training).model_fields
-        values = settings.flat()
-        terminal.table(
-            ["setting", "value", "meaning"], ([k, values[k], f.description or ""] for k, f in fields.items()), "<<<"
-        )
-        terminal.finish({"settings": values})
+        settings = describe_preset(name)
+        if "model" not in settings:
+            terminal.say(f"{name} names no model, so training chooses one, and the settings that are not listed here.")
+        rows = ([key, value, meaning or ""] for key, (value, meaning) in settings.items() if key != "model")
+        terminal.table(["setting", "value", "meaning"], rows, "<<<")
+        terminal.finish({"settings": {key: value for key, (value, _) in settings.items()}})
