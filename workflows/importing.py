@@ -22,6 +22,9 @@ from workflows.store import FeatureKind, FeatureSet, Stored, feature_sets
 from workflows.workspace import Workspace, check_name, fingerprint
 
 _ROWS_PER_BLOCK = 4096
+_ARRAYS_SAMPLED = 50
+_USUAL_WIDTHS = (512, 768, 1024, 1152, 1536, 2048, 2304, 4096)
+_TRANSPOSE = "Save each as (rows, width), with time along the first axis."
 _USUAL_NAMES = ("features", "c3d_features", "feature", "feats", "rows")
 
 # Each video's name, and how to open its array without reading it.
@@ -45,11 +48,11 @@ def import_features(
     recipe_name: str | None = None,
 ) -> Import:
     """Copy features into the workspace. Importing more under one name adds to it."""
-    name = check_name(name or source.resolve().name.partition(".")[0], "an import (--name)")
+    name = check_name(name or source.resolve().name.partition(".")[0], "an import")
     recipe = _vouched_recipe(workspace, recipe_name, stride_seconds) if recipe_name else None
     stride_seconds = recipe.sampling.stride_seconds if recipe else stride_seconds
     with _sources(source) as sources:
-        features = FeatureSet(workspace, _kind(workspace, source, sources, name, recipe))
+        features = FeatureSet(workspace, _kind(workspace, source, sources, name, recipe, progress))
         features.create()
         known, imported, failed = features.stored(), 0, []
         with progress.task("Importing", len(sources), "videos") as advance:
@@ -96,7 +99,8 @@ def _blocks(open_array: Callable[[], Any], dimension: int) -> Iterator[np.ndarra
     try:
         array = open_array()
         if _width(array) != dimension:
-            raise _UnusableError(f"Its rows are {_width(array)} wide, and the others' {dimension}.")
+            hint = f" It looks transposed. {_TRANSPOSE}" if len(array) == dimension else ""
+            raise _UnusableError(f"Its rows are {_width(array)} wide, and the others' {dimension}.{hint}")
         for first in range(0, len(array), _ROWS_PER_BLOCK):
             block = np.asarray(array[first : first + _ROWS_PER_BLOCK], np.float32).reshape(-1, dimension)
             if not np.isfinite(block).all():
@@ -113,23 +117,50 @@ def _width(array: Any) -> int:
     return wide[0] if wide else 1
 
 
-def _kind(workspace: Workspace, source: Path, sources: Sources, name: str, recipe: Recipe | None) -> FeatureKind:
-    widths, cause = [], "It holds no arrays."
-    for _, open_array in sources[:: max(1, len(sources) // 9)]:
+def _shapes(source: Path, sources: Sources) -> list[tuple[int, int]]:
+    """The rows and width of some of the usable arrays."""
+    shapes, cause = [], "It holds no arrays."
+    for _, open_array in sources[:: max(1, len(sources) // _ARRAYS_SAMPLED)]:
         try:
-            widths.append(_width(open_array()))
+            width = _width(array := open_array())
+            shapes.append((len(array), width))
         except (_UnusableError, OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             cause = str(error)
-    if not widths:
+    if not shapes:
         raise InputError(f"There are no features in {source}. {cause}")
-    kind = FeatureKind(name=name, dimension=max(widths, key=widths.count), recipe=recipe, imported=True)
+    return shapes
+
+
+def _dimension(source: Path, shapes: list[tuple[int, int]], expected: int | None, progress: Progress) -> int:
+    """The commonest width. Videos differ in length and never in width, which gives transposed arrays away."""
+    lengths, widths = [length for length, _ in shapes], [width for _, width in shapes]
+    length, width = lengths[0], max(widths, key=widths.count)
+    if len(set(lengths)) > 1 or width == expected:
+        return width
+    # Some sets have a fixed number of rows, so one odd array among wide ones is only that array's fault.
+    widths_differ = len(set(widths)) > 1 and (length > width or widths.count(width) <= len(widths) / 2)
+    seen = ", ".join(map(str, list(dict.fromkeys(shapes))[:3]))
+    if widths_differ or length == expected:
+        raise InputError(f"The arrays of {source} look transposed, as (width, rows): {seen}. {_TRANSPOSE}")
+    if length in _USUAL_WIDTHS and width not in _USUAL_WIDTHS and length > width:
+        progress.say(f"Warning: {seen} is read as {length} rows that are {width} wide. Is it transposed? {_TRANSPOSE}")
+    return width
+
+
+def _kind(
+    workspace: Workspace, source: Path, sources: Sources, name: str, recipe: Recipe | None, progress: Progress
+) -> FeatureKind:
+    earlier = [found.kind for found in feature_sets(workspace) if found.kind.imported and found.kind.name == name]
+    expected = recipe.dimension if recipe else earlier[0].dimension if earlier else None
+    dimension = _dimension(source, _shapes(source, sources), expected, progress)
+    kind = FeatureKind(name=name, dimension=dimension, recipe=recipe, imported=True)
     if recipe and recipe.dimension != kind.dimension:
         raise InputError(f"The rows of {source} are {kind.dimension} wide, so they are not those of {recipe}.")
     for other in feature_sets(workspace):
         if other.kind.id == kind.id and other.kind != kind:
             raise InputError(
                 f"The workspace already has {other.kind}, and this is {kind}.\n"
-                f"Choose another --name, or first run `pipeline clean --features {name}`."
+                f"Choose another name, or first run `pipeline clean --features {name}`."
             )
     return kind
 
@@ -141,12 +172,12 @@ def _vouched_recipe(workspace: Workspace, name: str, stride_seconds: float | Non
         try:
             fields = json.loads(Path(name).read_bytes())
             recipe = Recipe.model_validate(fields.get("recipe", fields))
-        except (ValueError, AttributeError) as error:
+        except (ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"{name} holds no recipe. A feature set's about.json is one.") from error
     else:
         recipe = recipes.get(name) or resolve_recipe(name, stride_seconds=stride_seconds)
     if stride_seconds not in (None, recipe.sampling.stride_seconds):
-        raise InputError(f"--stride {stride_seconds:g} contradicts the recipe {recipe}.")
+        raise InputError(f"A stride of {stride_seconds:g} s contradicts the recipe {recipe}.")
     return recipe
 
 

@@ -47,6 +47,31 @@ def test_bad_arrays_are_listed_and_nothing_is_unpickled(tmp_path, workspace):
     assert (result["imported"], [failure["video"] for failure in result["failed"]]) == (2, ["nan", "narrow", "pickled"])
 
 
+def save_arrays(folder, shapes):
+    folder.mkdir()
+    for number, shape in enumerate(shapes):
+        np.save(folder / f"v{number}.npy", np.ones(shape))
+    return folder
+
+
+@pytest.mark.parametrize("lengths", [(5, 7, 9), (30, 30, 30, 12), (300, 400)])
+def test_transposed_arrays_are_refused_and_nothing_is_stored(tmp_path, workspace, lengths):
+    folder = save_arrays(tmp_path / "rows", [(256, length) for length in lengths])
+    assert "transposed" in run_here("import", folder, expect=2).err
+    assert not list(workspace.glob("features/*"))
+
+
+def test_a_fixed_number_of_rows_is_not_taken_for_a_width(tmp_path, workspace):
+    folder = save_arrays(tmp_path / "rows", [(16, 64), (16, 64), (16, 63)])
+    assert run_here("import", folder, "--json", expect=1).json["imported"] == 2
+    more = save_arrays(tmp_path / "more", [(64, 9)])
+    assert "transposed" in run_here("import", more, "--name", "rows", expect=2).err
+
+
+def test_a_lone_array_that_may_be_transposed_gets_a_warning(tmp_path, workspace):
+    assert "Is it transposed?" in run_here("import", save_arrays(tmp_path / "rows", [(1024, 30)])).err
+
+
 def test_a_recipe_must_fit(tmp_path, workspace):
     assert "6 wide" in run_here("import", write_layout(tmp_path, "npy"), "--recipe", "siglip2", expect=2).err
 
