@@ -95,16 +95,15 @@ def find_columns(
     return columns
 
 
-def read_rows(
-    rows: Sequence[Row], problems: Problems, usual_mark: DecimalMark = "unknown", has_points: bool = False
-) -> Iterator[Annotation]:
-    """With `has_points`, a row that ends where it starts is a tool's point event, and not a typing mistake."""
+def read_rows(rows: Sequence[Row], problems: Problems, from_tool: bool = False) -> Iterator[Annotation]:
+    """A tool never groups thousands, and its row that ends where it starts is a point event, not a typing mistake."""
     times = [cell for row in rows for cell in (row["start"], row["end"]) if isinstance(cell, str)]
-    mark, points = decimal_mark(times, usual_mark), []
+    has_decimal_commas = from_tool and not any("." in time for time in times)
+    mark, points = decimal_mark(times, "," if has_decimal_commas else "unknown"), []
     for row in rows:
         with problems.at(row.place):
             start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
-            if start == end and has_points:
+            if start == end and from_tool:
                 points.append(row.place)
                 continue
             if start >= end:

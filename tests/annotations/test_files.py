@@ -43,6 +43,7 @@ SAME_CONTENT = {
     "fenced": f"```json\n{json.dumps(RECORDS)}\n```\n",
     "JSON array": json.dumps(RECORDS, indent=2),
     "wrapped JSON": json.dumps({"annotations": RECORDS}),
+    "wrapped JSON with data": json.dumps({"data": {"version": 1}, "annotations": RECORDS}),
     "ActivityNet": json.dumps(
         {v: {"duration": 99, "timestamps": [[s, e]], "sentences": [f" {q}"]} for v, s, e, q in EXPECTED}
     ),

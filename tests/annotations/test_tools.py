@@ -84,6 +84,11 @@ def task(results, **data):
 EXPORTS = {
     "BORIS aggregated": (AGGREGATED, "point events, which have no length: 1, the first at line 3"),
     "BORIS with a video column": (AGGREGATED.replace("Media file name", "video"), "read from 'Behavior'"),
+    "BORIS with decimal commas": (AGGREGATED.replace(".000", ",000").replace(".520", ",520"), "point events"),
+    "ELAN with moved columns": (
+        MEDIA + table("Ann~Begin Time - msec~End Time - msec", "slices a kiwi~4000~9520", "washes up~8000~90000"),
+        "read from 'Ann'",
+    ),
     "BORIS tabular, second video": (TABULAR, "from the start of each video"),
     "BORIS 7 tabular": (TABULAR_7, "point events"),
     "ELAN tiers": (MEDIA + TIERS, "'Ann' and 'Bo'"),

@@ -21,4 +21,4 @@ def read(document: Document, problems: Problems) -> Iterator[Annotation]:
         if line.strip() and not line.startswith("\\"):
             start, end, label, *_ = *line.split("\t", 2), None, None
             rows.append(plain_row(f"line {number}", video, start, end, label))
-    return read_rows(rows, problems, has_points=True)
+    return read_rows(rows, problems, from_tool=True)

@@ -30,7 +30,7 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     rows = [Row(place, columns, cells, sheet.header) for place, cells in sheet.body(problems)]
     if is_tabular:
         rows = _paired(titles, rows, problems)
-    return read_rows(_on_their_videos(sheet, rows, problems), problems, has_points=True)
+    return read_rows(_on_their_videos(sheet, rows, problems), problems, from_tool=True)
 
 
 def _fields(titles: Sequence[str], row: Row) -> dict[str, str]:

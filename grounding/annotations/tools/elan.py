@@ -53,7 +53,7 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
             text = re.sub(r"\s*\[a\d+\]$", "", query)  # The annotation's id.
             rows.append(plain_row(place, video, cell(layout.start), cell(layout.end), text, layout.unit_seconds))
     problems.left_out("annotations without text", empty)
-    return read_rows(rows, problems, has_points=True)
+    return read_rows(rows, problems, from_tool=True)
 
 
 def _has_header(sheet: Sheet) -> bool:
@@ -67,17 +67,19 @@ def _layout_of_header(sheet: Sheet, problems: Problems) -> _Layout:
         raise GroundingError(f"{sheet.path} is an ELAN table. Export it with a begin and an end time as hh:mm:ss.ms.")
     video = next((titles.index(title) for title in ("video", "filepath", "file") if title in titles), None)
     last_time = max(index for index, title in enumerate(titles) if _TIME_TITLE.fullmatch(title))
-    tiers = [
+    texts = [
         index
         for index, title in enumerate(titles)
-        if index > last_time and title and title not in ("video", "filepath", "file")
+        if title and title not in ("video", "filepath", "file") and not _TIME_TITLE.fullmatch(title)
     ]
+    # What stands before the times is the tier's or participant's name, unless someone has moved the columns.
+    tiers = [index for index in texts if index > last_time] or texts
     queries = [column.index for column in found["query"][0]] if "query" in found else tiers
     if not queries:
         raise GroundingError(f"{sheet.path} is an ELAN table with no column of annotations. Name that one 'query'.")
-    if tiers != queries or len(queries) > 1 or titles[queries[0]] != "query":
+    if [titles[index] for index in queries] != ["query"]:
         taken = " and ".join(repr(sheet.header[index]) for index in queries)
-        others = "".join(f", not {sheet.header[index]!r}" for index in tiers if index not in queries)
+        others = "".join(f", not {sheet.header[index]!r}" for index in texts if index not in queries)
         problems.note(f"an ELAN table. Queries are read from {taken}{others}. To use one column, name it 'query'.")
     start, end = titles.index(f"begintime{formats[0]}"), titles.index(f"endtime{formats[0]}")
     return _Layout(start, end, _UNITS[formats[0]], queries, video)

@@ -17,12 +17,7 @@ _VIDEO_KEYS = ("video", "videourl", "videopath", "audio", "url")
 
 
 def recognises(document: Document) -> bool:
-    return any(
-        isinstance(task, dict)
-        and ({"data", "annotations"} <= task.keys() or _is_flat(list(task)))
-        and isinstance(task.get("data", {}), dict)
-        for _, task in document.values[:50]
-    )
+    return any(isinstance(task, dict) and (_is_full(task) or _is_flat(list(task))) for _, task in document.values[:50])
 
 
 def read(document: Document, problems: Problems) -> Iterator[Annotation]:
@@ -42,6 +37,15 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     return _read_tasks(tasks, problems)
 
 
+def _is_full(task: dict[str, Any]) -> bool:
+    annotations = task.get("annotations")
+    return (
+        isinstance(task.get("data"), dict)
+        and isinstance(annotations, list)
+        and all(isinstance(annotation, dict) and "result" in annotation for annotation in annotations)
+    )
+
+
 def _is_flat(keys: list[object]) -> bool:
     return "annotation_id" in keys and "annotator" in keys and "start" not in matching_columns(keys)
 
@@ -59,7 +63,7 @@ def _read_tasks(tasks: Iterable[tuple[str, Any]], problems: Problems) -> Iterato
             except (LookupError, AttributeError, TypeError) as error:
                 raise GroundingError("it is not a task as Label Studio exports it") from error
     problems.left_out("results that are not a labelled stretch of time", others)
-    return read_rows(rows, problems, has_points=True)
+    return read_rows(rows, problems, from_tool=True)
 
 
 def _regions(task: dict[str, Any]) -> list[dict[str, Any]]:

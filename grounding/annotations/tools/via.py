@@ -39,7 +39,7 @@ def read(document: Document, problems: Problems) -> Iterator[Annotation]:
                     problems.note("where a segment has several attributes, its query is all their values.")
                 rows.append(plain_row(place, video, times[0], times[-1], ", ".join(labels)))
     problems.left_out("rows without a time or a label", unnamed)
-    return read_rows(rows, problems, has_points=True)
+    return read_rows(rows, problems, from_tool=True)
 
 
 def _segment(fields: dict[str, str], attributes: dict[str, Any]) -> tuple[object, list[object], list[str]]:
