@@ -20,7 +20,8 @@ from extractors.recipe import Recipe
 
 Model = TypeVar("Model")
 
-# The largest distance of a row from the CPU's, relative to its length. It equals a cosine of 0.9995.
+# The largest distance of a row from the CPU's, relative to its length. Rounding SigLIP 2's matrix products to float16
+# gives 0.003, and two different sample frames are 0.09 or more apart.
 _TOLERANCE = 0.03
 _WINDOWS = 4
 

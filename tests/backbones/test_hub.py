@@ -61,7 +61,7 @@ def test_a_first_run_with_siglip2_itself(video, tmp_path, workspace):
     with serve_hub({"google/siglip2-base-patch16-224": {folder.name: folder}}) as hub:
         answer = run("localize", video, "a blue screen", "--json", env=first_run_environment(tmp_path, hub.url)).json
     shutil.rmtree(tmp_path / "hf")
-    assert answer["results"][0]["moments"][0]["start_seconds"] == pytest.approx(3, abs=1)
+    assert answer["results"][0]["moments"][0]["start"] == pytest.approx(3, abs=1)
 
 
 def test_after_download_a_run_needs_no_network(tiny_siglip, video, tmp_path, workspace):

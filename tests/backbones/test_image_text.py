@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import h5py
 import numpy as np
 import pytest
+import sentencepiece
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
@@ -160,3 +161,16 @@ def test_siglip2_gives_the_reference_features(fast, least_cosine, siglip2, share
     rows = load_backbone(recipe, device="cpu", fast=fast).encode(windows.frames, windows.indexes[picked])
     with h5py.File(shared_data / "splices" / "siglip2.h5") as reference:
         assert cosines(rows, reference["val_000"][picked].astype(np.float32)).mean() > least_cosine
+
+
+def test_a_sentencepiece_vocabulary_alone_is_enough(tiny_siglip, tmp_path):
+    """SigLIP 1 is published like this, and its tokenizer needs protobuf."""
+    folder = shutil.copytree(tiny_siglip, tmp_path / "copy", ignore=shutil.ignore_patterns("tokenizer*"))
+    with (folder / "spiece.model").open("wb") as file:
+        text = iter(["a dog runs", "a cat sits"])
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=text, model_writer=file, model_type="char", minloglevel=2
+        )
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "SiglipTokenizer"}))
+    dog, cat = load_text_tower(resolve_recipe(f"hf:{folder}")).encode(["a dog", "a cat"])
+    assert not np.allclose(dog, cat)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.downloads import Download, cache_folder, fetch, listening_to_downloads
 from extractors.errors import DownloadError
+from tests.support.commands import run_here
 from tests.support.mirror import serve_folder
 
 CONTENT = bytes(range(256)) * 400
@@ -108,3 +110,13 @@ def test_an_existing_cache_is_preferred_to_the_systems_usual_folder(tmp_path, mo
     assert cache_folder() == Path("Library/Caches/moment-pipeline")
     (tmp_path / "moment-pipeline").mkdir()
     assert cache_folder() == tmp_path / "moment-pipeline"
+
+
+def test_the_download_command_goes_on_after_a_failure_and_its_files_then_need_no_network(published, monkeypatch):
+    (published / "X3D_S.pyth").write_bytes(CONTENT)
+    with serve_folder(published) as url:
+        monkeypatch.setenv("PIPELINE_MIRROR", url)
+        result = run_here("download", "840B", "x3d_s", "pixels", "--json", expect=1).json
+    assert [one["name"] for one in result["failed"]] == ["840B"]
+    path = ensure_weights(resolve_recipe("x3d_s"))
+    assert result["ready"] == [{"name": "x3d_s", "path": str(path)}, {"name": "pixels", "path": None}]
