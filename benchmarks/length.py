@@ -37,7 +37,7 @@ def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object
     from grounding import windows
     from grounding.models import model_class
     from grounding.models.base import Priors, Sizes
-    from workflows.settings import Settings, read_preset
+    from workflows.runs.settings import Settings, read_preset
 
     torch.set_grad_enabled(False)
     preset, changes = _PRESETS[name]

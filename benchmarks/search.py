@@ -22,10 +22,10 @@ from benchmarks.bench import print_table
 from extractors.backbones import resolve_recipe
 from grounding.annotations import Annotation, read_annotations
 from grounding.moments import iou
-from workflows.context import Context
+from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
 from workflows.search.searcher import Searcher, open_searcher
-from workflows.store import FeatureKind, FeatureSet, Stored
-from workflows.workspace import Workspace
+from workflows.workspace.context import Context
+from workflows.workspace.folder import WorkspaceFolder
 
 _TIMED_QUERIES = 15
 _REFERENCE_ROWS = 360_000
@@ -34,14 +34,14 @@ _REFERENCE_ROWS = 360_000
 def empty_import(folder: Path) -> FeatureSet:
     recipe = resolve_recipe("siglip2")
     kind = FeatureKind(name="library", dimension=recipe.dimension, recipe=recipe, imported=True)
-    features = FeatureSet(Workspace(folder), kind)
+    features = FeatureSet(WorkspaceFolder(folder), kind)
     features.create()
     return features
 
 
 def add_video(features: FeatureSet, name: str, rows: np.ndarray) -> None:
     edges = np.arange(len(rows) + 1.0)
-    stored = Stored(name, name, name, len(rows), float(len(rows)))
+    stored = FeatureFile(name, name, name, len(rows), float(len(rows)))
     features.write(stored, rows.astype(np.float32), np.stack([edges[:-1], edges[1:]], axis=1), {})
 
 

@@ -16,9 +16,9 @@ import numpy as np
 
 from benchmarks.bench import print_table
 from extractors.backbones import resolve_recipe
-from workflows.scan import find_videos, identify
-from workflows.store import FeatureKind, FeatureSet, Stored
-from workflows.workspace import Workspace
+from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
+from workflows.library.scan import find_videos, identify
+from workflows.workspace.folder import WorkspaceFolder
 
 _COUNTS = (1_000, 10_000)
 _REPEATS = 3
@@ -29,12 +29,12 @@ def fill(folder: Path, count: int) -> None:
         path = folder / "videos" / f"{number // 100}" / f"{number}.mp4"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(f"video {number}".encode())
-    workspace = Workspace(folder / "workspace")
+    workspace = WorkspaceFolder(folder / "workspace")
     features = FeatureSet(workspace, FeatureKind.of(resolve_recipe("pixels")))
     features.create()
     rows, spans = np.zeros((1, features.kind.dimension), np.float32), np.array([[0.0, 1.0]])
     for video in identify(workspace, find_videos([folder / "videos"])[0])[0]:
-        features.write(Stored(video.id, video.path, video.id, 1, 1.0), rows, spans, {})
+        features.write(FeatureFile(video.id, video.path, video.id, 1, 1.0), rows, spans, {})
 
 
 def seconds_of(folder: Path, arguments: list[str]) -> float:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from extractors.devices import resolve_device
 from grounding.moments import Moment
-from workflows.compute import Compute
-from workflows.context import Context
-from workflows.errors import InputError, PipelineError, public_errors
-from workflows.localization import check_queries, open_video
-from workflows.progress import Progress
+from workflows.localize import check_queries, open_video
 from workflows.search.searcher import open_searcher
-from workflows.workspace import Workspace
+from workflows.workspace.compute import Compute
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError, PipelineError, public_errors
+from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import Progress
 
 __all__ = ["InputError", "Match", "Moment", "PipelineError", "Result", "Video", "localize", "search"]
 
@@ -132,4 +132,4 @@ class _Logged(Progress):
 
 def _context(workspace: PathLike | None, device: str, fast: bool, weights: PathLike | None) -> Context:
     device = device if device == "auto" else resolve_device(device)
-    return Context(Workspace(workspace), Compute(device, Path(weights) if weights else None, fast), _Logged())
+    return Context(WorkspaceFolder(workspace), Compute(device, Path(weights) if weights else None, fast), _Logged())

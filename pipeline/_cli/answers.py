@@ -10,8 +10,8 @@ from typer import Argument, Option
 from grounding.clock import format_clock
 from pipeline._cli import options
 from pipeline._cli.terminal import running
-from workflows.errors import InputError
-from workflows.progress import counted
+from workflows.workspace.errors import InputError
+from workflows.workspace.progress import counted
 
 _NOT_FOUND = "Nothing fits well. These are the nearest moments:"
 
@@ -38,17 +38,17 @@ def localize(
     compute = {"device": device, "weights": weights, "fast": fast, "frame_rate": frame_rate}
     with running(workspace, json, debug, **compute) as (context, terminal):
         from grounding.annotations.predictions import moment_fields
-        from pipeline._output.takeaways import Takeaways
-        from workflows.localization import open_video
+        from pipeline._output.files import OutputFiles
+        from workflows.localize import open_video
 
         # Unlike Path's own test, this one is not upset by a query that is too long for a name.
         if queries and os.path.isfile(queries[-1]) and " " in video and not os.path.exists(video):  # noqa: PTH110, PTH113
             raise InputError(f"The video comes first: {shlex.join(['pipeline', 'localize', queries[-1], video])}")
-        takeaways = Takeaways(clip, plot, export, context.workspace)
+        outputs = OutputFiles(clip, plot, export, context.workspace)
         texts = _queries(queries or [], queries_file, top)
         opened = open_video(context, video, run, zero_shot)
         replies = opened.localize(texts, top)
-        files = takeaways.of_replies(opened, replies, terminal)
+        files = outputs.of_replies(opened, replies, terminal)
         duration = opened.timeline.duration_seconds
         terminal.line(f"{video} ({format_clock(duration)}), answered by {opened.answerer.name}")
         results = []
@@ -98,16 +98,16 @@ def search(
     """Find a moment in any of the workspace's videos, or --videos."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
         from grounding.annotations.predictions import moment_fields
-        from pipeline._output.takeaways import Takeaways
+        from pipeline._output.files import OutputFiles
         from workflows.search.searcher import open_searcher
 
-        takeaways = Takeaways(clip, plot, export, context.workspace)
+        outputs = OutputFiles(clip, plot, export, context.workspace)
         texts = _queries([] if query is None else [query], queries_file, top)
         searcher = open_searcher(context, videos or [], run, zero_shot, features)
         for failure in searcher.failures:
             terminal.say(f"Not searched: {failure}")
         findings = {text: searcher.on_cuts(searcher.search(text, top)) for text in texts}
-        files = takeaways.of_findings(findings, terminal)
+        files = outputs.of_findings(findings, terminal)
         terminal.line(f"{counted(len(searcher.items), 'video')}, searched by {searcher.answerer.name}")
         results = []
         for text, found in findings.items():
@@ -169,7 +169,7 @@ def _queries(typed: list[str], file: Path | None, top: int) -> list[str]:
     from grounding.annotations.document import Document
     from grounding.annotations.rows import Problems
     from grounding.queries import clean_query
-    from workflows.localization import check_queries
+    from workflows.localize import check_queries
 
     queries = check_queries(typed, top)
     if file:

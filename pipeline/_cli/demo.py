@@ -11,7 +11,7 @@ from typer import Option
 
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal, running
-from workflows.errors import PipelineError
+from workflows.workspace.errors import PipelineError
 
 
 def demo(

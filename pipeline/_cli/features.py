@@ -79,7 +79,7 @@ def extract(
         retry_failed=retry_failed,
         frame_rate=frame_rate,
     ) as (context, terminal):
-        from workflows.extraction import request
+        from workflows.features.extraction import request
 
         result = request.extract(
             context, videos or [], request.RecipeChoice(backbone, stride, layer, channel_order), share
@@ -110,7 +110,7 @@ def import_(
 ) -> None:
     """Bring in features that were extracted elsewhere."""
     with running(workspace, json, debug) as (context, terminal):
-        from workflows.importing import import_features
+        from workflows.features.importing import import_features
 
         result = import_features(context.workspace, source, terminal, name, stride, recipe)
         for failure in result.failed:

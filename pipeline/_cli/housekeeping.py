@@ -15,7 +15,7 @@ _MOST_FAILURES_SHOWN = 20
 def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
     """Show the stages, features, runs and disk use."""
     with running(workspace, json, debug) as (context, terminal):
-        from workflows.status import workspace_status
+        from workflows.maintenance.status import workspace_status
 
         report = workspace_status(context.workspace)
         if not context.workspace.root.exists():
@@ -68,7 +68,7 @@ def clean(
 ) -> None:
     """Remove what stopped commands left behind. Labels and checkpoints always stay."""
     with running(workspace, json, debug) as (context, terminal):
-        from workflows import clean as cleaning
+        from workflows.maintenance import clean as cleaning
 
         removals = cleaning.clean(context, unused, caches, features or [], dry_run)
         sizes: Counter[str] = Counter()

@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal, running
-from workflows.progress import counted
+from workflows.workspace.progress import counted
 
 if TYPE_CHECKING:
-    from workflows.checkpoints import Card
+    from workflows.runs.checkpoints import RunMetadata
 
 _HEADLINE_METRICS = ("mIoU", "R1@0.3", "R1@0.5", "R1@0.7", "R5@0.5")
 
@@ -60,8 +60,8 @@ def train(
     """Train a model on annotations, or resume one."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (context, terminal):
         from pipeline._output.runs import draw_learning_curves, verdict
-        from workflows.settings import parse_changes
-        from workflows.status import run_status
+        from workflows.maintenance.status import run_status
+        from workflows.runs.settings import parse_changes
         from workflows.training import stage
         from workflows.training.plan import TrainingRequest
 
@@ -74,23 +74,23 @@ def train(
         )
         if (trained := stage.train(context, request)) is None:
             return
-        card = trained.run.card
+        metadata = trained.run.metadata
         if trained.was_finished:
-            terminal.say(f"{card.name} is already trained on these labels with these settings.")
+            terminal.say(f"{metadata.name} is already trained on these labels with these settings.")
         draw_learning_curves(trained.run)
-        _show_validation(terminal, card)
-        terminal.line(verdict(card))
-        terminal.line(f"Run {card.name}: {trained.run.path}")
-        terminal.finish({"run": card.name, **run_status(trained.run), "cached": trained.was_finished})
+        _show_validation(terminal, metadata)
+        terminal.line(verdict(metadata))
+        terminal.line(f"Run {metadata.name}: {trained.run.path}")
+        terminal.finish({"run": metadata.name, **run_status(trained.run), "cached": trained.was_finished})
 
 
-def _show_validation(terminal: Terminal, card: "Card") -> None:
+def _show_validation(terminal: Terminal, metadata: "RunMetadata") -> None:
     from pipeline._output.runs import BASELINE_NAMES
 
-    if card.validation:
-        terminal.line(f"Validation on {counted(card.validation_pairs, 'pair')}, in percent:")
-        rows = {card.name: card.validation} | {
-            n: card.baselines[k] for k, n in BASELINE_NAMES.items() if k in card.baselines
+    if metadata.validation:
+        terminal.line(f"Validation on {counted(metadata.validation_pairs, 'pair')}, in percent:")
+        rows = {metadata.name: metadata.validation} | {
+            n: metadata.baselines[k] for k, n in BASELINE_NAMES.items() if k in metadata.baselines
         }
         cells = ([name, *(f"{scores[metric]:.1f}" for metric in _HEADLINE_METRICS)] for name, scores in rows.items())
         terminal.table(["", *_HEADLINE_METRICS], cells, "<" + ">" * len(_HEADLINE_METRICS))
@@ -134,8 +134,8 @@ def evaluate(
         from grounding.annotations.predictions import read_predictions
         from pipeline._output.destinations import check_destination, check_replaceable
         from pipeline._output.report import write_report
-        from workflows import evaluation
-        from workflows.errors import InputError
+        from workflows import evaluate as evaluation
+        from workflows.workspace.errors import InputError
 
         if report:
             check_destination(report, (".html", ".htm"), "a report")
@@ -179,7 +179,7 @@ def presets(
 ) -> None:
     """List the presets, or every setting of one."""
     with running(workspace, json, debug) as (_, terminal):
-        from workflows.settings import describe_preset, preset_names, read_preset
+        from workflows.runs.settings import describe_preset, preset_names, read_preset
 
         if name is None:
             described = {preset: read_preset(preset).get("description", "") for preset in preset_names()}

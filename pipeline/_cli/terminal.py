@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 import typer
 
 from grounding.clock import format_duration
-from workflows.errors import InputError, PipelineError, public_errors
-from workflows.progress import Progress
+from workflows.workspace.errors import InputError, PipelineError, public_errors
+from workflows.workspace.progress import Progress
 
 if TYPE_CHECKING:
-    from workflows.context import Context
+    from workflows.workspace.context import Context
 
 _LOG_EVERY_SECONDS = 15.0
 _BAR_AFTER_SECONDS = 0.5
@@ -85,15 +85,15 @@ def running(workspace: Path | None, as_json: bool, debug: bool, **compute: Any) 
     try:
         with public_errors():
             from extractors.devices import resolve_device
-            from workflows.compute import Compute
-            from workflows.context import Context
-            from workflows.workspace import Workspace
+            from workflows.workspace.compute import Compute
+            from workflows.workspace.context import Context
+            from workflows.workspace.folder import WorkspaceFolder
 
             if compute.get("device", "auto") != "auto" and not compute.get("ray_address"):
                 compute["device"] = resolve_device(compute["device"])
             if compute.get("weights"):
                 compute["weights"] = compute["weights"].absolute()
-            yield Context(Workspace(workspace), Compute(**compute), terminal), terminal
+            yield Context(WorkspaceFolder(workspace), Compute(**compute), terminal), terminal
     except KeyboardInterrupt:
         _fail(terminal, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
     except typer.Exit:

@@ -8,7 +8,7 @@ from extractors.video import CLIP_SUFFIXES, DecoderProcess
 from extractors.video.files import refuse_overwriting
 from pipeline._output.destinations import check_destination, check_replaceable
 from pipeline._output.exports import Hit
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 # Two of these, a number and the times fit the 255 bytes that file systems allow.
 _NAME_PART_BYTES = 80

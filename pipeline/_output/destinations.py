@@ -6,7 +6,7 @@ from pathlib import Path
 
 from extractors.errors import VideoError
 from grounding.errors import GroundingError
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 
 def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> None:

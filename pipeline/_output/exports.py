@@ -13,7 +13,7 @@ from extractors.video.files import replacing
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.moments import Moment
 from pipeline._output.destinations import check_destination, check_replaceable
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 _EDL_MAX_EVENTS = 999
 _FIRST_LINES = re.compile(r"video,start,end,query,rank,score\n|TITLE: Moments\n|WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)")

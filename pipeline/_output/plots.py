@@ -17,7 +17,7 @@ from grounding.clock import format_clock
 from grounding.moments import Answer
 from pipeline._output.destinations import check_destination
 from pipeline._output.exports import one_line
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

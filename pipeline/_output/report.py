@@ -15,9 +15,9 @@ from extractors.files import write_bytes
 from extractors.video import DecoderProcess
 from grounding.clock import format_clock
 from grounding.moments import Moment, Span
-from workflows.dataset import Pair
-from workflows.evaluation import Evaluation
-from workflows.progress import counted, some_of
+from workflows.datasets.dataset import Pair
+from workflows.evaluate import Evaluation
+from workflows.workspace.progress import counted, some_of
 
 _MISSES_SHOWN = 24
 _THUMBNAIL_HEIGHT = 90

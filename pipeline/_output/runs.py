@@ -2,26 +2,24 @@
 
 from contextlib import suppress
 
-from workflows.checkpoints import Card, Run
-from workflows.training.journal import read_records
+from workflows.runs.checkpoints import Run, RunMetadata
+from workflows.training.metrics_log import read_records
 
 BASELINE_NAMES = {"zero_shot": "zero-shot", "fixed_span": "best fixed span", "whole_video": "whole video"}
 CURVES_FILE = "curves.png"
 
 
-def verdict(card: Card) -> str:
-    if card.validation is None:
+def verdict(metadata: RunMetadata) -> str:
+    if metadata.validation is None:
         return "Nothing was validated, so how good this model is, is unknown. Label five videos or more, or give --val."
-    if not (card.beats("fixed_span") and card.beats("whole_video")):
+    if not (metadata.beats("fixed_span") and metadata.beats("whole_video")):
         outcome = "It did not beat answers that never look at the video. It needs more labels."
-    elif card.beats("zero_shot") is False:
+    elif metadata.beats("zero_shot") is False:
         outcome = "It did not beat zero-shot. More labels may help."
     else:
-        outcome = (
-            f"It beat {'zero-shot and ' if card.beats('zero_shot') else ''}the answers that never look at the video."
-        )
+        outcome = f"It beat {'zero-shot and ' if metadata.beats('zero_shot') else ''}the answers that never look at the video."
     return outcome + (
-        f" Zero-shot goes on answering unless you say --run {card.name}." if card.lost_to_zero_shot else ""
+        f" Zero-shot goes on answering unless you say --run {metadata.name}." if metadata.lost_to_zero_shot else ""
     )
 
 
@@ -31,6 +29,6 @@ def draw_learning_curves(run: Run) -> None:
         return
     from pipeline._output.plots import plot_learning_curves
 
-    baselines = {BASELINE_NAMES[name]: scores["mIoU"] for name, scores in run.card.baselines.items()}
+    baselines = {BASELINE_NAMES[name]: scores["mIoU"] for name, scores in run.metadata.baselines.items()}
     with suppress(FileNotFoundError):  # A checkpoint that was copied in has no records.
         plot_learning_curves(read_records(run.path.parent), path, baselines)

@@ -11,14 +11,14 @@ from typing import Any
 
 from extractors.processes import end_with
 from extractors.recipe import Recipe
-from workflows.compute import Compute
-from workflows.context import Context
-from workflows.dataset import library
-from workflows.errors import PipelineError, public_errors
-from workflows.progress import Progress, counted
+from workflows.datasets.dataset import library
+from workflows.features.store import FeatureKind
 from workflows.search.shelf import gather
-from workflows.store import FeatureKind
-from workflows.workspace import Workspace
+from workflows.workspace.compute import Compute
+from workflows.workspace.context import Context
+from workflows.workspace.errors import PipelineError, public_errors
+from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import Progress, counted
 
 
 def _report(**fields: Any) -> None:
@@ -60,7 +60,7 @@ def _train(context: Context, features: str | None) -> None:
     from workflows.training.stage import train
 
     if trained := train(context, TrainingRequest(features=features)):
-        _report(run=trained.run.card.name, outcome=verdict(trained.run.card))
+        _report(run=trained.run.metadata.name, outcome=verdict(trained.run.metadata))
 
 
 def main() -> None:
@@ -70,7 +70,7 @@ def main() -> None:
     try:
         with public_errors():
             compute = Compute(**order["compute"] | {"weights": Path(weights) if weights else None})
-            context = Context(Workspace(order["workspace"]), compute, _Reported())
+            context = Context(WorkspaceFolder(order["workspace"]), compute, _Reported())
             if order["kind"] == "extract":
                 _extract(context, **order["arguments"])
             else:

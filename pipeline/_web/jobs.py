@@ -13,8 +13,8 @@ import psutil
 
 from extractors.processes import DETACHED
 from pipeline._web.schemas import Job
-from workflows.context import Context
-from workflows.errors import InputError
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
 
 _MOST_LOG_LINES = 200
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from extractors.video import DecoderProcess, VideoInfo
 from pipeline._output.report import jpeg
-from workflows.scan import Video
-from workflows.workspace import Workspace
+from workflows.library.scan import VideoFile
+from workflows.workspace.folder import WorkspaceFolder
 
 _THUMBNAIL_HEIGHT = 144
 
 
 class Media:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: WorkspaceFolder) -> None:
         self._workspace = workspace
         self._frame_rates = workspace.frame_rates()
         self._decoder, self._decoder_lock = DecoderProcess(frame_rates=self._frame_rates), threading.Lock()
@@ -27,7 +27,7 @@ class Media:
         for decoder in (self._decoder, *self._converters):
             decoder.close()
 
-    def playable(self, video: Video) -> tuple[Path, str]:
+    def playable(self, video: VideoFile) -> tuple[Path, str]:
         """The file itself or a preview copy, which is made the first time; and its media type."""
         info = self.info(video)
         if info.plays_in_browser:
@@ -45,10 +45,10 @@ class Media:
                         self._converters.discard(converter)
         return preview, "video/mp4"
 
-    def _info(self, video: Video) -> VideoInfo:
+    def _info(self, video: VideoFile) -> VideoInfo:
         with self._decoder_lock:
             return self._decoder.probe(Path(video.path))
 
-    def _thumbnail(self, video: Video, time_seconds: float) -> bytes:
+    def _thumbnail(self, video: VideoFile, time_seconds: float) -> bytes:
         with self._decoder_lock:
             return jpeg(self._decoder.thumbnails(Path(video.path), [time_seconds], _THUMBNAIL_HEIGHT)[0])

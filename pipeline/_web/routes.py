@@ -15,55 +15,55 @@ from grounding.queries import clean_query
 from pipeline._web import schemas
 from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media
-from pipeline._web.studio import Studio
-from workflows.checkpoints import list_runs
-from workflows.errors import InputError
-from workflows.labels import Label, Labels
-from workflows.localization import raw_video_recipe
-from workflows.names import match_labelled
-from workflows.scan import Video
+from pipeline._web.state import ServerState
+from workflows.library.labels import Label, Labels
+from workflows.library.names import match_labelled
+from workflows.library.scan import VideoFile
+from workflows.localize import raw_video_recipe
+from workflows.maintenance.status import run_status
+from workflows.runs.checkpoints import list_runs
 from workflows.search.searcher import Found
-from workflows.status import run_status
+from workflows.workspace.errors import InputError
 
 _MOST_CURVE_POINTS = 1200
 _SHORTEST_LABEL_SECONDS = 0.01
 
 
-def api_routes(studio: Studio, jobs: Jobs, media: Media) -> APIRouter:
+def api_routes(state: ServerState, jobs: Jobs, media: Media) -> APIRouter:
     router = APIRouter(prefix="/api")
-    _add_videos(router, studio, media)
-    _add_labels(router, studio, media)
-    _add_work(router, studio, jobs)
+    _add_videos(router, state, media)
+    _add_labels(router, state, media)
+    _add_work(router, state, jobs)
     return router
 
 
-def _add_videos(router: APIRouter, studio: Studio, media: Media) -> None:
+def _add_videos(router: APIRouter, state: ServerState, media: Media) -> None:
     @router.get("/videos")
     def list_videos(choice: Annotated[schemas.ModelChoice, Query()]) -> schemas.Library:
         """The workspace's videos, after a new look at its folders."""
-        studio.rescan()
-        ready, names = studio.ready(choice.run, choice.zero_shot), _names(studio)
+        state.rescan()
+        ready, names = state.ready(choice.run, choice.zero_shot), _names(state)
         videos = [schemas.Video(id=id_, name=name, ready=id_ in ready) for id_, name in names.items()]
-        return schemas.Library(model=studio.answerer(choice.run, choice.zero_shot).name, videos=videos)
+        return schemas.Library(model=state.answerer(choice.run, choice.zero_shot).name, videos=videos)
 
     @router.get("/videos/{video_id}/file", response_class=FileResponse)
     def video_file(video_id: str) -> FileResponse:
         """The video, or a copy that browsers can play. Takes ranges."""
-        path, media_type = media.playable(_video(studio, video_id))
+        path, media_type = media.playable(_video(state, video_id))
         return FileResponse(path, media_type=media_type)
 
     @router.get("/videos/{video_id}/thumbnail", response_class=Response)
     def thumbnail(video_id: str, time: Annotated[float, Query(ge=0, le=1e7)] = 0) -> Response:
         """The frame at a time, as a small JPEG."""
-        picture = media.thumbnail(_video(studio, video_id), round(time, 1))
+        picture = media.thumbnail(_video(state, video_id), round(time, 1))
         return Response(picture, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
     @router.post("/search")
     def search(request: schemas.SearchRequest) -> schemas.SearchResult:
         """Ranked moments in one video, or in all that are ready."""
-        video = None if request.video is None else _video(studio, request.video)
-        found = studio.search(request.query, video, request.run, request.zero_shot, request.top)
-        answerer, names = studio.answerer(request.run, request.zero_shot), _names(studio)
+        video = None if request.video is None else _video(state, request.video)
+        found = state.search(request.query, video, request.run, request.zero_shot, request.top)
+        answerer, names = state.answerer(request.run, request.zero_shot), _names(state)
         return schemas.SearchResult(
             query=clean_query(request.query),
             model=answerer.name,
@@ -73,11 +73,11 @@ def _add_videos(router: APIRouter, studio: Studio, media: Media) -> None:
         )
 
 
-def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
-    store = Labels(studio.context.workspace)
+def _add_labels(router: APIRouter, state: ServerState, media: Media) -> None:
+    store = Labels(state.context.workspace)
 
     def checked(request: schemas.LabelRequest) -> Label:
-        video = _video(studio, request.video)
+        video = _video(state, request.video)
         duration = media.info(video).duration_seconds or request.end
         start, end = round(request.start, 3), round(min(request.end, duration), 3)
         if end - start < _SHORTEST_LABEL_SECONDS:
@@ -86,8 +86,8 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
 
     def shown(labels: list[Label]) -> list[schemas.Label]:
         by_name = {label.video for label in labels if not label.video_id}
-        named, names = match_labelled(studio.context.workspace, by_name, studio.videos.values()), _names(studio)
-        videos = [studio.videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
+        named, names = match_labelled(state.context.workspace, by_name, state.videos.values()), _names(state)
+        videos = [state.videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
         return [
             schemas.Label(
                 id=label.id,
@@ -135,20 +135,20 @@ def _add_labels(router: APIRouter, studio: Studio, media: Media) -> None:
             del labels[place_of(label_id, labels)]
 
 
-def _add_work(router: APIRouter, studio: Studio, jobs: Jobs) -> None:
+def _add_work(router: APIRouter, state: ServerState, jobs: Jobs) -> None:
     @router.get("/runs")
     def finished_runs() -> list[schemas.Run]:
         """The finished runs, newest first, each with its validation beside the baselines'."""
-        runs, _ = list_runs(studio.context.workspace)
-        return [schemas.Run(**run_status(run)) for run in runs if run.card.finished_at]
+        runs, _ = list_runs(state.context.workspace)
+        return [schemas.Run(**run_status(run)) for run in runs if run.metadata.finished_at]
 
     @router.post("/job", status_code=202)
     def start_job(request: schemas.JobRequest) -> schemas.Job:
         """Extract the features that the chosen model reads, or train on them as a bare `pipeline train` does."""
         if request.kind == "extract":
-            recipe = raw_video_recipe(studio.answerer(request.run, request.zero_shot))
+            recipe = raw_video_recipe(state.answerer(request.run, request.zero_shot))
             return jobs.start("extract", recipe=recipe.model_dump(mode="json"))
-        sets = [item.features.kind.id for item in studio.ready(request.run, request.zero_shot).values()]
+        sets = [item.features.kind.id for item in state.ready(request.run, request.zero_shot).values()]
         return jobs.start("train", features=max(set(sets), key=sets.count, default=None))
 
     @router.get("/job")
@@ -162,16 +162,16 @@ def _add_work(router: APIRouter, studio: Studio, jobs: Jobs) -> None:
         jobs.close()
 
 
-def _video(studio: Studio, video_id: str) -> Video:
-    video = studio.videos.get(video_id)
+def _video(state: ServerState, video_id: str) -> VideoFile:
+    video = state.videos.get(video_id)
     if video is None or not Path(video.path).is_file():
         raise HTTPException(404, "The workspace has no such video.")
     return video
 
 
-def _names(studio: Studio) -> dict[str, str]:
+def _names(state: ServerState) -> dict[str, str]:
     """By id, each video's path from the folder that they all share."""
-    videos = studio.videos
+    videos = state.videos
     shared = ""
     with suppress(ValueError):  # There are no videos, or they lie on several drives.
         shared = os.path.commonpath({video.path.rpartition(os.sep)[0] for video in videos.values()}) + os.sep

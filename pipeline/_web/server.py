@@ -22,10 +22,10 @@ from pipeline._web.guard import Guard, is_loopback
 from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media
 from pipeline._web.routes import api_routes
-from pipeline._web.studio import Studio
-from workflows.context import Context
-from workflows.errors import InputError, PipelineError, public_errors
-from workflows.extraction.request import scan_sources
+from pipeline._web.state import ServerState
+from workflows.features.extraction.request import scan_sources
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
 def serve_page(
@@ -42,7 +42,7 @@ def serve_page(
             f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from error
     with listener, closing(Jobs(context)) as jobs, closing(Media(context.workspace)) as media:
-        app = _application(Studio(context), jobs, media)
+        app = _application(ServerState(context), jobs, media)
         app.add_middleware(Guard, token=token, only_loopback_hosts=is_loopback(host))
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
@@ -51,10 +51,10 @@ def serve_page(
             uvicorn.Server(config).run([listener])
 
 
-def _application(studio: Studio, jobs: Jobs, media: Media) -> FastAPI:
+def _application(state: ServerState, jobs: Jobs, media: Media) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from outside hosts.
     app = FastAPI(title="pipeline", version=version("moment-pipeline"), docs_url=None, redoc_url=None)
-    app.include_router(api_routes(studio, jobs, media))
+    app.include_router(api_routes(state, jobs, media))
     for expected in (PipelineError, ExtractorError, GroundingError, OSError):
         app.add_exception_handler(expected, _explain)
 

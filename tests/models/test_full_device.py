@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from tests.support.models import make_model, make_samples, pooled
-from workflows.answerers import model_answers
-from workflows.errors import PipelineError
+from workflows.answering.models import model_answers
+from workflows.runs.training_settings import TrainingSettings
 from workflows.training.optimization import Optimization
 from workflows.training.ranks import Ranks
-from workflows.training_settings import TrainingSettings
+from workflows.workspace.errors import PipelineError
 
 ERRORS = {
     "cuda": torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB."),

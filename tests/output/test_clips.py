@@ -7,7 +7,7 @@ from grounding.moments import Moment
 from pipeline._output.clips import write_clips
 from pipeline._output.exports import Hit
 from tests.support.videos import read_clock, write_video
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 
 @pytest.fixture

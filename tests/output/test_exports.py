@@ -7,7 +7,7 @@ import pytest
 from grounding.moments import Moment
 from pipeline._output.exports import Hit, check_export_path, write_export
 from tests.support.videos import write_video
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 
 def hit(query="a cat", start=1.0, end=2.5, video="cats.mp4", rank=1):

@@ -8,7 +8,7 @@ from PIL import Image
 from grounding.moments import Answer, Curve, Moment
 from pipeline._output.plots import Panel, plot_learning_curves, plot_timelines
 from tests.support.videos import MARK, write_video
-from workflows.errors import InputError
+from workflows.workspace.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

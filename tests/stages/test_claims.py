@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from extractors import files
-from workflows import claims
-from workflows.claims import Claims, locked
+from workflows.workspace import claims
+from workflows.workspace.claims import Claims, locked
 
 
 def test_of_two_takers_that_both_saw_a_claim_lapse_only_one_gets_it(tmp_path, monkeypatch):

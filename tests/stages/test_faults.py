@@ -21,7 +21,7 @@ from tests.support.commands import (
     wait_until,
     write_scenes,
 )
-from workflows.manifest import Manifest
+from workflows.workspace.manifest import Manifest
 
 TRAIN = ["train", *TINY, "--epochs", 2, "--run", "run"]
 
@@ -64,7 +64,7 @@ def test_the_manifest_is_rebuilt_from_the_files(trained, harm):
 def test_many_processes_write_the_manifest_at_once_and_merging_loses_nothing(tmp_path):
     script = """
 import sys, pathlib
-from workflows.manifest import Manifest
+from workflows.workspace.manifest import Manifest
 for number in range(20):
     manifest = Manifest(pathlib.Path(sys.argv[1]))
     manifest.record("stage", f"{sys.argv[2]}-{number}", "done")

@@ -7,8 +7,8 @@ from grounding.annotations import read_annotations
 from grounding.moments import iou
 from pipeline._demo import draw_demo
 from tests.support.commands import TINY, feature_files, run, run_here, start, write_scenes, write_table
-from workflows.checkpoints import FORMAT_VERSION
-from workflows.tensor_files import read_tensors, write_tensors
+from workflows.runs.checkpoints import FORMAT_VERSION
+from workflows.runs.tensor_files import read_tensors, write_tensors
 
 
 def test_a_checkpoint_alone_localizes_in_a_new_video(trained_once, tmp_path, workspace):

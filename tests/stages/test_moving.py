@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from tests.support.commands import TINY, feature_files, run_here, serving, write_scenes, write_table
-from workflows.checkpoints import find_run
-from workflows.labels import Label, Labels
-from workflows.workspace import Workspace
+from workflows.library.labels import Label, Labels
+from workflows.runs.checkpoints import find_run
+from workflows.workspace.folder import WorkspaceFolder
 
 
 def extract(*arguments):
@@ -50,14 +50,14 @@ def test_labels_that_only_have_a_path_follow_their_footage_into_training(footage
     if scans_first:
         extract()
     run_here("train", *TINY, "--epochs", 1, "--run", "run")
-    assert find_run(Workspace(), "run").card.longest_video_seconds == 4
+    assert find_run(WorkspaceFolder(), "run").metadata.longest_video_seconds == 4
 
 
 def test_a_label_of_a_deleted_video_does_not_move_to_a_namesake(tmp_path, workspace):
     write_scenes(tmp_path / "days/mon/clip.mp4", [("red", 4)])
     write_scenes(tmp_path / "days/tue/clip.mp4", [("blue", 9)])
     extract("--videos", tmp_path / "days")
-    with Labels(Workspace()).editing() as labels:
+    with Labels(WorkspaceFolder()).editing() as labels:
         labels.append(Label(str(tmp_path / "days/mon/clip.mp4"), 1, 2, "red"))
     (tmp_path / "days/mon/clip.mp4").unlink()
     run_here("clean", "--unused")

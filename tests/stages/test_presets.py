@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.commands import run_here
-from workflows.errors import InputError
-from workflows.settings import parse_changes
+from workflows.runs.settings import parse_changes
+from workflows.workspace.errors import InputError
 
 DEEP = "[" * 5000 + "]" * 5000
 

@@ -24,11 +24,11 @@ from tests.support.commands import (
     wait_until,
     write_scenes,
 )
-from workflows.checkpoints import find_run
-from workflows.claims import live_claims
-from workflows.errors import InputError
-from workflows.scan import share_of
-from workflows.workspace import Workspace
+from workflows.library.scan import share_of
+from workflows.runs.checkpoints import find_run
+from workflows.workspace.claims import live_claims
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
 
 
 @pytest.fixture(scope="module")
@@ -168,10 +168,10 @@ def test_a_local_ray_equals_one_process_even_with_a_gpu_that_is_not_cudas(librar
 
 def test_a_node_says_what_it_cannot_see(library, tmp_path):
     from extractors.backbones import resolve_recipe
-    from workflows.compute import Compute
-    from workflows.extraction.ray_workers import what_is_missing
-    from workflows.extraction.worker import Job
-    from workflows.scan import Video
+    from workflows.features.extraction.ray_workers import what_is_missing
+    from workflows.features.extraction.worker import Job
+    from workflows.library.scan import Video
+    from workflows.workspace.compute import Compute
 
     def job(name):
         return Job(tmp_path, resolve_recipe("pixels"), [Video(str(library / name), "id")], Compute())
@@ -291,7 +291,7 @@ def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeyp
     def validation(name):
         labels = ["--annotations", library / "annotations.csv", "--val", library / "annotations.csv"]
         run_here("train", *TINY, *labels, "--set", "schedule=plateau", "--epochs", 1, "--run", name)
-        return find_run(Workspace(extracted), name).card.validation
+        return find_run(WorkspaceFolder(extracted), name).metadata.validation
 
     def with_room_for_three(method):
         def call(model, samples, *arguments):

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from tests.support.commands import TINY, run_here, stored_weights, write_library, write_scenes, write_table
-from workflows.checkpoints import Run
-from workflows.settings import Settings, preset_names, read_preset
+from workflows.runs.checkpoints import Run
+from workflows.runs.settings import Settings, preset_names, read_preset
 
 QUICK = ["train", *TINY, "--epochs", 2]
 
 
-def card(workspace, name="run"):
-    return Run.at(workspace / "runs" / name / "model.safetensors").card
+def metadata(workspace, name="run"):
+    return Run.at(workspace / "runs" / name / "model.safetensors").metadata
 
 
 def records(workspace, name="run"):
@@ -20,7 +20,7 @@ def records(workspace, name="run"):
 
 
 def test_a_bare_run_learns_and_keeps_its_best_checkpoint(trained, tmp_path):
-    kept = card(trained)
+    kept = metadata(trained)
     assert (kept.training_pairs, kept.validation_pairs) == (24, 8)
     assert kept.validation["mIoU"] == max(record["val"]["mIoU"] for record in records(trained))
     assert (trained / "runs/run/curves.png").read_bytes().startswith(b"\x89PNG")
@@ -45,7 +45,7 @@ def test_a_named_run_is_never_replaced_by_accident(extracted):
     assert "differs in its seed" in run_here(*QUICK, "--run", "run", "--seed", 1, expect=2).err
     np.testing.assert_equal(stored_weights(extracted), before)
     run_here(*QUICK, "--run", "run", "--seed", 1, "--overwrite")
-    assert card(extracted).settings["seed"] == 1
+    assert metadata(extracted).settings["seed"] == 1
 
 
 def test_without_annotations_it_shows_an_example(library, tmp_path, workspace):
@@ -64,7 +64,7 @@ def test_too_few_videos_are_all_trained_on_and_missing_ones_reported(extracted, 
     outcome = run_here(*QUICK, "--annotations", labels, "--run", "run")
     assert "nothing is validated" in outcome.err and "Nothing was validated" in outcome.out
     assert "1 clamped" in outcome.err and "without features: absent" in outcome.err
-    assert (card(extracted).training_pairs, card(extracted).validation) == (2, None)
+    assert (metadata(extracted).training_pairs, metadata(extracted).validation) == (2, None)
 
 
 def test_videos_that_are_new_are_extracted_first(extracted, tmp_path):
@@ -102,7 +102,7 @@ def test_settings_come_from_files_and_flags_and_reach_tensorboard(extracted, tmp
     pytest.importorskip("tensorboard")
     (tmp_path / "mine.toml").write_text('extends = "ablr-small"\nwidth = 8\nclips = 4\nepochs = 2\nglove = "none"\n')
     run_here("train", "--preset", tmp_path / "mine.toml", "--set", "clips=6", "--run", "run", "--tensorboard")
-    assert [card(extracted).settings[key] for key in ("model", "width", "clips", "epochs")] == ["ablr", 8, 6, 2]
+    assert [metadata(extracted).settings[key] for key in ("model", "width", "clips", "epochs")] == ["ablr", 8, 6, 2]
     assert any(b"val/mIoU" in path.read_bytes() for path in (extracted / "runs/run/tensorboard").iterdir())
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from tests.support.commands import TINY, run, write_library
 from tests.support.weights import make_image_text_folder
-from workflows.labels import Label, Labels
-from workflows.workspace import Workspace
+from workflows.library.labels import Label, Labels
+from workflows.workspace.folder import WorkspaceFolder
 
 QUERY = "a red screen"
 _LABELS = ["--annotations", "videos/annotations.csv", "--epochs", "2"]
@@ -45,7 +45,7 @@ def make(folder):
     for command in commands:
         run(*command)
     run("search", QUERY, "--zero-shot")
-    with Labels(Workspace()).editing() as labels:
+    with Labels(WorkspaceFolder()).editing() as labels:
         labels.append(Label(str(folder / "videos/clip0.mp4"), 1.5, 4.0, "=un écran rouge"))
     answers = {name: moments_of(name) for name in _TRAININGS}
     Path("expected.json").write_text(json.dumps({"commands": commands, "answers": answers}, indent=1))

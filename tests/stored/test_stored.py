@@ -9,8 +9,8 @@ import pytest
 
 from tests.stored.make import QUERY, moments_of
 from tests.support.commands import run_here
-from workflows.labels import Labels
-from workflows.workspace import Workspace
+from workflows.library.labels import Labels
+from workflows.workspace.folder import WorkspaceFolder
 
 
 @pytest.fixture(params=["v1"])
@@ -39,7 +39,7 @@ def test_its_last_run_trains_on(expected):
 
 
 def test_its_labels_and_its_index_are_read(expected):
-    (label,) = Labels(Workspace()).all()
+    (label,) = Labels(WorkspaceFolder()).all()
     assert (Path(label.video).name, label.start_seconds, label.end_seconds) == ("clip0.mp4", 1.5, 4.0)
     assert label.query == "=un écran rouge"
     found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--json")

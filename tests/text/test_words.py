@@ -10,7 +10,7 @@ from extractors.errors import DownloadError, ExtractorError
 from extractors.text import glove
 from extractors.text.tokenizers import tokenize
 from tests.support.mirror import serve_folder
-from workflows.sentences import SentenceCache
+from workflows.answering.embedding_cache import EmbeddingCache
 
 LINES = 'the 1 2\nThe 9 9\n" 3 4\nnan 5 6\n.\u00a0. 7 8\nat a@b.c 1 1\nthe 0 0\nkiwi -1 0.5\n'
 
@@ -80,6 +80,6 @@ def test_each_distinct_sentence_is_encoded_once(tmp_path):
         asked.extend(sentences)
         return np.array([[len(sentence)] for sentence in sentences], np.float32)
 
-    assert SentenceCache(tmp_path).vectors(["a", "bb", "a"], encode).ravel().tolist() == [1, 2, 1]
-    assert SentenceCache(tmp_path).vectors(["ccc", "bb"], encode).ravel().tolist() == [3, 2]
+    assert EmbeddingCache(tmp_path).vectors(["a", "bb", "a"], encode).ravel().tolist() == [1, 2, 1]
+    assert EmbeddingCache(tmp_path).vectors(["ccc", "bb"], encode).ravel().tolist() == [3, 2]
     assert asked == ["a", "bb", "ccc"]

@@ -5,13 +5,13 @@ from benchmarks import splices
 from benchmarks.zero_shot import across_videos, compare
 from extractors.backbones import resolve_recipe
 from grounding.zero_shot import ZeroShot
-from workflows.progress import SILENT
-from workflows.query_encoders import TowerVectors
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.workspace.progress import SILENT
 
 
 @pytest.mark.slow
 def test_with_siglip_2_the_rule_keeps_its_accuracy_on_the_validation_split(shared_data):
-    encoder = TowerVectors(resolve_recipe("siglip2"), None, "cpu", SILENT)
+    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "cpu", SILENT)
     rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "splices", "val", encoder)
     assert compare(rule, videos)[0] > 0.72
     assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.68

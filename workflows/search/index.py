@@ -11,9 +11,9 @@ from extractors.errors import DamagedFileError
 from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, unit
-from workflows.claims import locked
-from workflows.context import Context
-from workflows.workspace import fingerprint, stamp
+from workflows.workspace.claims import locked
+from workflows.workspace.context import Context
+from workflows.workspace.folder import fingerprint, stamp
 
 FORMAT_VERSION = 1
 

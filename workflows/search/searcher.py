@@ -10,20 +10,27 @@ import numpy as np
 from grounding.moments import Answer, Curve, Moment, iou
 from grounding.samples import Query, Sample
 from grounding.windows import crop
-from workflows.answerers import Answerer, RunAnswerer, ZeroShotAnswerer, can_zero_shot, choose_run, zero_shot_kind
-from workflows.boundaries import MOST_SHARPENED, Cuts
-from workflows.checkpoints import Run
-from workflows.context import Context
-from workflows.dataset import library
-from workflows.errors import InputError
-from workflows.extraction.request import scan_sources
-from workflows.feature_choice import named_features
-from workflows.localization import check_queries
-from workflows.progress import counted, some_of
-from workflows.scan import Failure
+from workflows.answering.models import (
+    Answerer,
+    RunAnswerer,
+    ZeroShotAnswerer,
+    can_zero_shot,
+    choose_run,
+    zero_shot_kind,
+)
+from workflows.answering.shot_boundaries import MOST_SHARPENED, Cuts
+from workflows.datasets.dataset import library
+from workflows.datasets.feature_choice import named_features
+from workflows.features.extraction.request import scan_sources
+from workflows.features.store import FeatureSet, feature_sets
+from workflows.library.scan import Failure
+from workflows.localize import check_queries
+from workflows.runs.checkpoints import Run
 from workflows.search.index import Index
 from workflows.search.shelf import Item, gather
-from workflows.store import FeatureSet, feature_sets
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+from workflows.workspace.progress import counted, some_of
 
 _FEWEST_CANDIDATES = 12
 # A video of up to this many rows is read whole, and of a longer one this many on either side of a promising block.
@@ -127,8 +134,8 @@ def open_searcher(
         raise InputError("The workspace has no videos yet. Say where they are: pipeline search QUERY --videos FOLDER")
 
     def can_read(run: Run) -> bool:
-        reads_an_import = any(features.kind.stands_in_for(run.card.features) for features in imports)
-        return reads_an_import if named or not videos else run.card.features.recipe is not None
+        reads_an_import = any(features.kind.stands_in_for(run.metadata.features) for features in imports)
+        return reads_an_import if named or not videos else run.metadata.features.recipe is not None
 
     answerer: Answerer
     if run := choose_run(context, run_name, zero_shot, can_read):

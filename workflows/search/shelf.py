@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grounding.samples import Timeline
-from workflows.context import Context
-from workflows.names import match_names
-from workflows.progress import counted, some_of
-from workflows.scan import Failure, Video
-from workflows.store import FeatureKind, FeatureSet, feature_sets, usable
-from workflows.timelines import Source, extracted_sources, imported_source, load_timeline
-from workflows.workspace import fingerprint
+from workflows.features.loading import Source, extracted_sources, imported_source, load_timeline
+from workflows.features.store import FeatureKind, FeatureSet, feature_sets, usable
+from workflows.library.names import match_names
+from workflows.library.scan import Failure, VideoFile
+from workflows.workspace.context import Context
+from workflows.workspace.folder import fingerprint
+from workflows.workspace.progress import counted, some_of
 
 
 @dataclass(frozen=True)
 class Item:
     """A video with rows. For imported rows, `video` is the file of that name if there is one."""
 
-    video: Video
+    video: VideoFile
     features: FeatureSet
     source: Source
 
@@ -36,7 +36,7 @@ class Item:
 
 
 def gather(
-    context: Context, kind: FeatureKind, videos: Sequence[Video], with_other_imports: bool, may_extract: bool = True
+    context: Context, kind: FeatureKind, videos: Sequence[VideoFile], with_other_imports: bool, may_extract: bool = True
 ) -> tuple[list[Item], list[Failure]]:
     """`videos` as a model of this kind reads them: by their own rows, an import's of that name, or newly extracted."""
     own = FeatureSet(context.workspace, FeatureKind.of(kind.recipe)) if kind.recipe else None

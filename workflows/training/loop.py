@@ -12,20 +12,27 @@ import torch
 from extractors.errors import DamagedFileError
 from grounding.metrics import Scores
 from grounding.models import model_class
-from workflows.answerers import model_answers
-from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, weights_of, write_checkpoint
-from workflows.errors import PipelineError
-from workflows.evaluation import answer_pairs
-from workflows.memory import in_halves
-from workflows.prepare import Prepared
-from workflows.progress import Progress
-from workflows.settings import Settings
-from workflows.tensor_files import read_tensors, write_tensors
-from workflows.threads import serial_numpy
-from workflows.training.journal import Journal
+from workflows.answering.memory import in_halves
+from workflows.answering.models import model_answers
+from workflows.answering.threads import serial_numpy
+from workflows.evaluate import answer_pairs
+from workflows.runs.checkpoints import (
+    CHECKPOINT_FILE,
+    FORMAT_VERSION,
+    RESUME_FILE,
+    RunMetadata,
+    weights_of,
+    write_checkpoint,
+)
+from workflows.runs.settings import Settings
+from workflows.runs.tensor_files import read_tensors, write_tensors
+from workflows.training.metrics_log import MetricsLog
 from workflows.training.optimization import DivergedError, Optimization, section
-from workflows.training.position import Position, epoch_order
+from workflows.training.prepare import Prepared
 from workflows.training.ranks import Ranks
+from workflows.training.state import TrainingState, epoch_order
+from workflows.workspace.errors import PipelineError
+from workflows.workspace.progress import Progress
 
 # The state is saved as often as keeps that under this share of the time.
 _SAVING_SHARE = 0.03
@@ -36,123 +43,123 @@ class Training:
     def __init__(
         self,
         folder: Path,
-        card: Card,
+        metadata: RunMetadata,
         settings: Settings,
         data: Prepared,
         ranks: Ranks,
-        journal: Journal,
+        log: MetricsLog,
         progress: Progress,
     ) -> None:
-        self._folder, self._card, self._data, self._ranks = folder, card, data, ranks
-        self._settings, self._journal, self._progress = settings.training, journal, progress
+        self._folder, self._metadata, self._data, self._ranks = folder, metadata, data, ranks
+        self._settings, self._log, self._progress = settings.training, log, progress
         self._row_count = len(data.training)
         self._save_at = 0.0
 
         torch.manual_seed(self._settings.seed)
         model = model_class(settings.model_name)(settings.model, data.sizes)
-        state, about = self._saved_state()
-        if not state:
+        tensors, about = self._saved_state()
+        if not tensors:
             model.start_from(data.priors)
         self._optimization = Optimization(model, self._settings, ranks)
-        self._position = Position(**about.get("position", {}))
-        self._best = section(state, "best")
-        if state:
-            self._optimization.restore(state)
-            progress.say(f"Resuming at step {self._position.step:,}.")
+        self._state = TrainingState(**about.get("position", {}))
+        self._best = section(tensors, "best")
+        if tensors:
+            self._optimization.restore(tensors)
+            progress.say(f"Resuming at step {self._state.step:,}.")
         ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
 
-    def run(self) -> Card:
-        position = self._position
-        if not position.records:
+    def run(self) -> RunMetadata:
+        state = self._state
+        if not state.records:
             self._validate(learning_rate=0.0)
-        rows_left = self._settings.epochs * self._row_count - position.rows_seen
+        rows_left = self._settings.epochs * self._row_count - state.rows_seen
         with self._progress.task("Training", rows_left, "rows") as advance, serial_numpy():
-            while not position.is_over(self._settings, self._row_count):
+            while not state.is_over(self._settings, self._row_count):
                 self._epoch(advance)
-        if position.has_stalled(self._settings):
+        if state.has_stalled(self._settings):
             self._progress.say(f"Stopped early: the last {self._settings.patience} validations brought no gain.")
         if self._ranks.is_first:
             self._save_state()
-            self._journal.write(position.records)
+            self._log.write(state.records)
         return self._write_best(finished_at=time.time())
 
     def _epoch(self, advance: Callable[[float], None]) -> None:
         """The rest of the present epoch."""
-        position, settings = self._position, self._settings
+        state, settings = self._state, self._settings
         batch_size = settings.batch_size * self._ranks.count
-        epoch, first_row = divmod(position.rows_seen, self._row_count)
+        epoch, first_row = divmod(state.rows_seen, self._row_count)
         if first_row == 0:
-            position.order_batch_size = batch_size
+            state.order_batch_size = batch_size
         lengths = [0 if query.word_ids is None else len(query.word_ids) for query in self._data.training.queries]
-        order = epoch_order(lengths, position.order_batch_size, settings.seed, epoch)
+        order = epoch_order(lengths, state.order_batch_size, settings.seed, epoch)
         for first in range(first_row, self._row_count, batch_size):
             batch = order[first : first + batch_size]
             validations_due = self._validations_due()
-            learning_rate = position.learning_rate(settings, self._row_count, len(batch))
+            learning_rate = state.learning_rate(settings, self._row_count, len(batch))
             self._step(batch, epoch, learning_rate)
             advance(len(batch))
-            if self._validations_due() > validations_due or position.is_over(settings, self._row_count):
+            if self._validations_due() > validations_due or state.is_over(settings, self._row_count):
                 self._validate(learning_rate)
-            if position.is_over(settings, self._row_count):
+            if state.is_over(settings, self._row_count):
                 return
             if self._ranks.is_first and time.monotonic() > self._save_at:
                 self._save_state()
 
     def _validations_due(self) -> int:
-        return int(self._position.rows_seen / (self._settings.validate_every * self._row_count))
+        return int(self._state.rows_seen / (self._settings.validate_every * self._row_count))
 
     def _step(self, batch: np.ndarray, epoch: int, learning_rate: float) -> None:
-        position, settings, ranks = self._position, self._settings, self._ranks
+        state, settings, ranks = self._state, self._settings, self._ranks
         share = batch[ranks.rank :: ranks.count].tolist()
         samples = [
             self._data.training.draw(index, np.random.default_rng([settings.seed, epoch, index, 1]), settings.augment)
             for index in share or batch[:1].tolist()
         ]
-        torch.manual_seed(int(np.random.SeedSequence([settings.seed, position.step, ranks.rank]).generate_state(1)[0]))
+        torch.manual_seed(int(np.random.SeedSequence([settings.seed, state.step, ranks.rank]).generate_state(1)[0]))
         try:
-            losses = self._optimization.step(samples, bool(share), learning_rate, position.step)
+            losses = self._optimization.step(samples, bool(share), learning_rate, state.step)
         except DivergedError as error:
             raise PipelineError(
-                f"Training stopped at step {position.step + 1:,}: the loss is not a number (NaN). The last good"
+                f"Training stopped at step {state.step + 1:,}: the loss is not a number (NaN). The last good"
                 f" checkpoint is kept in {self._folder}.\nTry a lower learning_rate or a clip_norm, with --set."
             ) from error
-        position.step += 1
-        position.rows_seen += len(batch)
-        position.losses_summed += 1
-        position.loss_sums = {name: position.loss_sums.get(name, 0.0) + loss for name, loss in losses.items()}
+        state.step += 1
+        state.rows_seen += len(batch)
+        state.losses_summed += 1
+        state.loss_sums = {name: state.loss_sums.get(name, 0.0) + loss for name, loss in losses.items()}
 
     def _validate(self, learning_rate: float) -> None:
-        position = self._position
+        state = self._state
         record: dict[str, Any] = {
-            "step": position.step,
-            "epoch": position.rows_seen / self._row_count,
+            "step": state.step,
+            "epoch": state.rows_seen / self._row_count,
             "learning_rate": learning_rate,
-            "train": {name: total / position.losses_summed for name, total in position.loss_sums.items()},
+            "train": {name: total / state.losses_summed for name, total in state.loss_sums.items()},
         }
         if len(self._data.validation):
             record["val"] = self._ranks.from_first(self._validation_figures() if self._ranks.is_first else {})
-        position.records.append(record)
-        position.loss_sums, position.losses_summed = {}, 0
+        state.records.append(record)
+        state.loss_sums, state.losses_summed = {}, 0
         if not self._ranks.is_first:
             return
-        is_best = position.best_record == len(position.records) - 1
+        is_best = state.best_record == len(state.records) - 1
         if is_best:
-            self._best = weights_of(self._optimization.kept)
+            self._best = weights_of(self._optimization.ema_model)
             self._write_best()
-        self._journal.write(position.records)
+        self._log.write(state.records)
         figures = [f"loss {record['train']['loss']:.3f}" if record["train"] else "untrained"]
         figures += [f"validation mIoU {record['val']['mIoU']:.1f}{' (best)' * is_best}"] if "val" in record else []
         self._progress.say(f"Epoch {record['epoch']:.4g}: {', '.join(figures)}")
 
     def _validation_figures(self) -> dict[str, float]:
-        validation, model = self._data.validation, self._optimization.kept
+        validation, model = self._data.validation, self._optimization.ema_model
         answers = answer_pairs(validation.dataset, validation.queries, partial(model_answers, model))
         figures = Scores([pair.row.windows for pair in validation.dataset.pairs], answers, self._settings.ties).means()
         return figures | {"loss": self._validation_loss()} if self._settings.schedule == "plateau" else figures
 
     @torch.inference_mode()
     def _validation_loss(self) -> float:
-        validation, model, size = self._data.validation, self._optimization.kept.eval(), self._settings.batch_size
+        validation, model, size = self._data.validation, self._optimization.ema_model.eval(), self._settings.batch_size
         random, total = np.random.default_rng(0), 0.0
         for first in range(0, len(validation), size):
             batch = [
@@ -163,20 +170,20 @@ class Training:
                 total += len(batch) * sum(term.weight * float(term.total) for term in terms) / (count or 1)
         return total / len(validation)
 
-    def _write_best(self, finished_at: float | None = None) -> Card:
-        best = self._position.records[self._position.best_record]
+    def _write_best(self, finished_at: float | None = None) -> RunMetadata:
+        best = self._state.records[self._state.best_record]
         update = {"step": best["step"], "validation": best.get("val"), "finished_at": finished_at}
-        card = self._card.model_copy(update=update)
+        metadata = self._metadata.model_copy(update=update)
         if self._ranks.is_first:
-            write_checkpoint(self._folder / CHECKPOINT_FILE, card, self._best, self._data.words)
-        return card
+            write_checkpoint(self._folder / CHECKPOINT_FILE, metadata, self._best, self._data.words)
+        return metadata
 
     def _save_state(self) -> None:
         started = time.monotonic()
         # With the best weights too, so that this file alone is enough to go on, or to mend the checkpoint.
-        state = self._optimization.state() | {f"best/{name}": array for name, array in self._best.items()}
-        about = {"card": self._card.model_dump(mode="json"), "position": self._position.model_dump()}
-        write_tensors(self._folder / RESUME_FILE, FORMAT_VERSION, state, about)
+        tensors = self._optimization.state() | {f"best/{name}": array for name, array in self._best.items()}
+        about = {"card": self._metadata.model_dump(mode="json"), "position": self._state.model_dump()}
+        write_tensors(self._folder / RESUME_FILE, FORMAT_VERSION, tensors, about)
         interval = max(_SHORTEST_SAVING_INTERVAL_SECONDS, (time.monotonic() - started) / _SAVING_SHARE)
         self._save_at = time.monotonic() + interval
 

@@ -9,11 +9,11 @@ import torch
 
 from grounding.models.base import Model
 from grounding.samples import Sample
-from workflows.checkpoints import set_weights, weights_of
-from workflows.errors import PipelineError
-from workflows.memory import device_is_full
+from workflows.answering.memory import device_is_full
+from workflows.runs.checkpoints import set_weights, weights_of
+from workflows.runs.training_settings import TrainingSettings
 from workflows.training.ranks import Ranks
-from workflows.training_settings import TrainingSettings
+from workflows.workspace.errors import PipelineError
 
 
 class DivergedError(Exception):
@@ -24,10 +24,10 @@ class Optimization:
     def __init__(self, model: Model, settings: TrainingSettings, ranks: Ranks) -> None:
         self.model = model.to(ranks.device)
         # What is validated and saved.
-        self.kept = copy.deepcopy(self.model) if settings.average else self.model
+        self.ema_model = copy.deepcopy(self.model) if settings.average else self.model
         self._settings, self._ranks = settings, ranks
         self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._averages = [parameter for parameter in self.kept.parameters() if parameter.requires_grad]
+        self._averages = [parameter for parameter in self.ema_model.parameters() if parameter.requires_grad]
         groups = [
             {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
@@ -59,22 +59,22 @@ class Optimization:
         for group in self._optimizer.param_groups:
             group["lr"] = learning_rate
         self._optimizer.step()
-        if self.kept is not self.model:
+        if self.ema_model is not self.model:
             self._update_average(number)
         return {"loss": sum(losses.values()), **losses}
 
     def state(self) -> dict[str, np.ndarray]:
         state = {f"model/{name}": array for name, array in weights_of(self.model).items()}
-        if self.kept is not self.model:
-            state |= {f"kept/{name}": array for name, array in weights_of(self.kept).items()}
+        if self.ema_model is not self.model:
+            state |= {f"kept/{name}": array for name, array in weights_of(self.ema_model).items()}
         for index, moments in self._optimizer.state_dict()["state"].items():
             state |= {f"optimizer/{index}/{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
         return state
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         set_weights(self.model, section(state, "model"))
-        if self.kept is not self.model:
-            set_weights(self.kept, section(state, "kept"))
+        if self.ema_model is not self.model:
+            set_weights(self.ema_model, section(state, "kept"))
         moments: dict[int, dict[str, torch.Tensor]] = {}
         for key, array in section(state, "optimizer").items():
             index, _, name = key.partition("/")

@@ -10,17 +10,17 @@ import numpy as np
 
 from grounding.annotations import EXAMPLE, AnnotationFile
 from grounding.models import MODEL_NAMES
-from workflows.answerers import can_zero_shot, tower_vectors
-from workflows.context import Context
-from workflows.dataset import Dataset, for_training, load_dataset, read_files
-from workflows.errors import InputError
-from workflows.extraction.request import RecipeChoice, choose_recipe, last_recipe
-from workflows.feature_choice import best_covering, named_features
-from workflows.labels import Labels
-from workflows.progress import counted, some_of
-from workflows.settings import Settings, read_preset
-from workflows.store import FeatureKind, FeatureSet, feature_sets
-from workflows.workspace import fingerprint
+from workflows.answering.models import can_zero_shot, tower_vectors
+from workflows.datasets.dataset import Dataset, for_training, load_dataset, read_files
+from workflows.datasets.feature_choice import best_covering, named_features
+from workflows.features.extraction.request import RecipeChoice, choose_recipe, last_recipe
+from workflows.features.store import FeatureKind, FeatureSet, feature_sets
+from workflows.library.labels import Labels
+from workflows.runs.settings import Settings, read_preset
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import fingerprint
+from workflows.workspace.progress import counted, some_of
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
 _HELD_OUT_SHARE = 0.15

@@ -11,8 +11,8 @@ import torch
 import torch.distributed as distributed
 
 from extractors.devices import gpu_count, resolve_device
-from workflows.errors import InputError, PipelineError
-from workflows.progress import counted
+from workflows.workspace.errors import InputError, PipelineError
+from workflows.workspace.progress import counted
 
 T = TypeVar("T")
 

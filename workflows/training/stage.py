@@ -9,21 +9,21 @@ from pathlib import Path
 from extractors.downloads import file_sha256
 from extractors.errors import DamagedFileError, DownloadError
 from grounding.metrics import Scores
-from workflows.answerers import ZeroShotAnswerer, can_zero_shot
-from workflows.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Card, Run, is_whole
-from workflows.claims import locked
-from workflows.context import Context
-from workflows.dataset import Dataset
-from workflows.errors import InputError, PipelineError
-from workflows.evaluation import answer_pairs, blind_baselines, fixed_span_of
-from workflows.prepare import prepare, word_vectors_fingerprint
-from workflows.progress import SILENT, counted
-from workflows.tensor_files import read_about
-from workflows.training.journal import Journal
+from workflows.answering.models import ZeroShotAnswerer, can_zero_shot
+from workflows.datasets.dataset import Dataset
+from workflows.evaluate import answer_pairs, blind_baselines, fixed_span_of
+from workflows.runs.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Run, RunMetadata, is_whole
+from workflows.runs.tensor_files import read_about
 from workflows.training.loop import Training
+from workflows.training.metrics_log import MetricsLog
 from workflows.training.plan import Plan, TrainingRequest, make_plan
+from workflows.training.prepare import prepare, word_vectors_fingerprint
 from workflows.training.ranks import Ranks, join_ranks
-from workflows.workspace import check_name, fingerprint
+from workflows.workspace.claims import locked
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError, PipelineError
+from workflows.workspace.folder import check_name, fingerprint
+from workflows.workspace.progress import SILENT, counted
 
 # The word vectors count by content, not by path; the others don't change what is learnt.
 _NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
@@ -44,52 +44,54 @@ def train(context: Context, request: TrainingRequest) -> Trained | None:
         context = context if ranks.is_first else replace(context, progress=SILENT)
         with ranks.first_one_first():
             plan = make_plan(context, request)
-        card = _new_card(plan, request.run)
-        folder = context.workspace.runs / card.name
+        metadata = _new_metadata(plan, request.run)
+        folder = context.workspace.runs / metadata.name
         was_finished = False
         if ranks.is_first:
             context.workspace.create()
             try:
-                stack.enter_context(locked(context.workspace.claims, f"run.{card.name}", wait=False))
+                stack.enter_context(locked(context.workspace.claims, f"run.{metadata.name}", wait=False))
             except TimeoutError:
                 raise PipelineError(
-                    f"Another command is training {card.name} now. Wait for it, or name another --run."
+                    f"Another command is training {metadata.name} now. Wait for it, or name another --run."
                 ) from None
-            was_finished = _is_finished(folder, card, request.overwrite)
+            was_finished = _is_finished(folder, metadata, request.overwrite)
         if not ranks.from_first(was_finished):
-            _train(context, plan, card, ranks, Journal(folder, request.tensorboard))
+            _train(context, plan, metadata, ranks, MetricsLog(folder, request.tensorboard))
         if not ranks.is_first:
             return None
-        _record(context, plan, card)
+        _record(context, plan, metadata)
         return Trained(Run.at(folder / CHECKPOINT_FILE), was_finished)
 
 
-def _train(context: Context, plan: Plan, card: Card, ranks: Ranks, journal: Journal) -> None:
+def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, log: MetricsLog) -> None:
     with ranks.first_one_first():
-        data = prepare(context, card.features, plan.training, plan.validation, plan.settings)
-    baselines = _baselines(context, plan, card) if ranks.is_first and plan.validation.pairs else {}
-    card = card.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
+        data = prepare(context, metadata.features, plan.training, plan.validation, plan.settings)
+    baselines = _baselines(context, plan, metadata) if ranks.is_first and plan.validation.pairs else {}
+    metadata = metadata.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
     context.progress.say(
-        f"Training {card.name} ({plan.preset}) on {counted(card.training_pairs, 'pair')}, for up to"
-        f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}. Features: {card.features}"
+        f"Training {metadata.name} ({plan.preset}) on {counted(metadata.training_pairs, 'pair')}, for up to"
+        f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}. Features: {metadata.features}"
     )
     if ranks.is_first:
-        context.workspace.manifest.record("train", card.name, "running", _identity(card))
+        context.workspace.manifest.record("train", metadata.name, "running", _identity(metadata))
     try:
-        Training(context.workspace.runs / card.name, card, plan.settings, data, ranks, journal, context.progress).run()
+        Training(
+            context.workspace.runs / metadata.name, metadata, plan.settings, data, ranks, log, context.progress
+        ).run()
     except (PipelineError, OSError) as error:
         if ranks.is_first:
-            context.workspace.manifest.record("train", card.name, "failed", _identity(card), str(error))
+            context.workspace.manifest.record("train", metadata.name, "failed", _identity(metadata), str(error))
         raise
 
 
-def _record(context: Context, plan: Plan, card: Card) -> None:
+def _record(context: Context, plan: Plan, metadata: RunMetadata) -> None:
     labels = {str(path.absolute()): file_sha256(path) for path in plan.annotations if path.is_file()}
-    context.workspace.manifest.record("train", card.name, "done", _identity(card), annotations=labels)
+    context.workspace.manifest.record("train", metadata.name, "done", _identity(metadata), annotations=labels)
 
 
-def _new_card(plan: Plan, name: str | None) -> Card:
-    card = Card(
+def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
+    metadata = RunMetadata(
         name=name or "",
         settings=plan.settings.flat() | {"glove": Path(plan.settings.training.glove).name},
         sizes={},
@@ -106,7 +108,7 @@ def _new_card(plan: Plan, name: str | None) -> Card:
         fixed_span=fixed_span_of(plan.training.pairs),
     )
     stem = "".join(letter if letter.isalnum() or letter in "-_" else "-" for letter in plan.preset).strip("-_")
-    return card.model_copy(update={"name": name or f"{stem[:60] or 'run'}-{_identity(card)[:6]}"})
+    return metadata.model_copy(update={"name": name or f"{stem[:60] or 'run'}-{_identity(metadata)[:6]}"})
 
 
 def _content(dataset: Dataset) -> str:
@@ -114,44 +116,46 @@ def _content(dataset: Dataset) -> str:
     return fingerprint(rows)
 
 
-def _defining(card: Card) -> dict[str, object]:
-    return {key: value for key, value in card.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY} | card.inputs
+def _defining(metadata: RunMetadata) -> dict[str, object]:
+    return {
+        key: value for key, value in metadata.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY
+    } | metadata.inputs
 
 
-def _identity(card: Card) -> str:
-    return fingerprint(_defining(card))
+def _identity(metadata: RunMetadata) -> str:
+    return fingerprint(_defining(metadata))
 
 
-def _is_finished(folder: Path, card: Card, overwrite: bool) -> bool:
+def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
     """Whether this very run is done. Another one of the same name is refused, unless it may be overwritten."""
     if overwrite and folder.exists():
         shutil.rmtree(folder)
     earlier = None
     with suppress(FileNotFoundError, DamagedFileError):
-        earlier = Card(**read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
+        earlier = RunMetadata(**read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
     with suppress(FileNotFoundError, DamagedFileError):
-        earlier = Run.at(folder / CHECKPOINT_FILE).card
+        earlier = Run.at(folder / CHECKPOINT_FILE).metadata
     if earlier is None:
         return False
-    before, now = _defining(earlier), _defining(card)
+    before, now = _defining(earlier), _defining(metadata)
     # A setting that a later release adds has a default that trains as before, so only shared keys are compared.
     changed = [key for key in now if key in before and before[key] != now[key]]
     if not changed:
         return earlier.finished_at is not None and is_whole(folder / CHECKPOINT_FILE)
-    if all(key in _MAY_RISE and card.settings[key] > earlier.settings[key] for key in changed):
+    if all(key in _MAY_RISE and metadata.settings[key] > earlier.settings[key] for key in changed):
         return False
     raise InputError(
-        f"The run {card.name} exists, and differs in its {', '.join(changed)}.\n"
+        f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.\n"
         "Name another --run, or replace it with --overwrite."
     )
 
 
-def _baselines(context: Context, plan: Plan, card: Card) -> dict[str, dict[str, float]]:
+def _baselines(context: Context, plan: Plan, metadata: RunMetadata) -> dict[str, dict[str, float]]:
     pairs, ties = plan.validation.pairs, plan.settings.training.ties
-    baselines = blind_baselines(pairs, card.fixed_span, ties)
-    if can_zero_shot(card.features):
+    baselines = blind_baselines(pairs, metadata.fixed_span, ties)
+    if can_zero_shot(metadata.features):
         try:
-            zero_shot = ZeroShotAnswerer(context, card.features)
+            zero_shot = ZeroShotAnswerer(context, metadata.features)
             queries = zero_shot.encoder.encode([pair.row.query for pair in pairs])
             answers = answer_pairs(plan.validation, queries, zero_shot.answer)
             baselines["zero_shot"] = Scores([pair.row.windows for pair in pairs], answers, ties).means()

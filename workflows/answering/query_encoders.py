@@ -1,0 +1,118 @@
+"""Queries in the form that a model reads, by the same code in training and in use."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from extractors.backbones import TextTower, load_text_tower
+from extractors.downloads import cache_folder
+from extractors.recipe import Recipe
+from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
+from extractors.text.tokenizers import MOST_WORDS, tokenize
+from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
+from grounding.zero_shot import bank_sentences, combine, prompts
+from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
+from workflows.workspace.progress import Progress, some_of
+
+# Fewer are encoded sooner than a large cache is searched.
+_FEWEST_CACHED = 16
+_MOST_TOWER_WORDS = 48
+
+
+class QueryEncoder(Protocol):
+    def encode(self, queries: Sequence[str]) -> list[Query]: ...
+
+    def tokens(self, query: str) -> list[str]:
+        """The words that a model's attention refers to."""
+
+    def can_read(self, query: str) -> bool: ...
+
+    def caveat(self, query: str) -> str | None:
+        """What a person should know about how this query is understood."""
+
+
+class WordEncoder:
+    def __init__(self, words: Sequence[str], tokenizer: str) -> None:
+        self._id_of = {word: number for number, word in enumerate(words, FIRST_WORD_ID)}
+        self._tokenizer = tokenizer
+
+    def encode(self, queries: Sequence[str]) -> list[Query]:
+        ids = {query: [self._id_of.get(word, UNKNOWN_ID) for word in self.tokens(query)] for query in set(queries)}
+        return [Query(word_ids=np.array(ids[query] or [UNKNOWN_ID], np.int64)) for query in queries]
+
+    def tokens(self, query: str) -> list[str]:
+        return tokenize(query, self._tokenizer)
+
+    def can_read(self, query: str) -> bool:
+        return any(word in self._id_of for word in self.tokens(query))
+
+    def caveat(self, query: str) -> str | None:
+        if not self.can_read(query):
+            return "The model knows none of these words. Reword the query, or try --zero-shot."
+        if unknown := [word for word in dict.fromkeys(self.tokens(query)) if word not in self._id_of]:
+            return f"The model doesn't know the words: {some_of(unknown)}."
+        return f"Only the first {MOST_WORDS} words were read." if len(self.tokens(query)) == MOST_WORDS else None
+
+
+class _WholeSentences:
+    def tokens(self, query: str) -> list[str]:
+        return []
+
+    def can_read(self, query: str) -> bool:
+        return True
+
+    def caveat(self, query: str) -> str | None:
+        if len(query.split()) > _MOST_TOWER_WORDS:
+            return f"The model reads about the first {_MOST_TOWER_WORDS} words of a query. A shorter one does better."
+        if any(letter.isalpha() and not unicodedata.name(letter, "").startswith("LATIN") for letter in query):
+            return "Scores, and whether a moment counts as found, were tuned on English queries only."
+        return None
+
+
+class TextTowerEncoder(_WholeSentences):
+    """Through a backbone's text tower, which is loaded only when a sentence is new."""
+
+    def __init__(self, recipe: Recipe, weights: Path | None, device: str, progress: Progress) -> None:
+        self._recipe, self._weights, self._device, self._progress = recipe, weights, device, progress
+        self._cache = text_tower_cache(recipe)
+
+    def encode(self, queries: Sequence[str]) -> list[Query]:
+        wordings = [prompts(query) for query in queries]
+        texts = [text for wording in wordings for text in wording]
+        few = len(queries) < _FEWEST_CACHED
+        vectors = self._through_tower(texts) if few else self._cache.vectors(texts, self._through_tower, self._progress)
+        groups = np.split(vectors, np.cumsum([len(wording) for wording in wordings])[:-1])
+        return [Query(vector=combine(group)) for group in groups]
+
+    @cached_property
+    def bank(self) -> np.ndarray:
+        return EmbeddingCache(self._cache.folder / "bank").vectors(
+            bank_sentences(), self._through_tower, self._progress
+        )
+
+    @cached_property
+    def _tower(self) -> TextTower:
+        return load_text_tower(self._recipe, weights=self._weights, device=self._device)
+
+    def _through_tower(self, texts: Sequence[str]) -> np.ndarray:
+        return self._tower.encode(list(texts))
+
+
+class SentenceModelEncoder(_WholeSentences):
+    """Through a frozen sentence encoder that knows nothing of pictures."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._cache = EmbeddingCache(cache_folder() / "sentences" / MODEL_NAME.rpartition("/")[2])
+
+    def encode(self, queries: Sequence[str]) -> list[Query]:
+        vectors = self._cache.vectors(queries, lambda texts: self._encoder.encode(texts), self._progress)
+        return [Query(vector=vector) for vector in vectors]
+
+    @cached_property
+    def _encoder(self) -> SentenceEncoder:
+        return SentenceEncoder()

@@ -1,0 +1,1 @@
+"""Annotations joined to the features of their videos."""

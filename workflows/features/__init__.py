@@ -1,0 +1,1 @@
+"""Videos' features: how they are stored, extracted, imported and loaded."""

@@ -1,0 +1,111 @@
+"""`pipeline extract`: which videos, and by which recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from extractors.backbones import ensure_weights, resolve_recipe
+from extractors.errors import DownloadError
+from extractors.recipe import Recipe
+from workflows.features.extraction.frame_rates import state_frame_rate
+from workflows.features.extraction.stage import Extraction, extract_videos
+from workflows.features.store import FeatureKind, FeatureSet, feature_sets
+from workflows.library.scan import Failure, VideoFile, find_videos, identify, share_of
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
+
+FIRST_BACKBONE = "c3d"
+ZERO_SHOT_BACKBONE = "siglip2"
+
+
+@dataclass(frozen=True)
+class RecipeChoice:
+    """What a user said about the recipe. What they left out comes from the last extract, or the backbone."""
+
+    backbone: str | None = None
+    stride_seconds: float | None = None
+    layer: str | None = None
+    channel_order: str | None = None
+
+
+def extract(
+    context: Context, sources: Sequence[Path], choice: RecipeChoice, shard: tuple[int, int] | None = None
+) -> Extraction:
+    workspace, compute = context.workspace, context.compute
+    if not (sources := sources or workspace.recall_paths("sources")):
+        raise InputError(
+            workspace.lost_paths_note("sources") + "Say where the videos are: pipeline extract --videos FOLDER"
+        )
+    videos, unreadable = scan_sources(context, sources, shard)
+    recipe = choose_recipe(context, choice)
+    if not (workspace.features / recipe.id).is_dir():
+        ensure_weights(recipe, compute.weights_for(workspace, recipe))
+    FeatureSet(workspace, FeatureKind.of(recipe)).create()
+    # Before the work, so that a bare command goes on with the same recipe after a crash.
+    workspace.remember("features", recipe.id)
+    compute.remember_weights(workspace, recipe)
+    result = extract_videos(context, recipe, videos)
+    return replace(result, failed=[*unreadable, *result.failed])
+
+
+def scan_sources(
+    context: Context, sources: Sequence[Path], shard: tuple[int, int] | None = None
+) -> tuple[list[VideoFile], list[Failure]]:
+    """The videos in these files and folders, which the workspace remembers from now on."""
+    workspace = context.workspace
+    files, unlisted = find_videos(sources, context.progress)
+    if not files:
+        cause = f" {unlisted[0].error}" if unlisted else ""
+        raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
+    workspace.create()
+    known = workspace.recall_paths("sources")
+    workspace.remember_paths("sources", list(dict.fromkeys([*known, *(source.resolve() for source in sources)])))
+    videos, unreadable = identify(workspace, share_of(files, *shard) if shard else files, context.progress)
+    state_frame_rate(context, videos)
+    return videos, [*unlisted, *unreadable]
+
+
+def last_recipe(workspace: WorkspaceFolder) -> Recipe | None:
+    """That of the last `extract`."""
+    last = workspace.recall("features")
+    return next((found.kind.recipe for found in feature_sets(workspace) if found.kind.id == last), None)
+
+
+def choose_recipe(context: Context, choice: RecipeChoice) -> Recipe:
+    workspace, compute = context.workspace, context.compute
+    if choice.backbone:
+        return _resolve(choice.backbone, choice, compute.weights)
+    if last := last_recipe(workspace):
+        if choice == RecipeChoice() and compute.weights is None:
+            return last
+        same_weights = compute.weights is None
+        merged = RecipeChoice(
+            stride_seconds=choice.stride_seconds or last.sampling.stride_seconds,
+            layer=choice.layer or last.layer,
+            channel_order=choice.channel_order or (last.channel_order if same_weights else None),
+        )
+        return _resolve(last.backbone, merged, compute.weights_for(workspace, last))
+    try:
+        recipe = _resolve(FIRST_BACKBONE, choice, compute.weights)
+        ensure_weights(recipe, compute.weights)
+        return recipe
+    except DownloadError as error:
+        if choice.layer or choice.channel_order:
+            raise
+        context.progress.say(
+            f"C3D's weights can't be had. {str(error).splitlines()[0]}\n"
+            f"Using {ZERO_SHOT_BACKBONE} instead. For C3D, get a Sports-1M checkpoint (see docs/backbones.md)"
+            " and pass --backbone c3d --weights FILE."
+        )
+        return _resolve(ZERO_SHOT_BACKBONE, choice, None)
+
+
+def _resolve(backbone: str, choice: RecipeChoice, weights: Path | None) -> Recipe:
+    return resolve_recipe(
+        backbone,
+        weights=weights,
+        stride_seconds=choice.stride_seconds,
+        layer=choice.layer,
+        channel_order=choice.channel_order,
+    )

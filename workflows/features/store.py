@@ -1,0 +1,212 @@
+"""Feature sets: one folder for a recipe or an import, with one HDF5 file for each video."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from extractors.errors import DamagedFileError
+from extractors.hdf5 import Spool, read_arrays, write_arrays
+from extractors.recipe import Recipe
+from grounding.samples import Timeline
+from workflows.library.scan import VideoFile, record_video
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder, read_json, stamp, write_json
+
+FORMAT_VERSION = 1
+_FAST = ".fast"
+
+
+class FeatureKind(BaseModel):
+    """What a set's rows are. A checkpoint carries this too, and so knows what it can read."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    dimension: int
+    # An import has one only if its maker vouched for it.
+    recipe: Recipe | None = None
+    imported: bool = False
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "FeatureKind":
+        return cls(name=recipe.backbone, dimension=recipe.dimension, recipe=recipe)
+
+    @property
+    def id(self) -> str:
+        return self.recipe.id if self.recipe and not self.imported else f"import-{self.name}"
+
+    def stands_in_for(self, other: "FeatureKind") -> bool:
+        if self.recipe and other.recipe:
+            return self.recipe.id == other.recipe.id
+        return (self.id, self.dimension) == (other.id, other.dimension)
+
+    def __str__(self) -> str:
+        if not self.imported:
+            return str(self.recipe)
+        return f"the import {self.name!r} ({self.recipe or f'{self.dimension} wide, of no known recipe'})"
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    """A file of a set. `key` is the video's id, followed by ".fast" for rows that `--fast` made."""
+
+    key: str
+    video: str
+    # Differs whenever the rows do.
+    fingerprint: str
+    row_count: int
+    # None for imported rows whose rate nobody gave.
+    duration_seconds: float | None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def video_id(self) -> str:
+        return self.key.removesuffix(_FAST)
+
+
+def key_of(video_id: str, fast: bool) -> str:
+    return video_id + _FAST if fast else video_id
+
+
+def usable(stored: Mapping[str, FeatureFile], video_id: str, fast: bool) -> FeatureFile | None:
+    """Exact rows serve everyone. Fast rows serve only those who ask for them."""
+    return stored.get(video_id) or stored.get(key_of(video_id, fast))
+
+
+class FeatureSet:
+    def __init__(self, workspace: WorkspaceFolder, kind: FeatureKind) -> None:
+        self.workspace = workspace
+        self.kind = kind
+        self.folder = workspace.features / kind.id
+        self.stage = "import" if kind.imported else "extract"
+        # Where the workspace remembers what annotations said about the durations of imported videos.
+        self.durations_choice = f"durations-{kind.id}"
+
+    def create(self) -> None:
+        self.workspace.create()
+        if read_json(self.folder / "about.json", FORMAT_VERSION) != (about := self.kind.model_dump(mode="json")):
+            write_json(self.folder / "about.json", FORMAT_VERSION, about)
+
+    def path(self, key: str) -> Path:
+        return self.folder / f"{key}.h5"
+
+    def item(self, key: str) -> str:
+        return f"{self.kind.id}/{key}"
+
+    def stored(self) -> dict[str, FeatureFile]:
+        """The whole files, by key. One that the manifest doesn't know as it is gets checked and put on record."""
+        try:
+            files = [file for file in os.scandir(self.folder) if file.name.endswith(".h5") and file.name[0] != "."]
+        except FileNotFoundError:
+            return {}
+        found = (self._on_record(file.name.removesuffix(".h5"), file) for file in files)
+        return {stored.key: stored for stored in found if stored}
+
+    def find(self, video_id: str, fast: bool) -> FeatureFile | None:
+        """One video's usable file, without listing the others."""
+        found = (self._on_record(key, self.path(key)) for key in (video_id, key_of(video_id, fast)))
+        return next(filter(None, found), None)
+
+    def write(
+        self, stored: FeatureFile, rows: np.ndarray | Spool, spans_seconds: np.ndarray, how: dict[str, str]
+    ) -> None:
+        about = {"stored": vars(stored), "kind": self.kind.model_dump(mode="json"), "computed_with": how}
+        write_arrays(self.path(stored.key), FORMAT_VERSION, {"rows": rows, "spans_seconds": spans_seconds}, about)
+        self._record(about)
+
+    def load(self, key: str) -> Timeline:
+        """Raises DamagedFileError, after removing the file so that the next extraction makes it again."""
+        arrays, _ = self._read(key)
+        spans = arrays["spans_seconds"]
+        return Timeline(arrays["rows"].astype(np.float32, copy=False), spans, float(spans[-1, 1]))
+
+    def remove(self, key: str) -> None:
+        self.path(key).unlink(missing_ok=True)
+        self.workspace.manifest.record(self.stage, self.item(key), "removed")
+
+    def _read(self, key: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        try:
+            return read_arrays(self.path(key), FORMAT_VERSION)
+        except DamagedFileError:
+            with suppress(OSError):
+                self.remove(key)
+            raise
+
+    def _on_record(self, key: str, file: os.DirEntry[str] | Path) -> FeatureFile | None:
+        manifest = self.workspace.manifest
+        try:
+            current = stamp(file.stat())
+            entry = manifest.get(self.stage, self.item(key))
+            if entry is None or entry.details.get("stamp") != current:
+                self._record(about := self._read(key)[1])
+                stored = FeatureFile(**about["stored"])
+            else:
+                stored = FeatureFile(**entry.details["stored"])
+        except (FileNotFoundError, DamagedFileError):
+            return None
+        return stored
+
+    def _record(self, about: dict[str, Any]) -> None:
+        stored = FeatureFile(**about["stored"])
+        self.workspace.manifest.record(
+            self.stage,
+            self.item(stored.key),
+            "done",
+            stored.fingerprint,
+            stored=vars(stored),
+            computed_with=about["computed_with"],
+            stamp=stamp(self.path(stored.key).stat()),
+        )
+
+
+def feature_sets(workspace: WorkspaceFolder) -> list[FeatureSet]:
+    """Every set, the most recently written first."""
+    folders = sorted((path for path in workspace.features.glob("*") if path.is_dir()), key=os.path.getmtime)
+    kinds = (_kind_in(folder) for folder in reversed(folders))
+    return [FeatureSet(workspace, kind) for kind in kinds if kind]
+
+
+def find_feature_set(workspace: WorkspaceFolder, name: str) -> FeatureSet | None:
+    """The set with this id, import's name or backbone's name. Of a backbone's several, that of the last extract."""
+    named = [found for found in feature_sets(workspace) if name in (found.kind.id, found.kind.name)]
+    preferred = [found for found in named if found.kind.imported or found.kind.id == workspace.recall("features")]
+    if not preferred and len(named) > 1:
+        choices = "; ".join(str(found.kind) for found in named)
+        raise InputError(f"{name!r} has several recipes here: {choices}. Give --features the id in brackets.")
+    return next(iter(preferred or named), None)
+
+
+def imported_videos(stored: Mapping[str, FeatureFile]) -> list[VideoFile]:
+    return [VideoFile(entry.video, entry.key) for entry in stored.values()]
+
+
+def restore_library(
+    workspace: WorkspaceFolder, listed: Mapping[FeatureSet, Mapping[str, FeatureFile]] | None = None
+) -> None:
+    """Put videos back on record that only their feature files still name, as after a lost manifest."""
+    scanned = workspace.manifest.entries("scan")
+    ids = {entry.details.get("id") for entry in scanned.values()}
+    if listed is None:
+        listed = {features: features.stored() for features in feature_sets(workspace) if not features.kind.imported}
+    for features, own in listed.items():
+        for stored in () if features.kind.imported else own.values():
+            if stored.video_id not in ids and workspace.manifest.get("scan", stored.video) is None:
+                record_video(workspace, stored.video, stored.video_id, mark="")
+                ids.add(stored.video_id)
+
+
+def _kind_in(folder: Path) -> FeatureKind | None:
+    with suppress(ValueError):
+        kind = FeatureKind.model_validate(read_json(folder / "about.json", FORMAT_VERSION))
+        if kind.id == folder.name:
+            return kind
+    for path in folder.glob("[!.]*.h5"):
+        with suppress(DamagedFileError, FileNotFoundError):
+            return FeatureKind.model_validate(read_arrays(path, FORMAT_VERSION)[1]["kind"])
+    return None

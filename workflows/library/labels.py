@@ -1,0 +1,92 @@
+"""The labels that people make on the web page: one CSV in the project's annotation format, replaced whole each time."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from extractors.files import write_bytes
+from grounding.annotations import Annotation, read_annotations
+from grounding.annotations.table import as_spreadsheet_text
+from grounding.errors import GroundingError
+from workflows.workspace.claims import locked
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder, fingerprint
+
+_HEADER = ("video", "start", "end", "query", "content_id")
+
+
+@dataclass(frozen=True)
+class Label:
+    # The video's path when the label was made. It only counts where there is no `video_id`.
+    video: str
+    start_seconds: float
+    end_seconds: float
+    query: str
+    video_id: str | None = None
+    # The header and the cell of each column that somebody has added, such as notes.
+    extra: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+
+    @property
+    def id(self) -> str:
+        """From the content, so that the file needs no column of ids, and people can edit it."""
+        return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query)
+
+
+class Labels:
+    def __init__(self, workspace: WorkspaceFolder) -> None:
+        self._workspace = workspace
+
+    def all(self) -> list[Label]:
+        return [
+            Label(row.video, *row.windows[0], row.query, labelled_id(self._workspace, row), row.extra)
+            for row in self._rows()
+        ]
+
+    @contextmanager
+    def editing(self) -> Iterator[list[Label]]:
+        """The labels, to change in place. Other editors wait, and the file is replaced when the block ends well."""
+        self._workspace.create()
+        with locked(self._workspace.claims, "labels"):
+            labels = self.all()
+            as_read = _csv(labels)
+            yield labels
+            content, path = _csv(list({label.id: label for label in labels}.values())), self._workspace.labels
+            # A file that someone has edited may hold more than was read from it, such as a title.
+            if path.is_file() and (edited := path.read_bytes()) != as_read:
+                write_bytes(path.with_stem(f"labels-as-edited-{fingerprint(edited.hex())[:8]}"), edited)
+            write_bytes(path, content)
+
+    def pin(self) -> None:
+        """Add the content's id to labels that only have a path, before that path comes to mean another video."""
+        with suppress(GroundingError, OSError):  # Whoever reads or saves the labels reports that.
+            if any(labelled_id(self._workspace, row) != row.video_id for row in self._rows()):
+                with self.editing():
+                    pass
+
+    def _rows(self) -> tuple[Annotation, ...]:
+        path = self._workspace.labels
+        return read_annotations(path, may_be_empty=True).rows if path.is_file() else ()
+
+
+def labelled_id(workspace: WorkspaceFolder, row: Annotation) -> str | None:
+    """The content that a label of the page was made on. A row without an id has what its path last held."""
+    entry = None if row.video_id else workspace.manifest.get("scan", row.video)
+    return entry.details.get("id") if entry else row.video_id
+
+
+def _csv(labels: list[Label]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    added = list(dict.fromkeys(title for label in labels for title, _ in label.extra))
+    writer.writerow((*_HEADER, *added))
+    for label in labels:
+        video, query = as_spreadsheet_text(label.video), as_spreadsheet_text(label.query)
+        content_id, cells = label.video_id and f"sha256:{label.video_id}", map(dict(label.extra).get, added)
+        writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, *cells))
+    # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
+    try:
+        return text.getvalue().encode("utf-8-sig")
+    except UnicodeEncodeError as error:
+        raise InputError("A label can't name a video whose file name is not valid Unicode. Rename it.") from error

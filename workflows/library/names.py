@@ -1,0 +1,77 @@
+"""Which video a name means: annotations and imported features give a path, a file name or a stem."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from extractors.video import VIDEO_SUFFIXES
+from workflows.library.scan import VideoFile
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
+
+
+def match_names(names: Iterable[str], videos: Iterable[VideoFile]) -> dict[str, VideoFile]:
+    """The video for each name that has one. A name that fits two different videos equally well is an error."""
+    candidates = defaultdict(list)
+    for video in videos:
+        candidates[_key(video.path)].append(video)
+    asked = defaultdict(list)
+    for name in dict.fromkeys(names):
+        asked[_key(name)].append(name)
+
+    found, ambiguous = {}, []
+    for key, alike in asked.items():
+        # Where two folders are named for one file name, the folder matters, and the name alone won't do.
+        folders_matter = len({tuple(_parts(name)[:-1]) for name in alike} - {()}) > 1
+        for name in alike:
+            fits = [(_fit(name, video.path), video) for video in candidates[key]]
+            fits = [(fit, video) for fit, video in fits if fit[0] or not folders_matter or len(_parts(name)) == 1]
+            best = [video for fit, video in fits if fit == max(fit for fit, _ in fits)]
+            if len({video.id for video in best}) > 1:
+                ambiguous.append(f"{name!r} could be {' or '.join(video.path for video in best[:3])}.")
+            elif best:
+                found[name] = best[0]
+    if ambiguous:
+        raise InputError("\n".join([*ambiguous[:20], "Add the folder or the suffix to the name."]))
+    return found
+
+
+def match_labelled(
+    workspace: WorkspaceFolder, names: Iterable[str], videos: Iterable[VideoFile]
+) -> dict[str, VideoFile]:
+    """As `match_names`, but a label also follows a video that has been renamed since."""
+    names, videos = list(names), list(videos)
+    by_id, paths = {video.id: video for video in videos}, {video.path for video in videos}
+    former = {
+        path: by_id[entry.details["id"]]
+        for path, entry in workspace.manifest.entries("scan").items()
+        if path not in paths and entry.details.get("id") in by_id
+    }
+    found = {name: former[name] for name in names if name in former}
+    found |= match_names((name for name in names if name not in found), videos)
+    old_names = [VideoFile(path, video.id) for path, video in former.items()]
+    by_old_name = match_names((name for name in names if name not in found), old_names)
+    return found | {name: by_id[video.id] for name, video in by_old_name.items()}
+
+
+def _parts(name: str) -> list[str]:
+    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".", "..")] or [name]
+
+
+def _stem(file_name: str) -> str:
+    stem, _, suffix = file_name.rpartition(".")
+    return stem if stem and f".{suffix.lower()}" in VIDEO_SUFFIXES else file_name
+
+
+def _key(name: str) -> str:
+    # ActivityNet's labels put "v_" before ids that its downloaders leave bare.
+    return _stem(_parts(name)[-1]).casefold().removeprefix("v_")
+
+
+def _fit(name: str, path: str) -> tuple[int, bool, bool]:
+    """How many folders agree, from the file outwards; then whether the file name and the stem do, to the letter."""
+    (*asked_folders, asked), (*folders, file_name) = _parts(name), _parts(path)
+    pairs = list(zip(reversed(asked_folders), reversed(folders), strict=False))
+    agreeing = next((count for count, (a, b) in enumerate(pairs) if a.casefold() != b.casefold()), len(pairs))
+    return agreeing, asked == file_name, _stem(asked) == _stem(file_name)

@@ -1,0 +1,180 @@
+"""The scan stage: find videos, and know each by its content."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors.video import VIDEO_SUFFIXES
+from workflows.library.labels import Labels
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import SILENT, Progress, counted, some_of
+
+
+@dataclass(frozen=True)
+class VideoFile:
+    """A file, and the hash of its content. The path is a string because Path is slow by the ten thousand."""
+
+    path: str
+    id: str
+    size_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    video: str
+    error: str
+
+    def __str__(self) -> str:
+        return self.error if self.video in self.error else f"{self.video}: {self.error}"
+
+
+def find_videos(sources: Iterable[Path], progress: Progress = SILENT) -> tuple[list[str], list[Failure]]:
+    """The video files in and below `sources`, and what could not be listed. A file that is named is always taken."""
+    files: list[str] = []
+    failures: list[Failure] = []
+    others: list[str] = []
+    visited: set[tuple[int, int]] = set()
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"There is no file or folder {source}.")
+        if not source.is_dir():
+            files.append(str(source.parent.resolve() / source.name))
+        pending = [str(source.resolve())] if source.is_dir() else []
+        while pending:
+            folder = pending.pop()
+            try:
+                status = os.stat(folder)  # noqa: PTH116
+                if (status.st_dev, status.st_ino) in visited:  # A link loop, or a folder that is named twice.
+                    continue
+                visited.add((status.st_dev, status.st_ino))
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except OSError as error:
+                failures.append(Failure(folder, f"The folder can't be listed: {error.strerror}."))
+                continue
+            if {"workspace.json", "manifest"} <= {entry.name for entry in entries}:
+                continue  # A workspace's preview copies are not the user's videos.
+            for entry in entries:
+                if entry.name.startswith("."):
+                    continue
+                if os.path.isdir(entry):  # noqa: PTH112
+                    # Links wait until the real folders are done, so that a video gets its real path.
+                    pending.insert(0 if entry.is_symlink() else len(pending), entry.path)
+                elif "." + entry.name.rpartition(".")[2].lower() in VIDEO_SUFFIXES:
+                    files.append(entry.path)
+                else:
+                    others.append(entry.name)
+    if others:
+        progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
+    return sorted(set(files)), failures
+
+
+def share_of(files: Sequence[str], number: int, count: int) -> list[str]:
+    """Share `number` of `count` (from 1): the same on every machine, and balanced by size."""
+    sizes = {path: status.st_size if (status := file_status(path)) else 0 for path in files}
+    loads, share = [(0, 0)] * count, []
+    for path in sorted(files, key=lambda path: (-sizes[path], path)):
+        lightest = loads.index(min(loads))
+        loads[lightest] = loads[lightest][0] + sizes[path], loads[lightest][1] + 1
+        if lightest == number - 1:
+            share.append(path)
+    return sorted(share)
+
+
+def identify(
+    workspace: WorkspaceFolder, files: Sequence[str], progress: Progress = SILENT
+) -> tuple[list[VideoFile], list[Failure]]:
+    """Hash the files that are new or touched, and put them all on record."""
+    known = workspace.manifest.entries("scan")
+    id_of = {entry.fingerprint: entry.details["id"] for entry in known.values() if entry.state == "done"}
+    statuses = {path: file_status(path) for path in files}
+    marks = {path: file_mark(status) for path, status in statuses.items() if status}
+    new = [path for path in files if marks.get(path) not in id_of]
+    errors = {}
+    if any(path in known and known[path].fingerprint != marks.get(path) for path in files):
+        Labels(workspace).pin()
+    if new:
+        with progress.task("Reading videos", len(new), "files") as advance, ThreadPoolExecutor(4) as pool:
+            try:
+                for path, outcome in zip(new, pool.map(_content_id, new), strict=True):
+                    if isinstance(outcome, Failure):
+                        errors[path] = outcome
+                        workspace.manifest.record("scan", path, "failed", error=outcome.error)
+                    else:
+                        id_of[marks.setdefault(path, outcome)] = outcome
+                        record_video(workspace, path, outcome, marks[path])
+                    advance(1)
+            finally:
+                pool.shutdown(cancel_futures=True)
+    videos = []
+    for path, status in statuses.items():
+        if path not in errors:
+            videos.append(VideoFile(path, id_of[marks[path]], status.st_size if status else 0))
+            if (entry := workspace.manifest.get("scan", path)) is None or entry.fingerprint != marks[path]:
+                record_video(workspace, path, videos[-1].id, marks[path])
+    return videos, list(errors.values())
+
+
+def record_video(workspace: WorkspaceFolder, path: str, video_id: str, mark: str) -> None:
+    workspace.manifest.record("scan", path, "done", mark, id=video_id, relative=workspace.relative(path))
+
+
+@dataclass(frozen=True)
+class Library:
+    """The videos on record, by what has become of their files."""
+
+    unchanged: list[VideoFile]
+    # Written to, or only touched or moved, since they were hashed. Their ids are the old ones.
+    touched: list[VideoFile]
+    # Their features still serve. A video that has another copy on disk is not listed here.
+    gone: list[VideoFile]
+
+    @classmethod
+    def of(cls, workspace: WorkspaceFolder) -> "Library":
+        unchanged, touched, gone = {}, {}, {}
+        for recorded, entry in workspace.manifest.entries("scan").items():
+            if entry.state != "done":
+                continue
+            path = workspace.find(recorded, entry.details["relative"])
+            if path is None or (status := file_status(path)) is None:
+                gone[entry.details["id"]] = VideoFile(recorded, entry.details["id"])
+            elif file_mark(status) == entry.fingerprint:
+                unchanged[path] = VideoFile(path, entry.details["id"], status.st_size)
+            else:
+                touched[path] = VideoFile(path, entry.details["id"], status.st_size)
+        others = [video for path, video in touched.items() if path not in unchanged]
+        on_disk = {video.id for video in (*unchanged.values(), *touched.values())}
+        return cls(list(unchanged.values()), others, [video for video in gone.values() if video.id not in on_disk])
+
+
+def known_videos(workspace: WorkspaceFolder, progress: Progress = SILENT) -> list[VideoFile]:
+    """Every video on record, under the id of what its file holds now."""
+    library = Library.of(workspace)
+    again, _ = identify(workspace, [video.path for video in library.touched], progress)
+    return sorted([*library.unchanged, *again, *library.gone], key=lambda video: video.path)
+
+
+def file_status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+
+
+def file_mark(status: os.stat_result) -> str:
+    """Changes with a file's content, also when a program puts the old modification time back."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def _content_id(path: str) -> str | Failure:
+    try:
+        if not stat.S_ISREG(Path(path).stat().st_mode):
+            return Failure(path, "It is a pipe or a device, not a file.")
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        return Failure(path, f"It can't be read: {error.strerror}.")

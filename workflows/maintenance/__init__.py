@@ -1,0 +1,1 @@
+"""Looking after a workspace: its status, its folders and cleaning it."""

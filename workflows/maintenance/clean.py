@@ -1,0 +1,107 @@
+"""`pipeline clean`: remove what nobody needs. Labels and checkpoints are never touched."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors.files import TEMPORARY_PATTERN, is_abandoned
+from workflows.features.store import feature_sets, find_feature_set, restore_library
+from workflows.library.labels import Labels
+from workflows.library.scan import known_videos
+from workflows.maintenance.status import folder_bytes
+from workflows.runs.checkpoints import RESUME_FILE, is_whole, list_runs
+from workflows.workspace.claims import claim_files, has_lapsed, live_claims
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError, PipelineError
+from workflows.workspace.progress import some_of
+
+
+@dataclass(frozen=True)
+class Removal:
+    path: Path
+    reason: str
+    size_bytes: int
+    # Whose features these are.
+    video: str | None = None
+
+
+def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry_run: bool) -> list[Removal]:
+    workspace = context.workspace
+    if (unused or caches or sets) and not dry_run and live_claims(workspace.claims):
+        raise PipelineError("Another command is at work in this workspace. Clean it when that has ended.")
+    reasons = dict(_leftovers(context))
+    in_use = _ids_in_use(context) if unused else set()
+    videos = {}
+    for path, reason, video in _unused_features(context, in_use) if unused else ():
+        reasons[path], videos[path] = reason, video
+    if caches:
+        reasons |= _caches(context)
+    for name in sets:
+        if (features := find_feature_set(workspace, name)) is None:
+            raise InputError(f"There are no features called {name!r}. `pipeline status` lists them.")
+        reasons[features.folder] = "features that you named"
+    removals = []
+    for path, reason in reasons.items():
+        if reasons.keys().isdisjoint(path.parents):
+            with suppress(FileNotFoundError):
+                size_bytes = folder_bytes(path) if path.is_dir() else path.stat().st_size
+                removals.append(Removal(path, reason, size_bytes, videos.get(path)))
+                if not dry_run:
+                    (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    if not dry_run:
+        if unused:
+            _forget_removed_videos(context, in_use)
+        workspace.manifest.compact(always=True)
+    return removals
+
+
+def _leftovers(context: Context) -> Iterator[tuple[Path, str]]:
+    for path in context.workspace.root.rglob(TEMPORARY_PATTERN):
+        with suppress(FileNotFoundError):
+            if is_abandoned(path):
+                yield path, "half-written by a command that was stopped"
+    for path in filter(has_lapsed, claim_files(context.workspace.claims)):
+        yield path, "claims of a command that was stopped"
+
+
+def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path, str, str]]:
+    for features in feature_sets(context.workspace):
+        stored = {} if features.kind.imported else features.stored()
+        for key, entry in stored.items():
+            if entry.video_id not in in_use:
+                yield features.path(key), "features of videos that have changed or gone", entry.video
+            elif key != entry.video_id and entry.video_id in stored:
+                yield features.path(key), "fast features beside exact ones", entry.video
+
+
+def _ids_in_use(context: Context) -> set[str]:
+    """The videos on disk, and those whose whole folder is away: it may be on a drive that is unplugged."""
+    restore_library(context.workspace)
+    videos = known_videos(context.workspace, context.progress)
+    in_use = {video.id for video in videos if Path(video.path).exists()}
+    for folder in context.workspace.unreachable_sources():
+        if away := [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]:
+            names = some_of([Path(video.path).name for video in away])
+            context.progress.say(f"{folder} can't be reached, and may be on a drive. Keeping the features of {names}.")
+            in_use |= {video.id for video in away}
+    return in_use
+
+
+def _caches(context: Context) -> Iterator[tuple[Path, str]]:
+    workspace = context.workspace
+    for folder in (workspace.prepared, workspace.index, workspace.previews):
+        yield folder, "caches that are made again when needed"
+    for run in list_runs(workspace)[0]:
+        if run.metadata.finished_at and is_whole(run.path):
+            yield run.path.with_name(RESUME_FILE), "optimizer state of finished runs"
+
+
+def _forget_removed_videos(context: Context, in_use: set[str]) -> None:
+    workspace = context.workspace
+    # A renamed video's old name stays, since labels may still use it.
+    Labels(workspace).pin()
+    for path, entry in workspace.manifest.entries("scan").items():
+        if entry.details.get("id") not in in_use and workspace.find(path, entry.details.get("relative", path)) is None:
+            workspace.manifest.record("scan", path, "removed")

@@ -1,0 +1,1 @@
+"""Trained models: checkpoints, settings and presets."""

@@ -1,0 +1,135 @@
+"""A trained model in one self-contained file, and the runs of a workspace."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from extractors.errors import DamagedFileError
+from grounding.models import model_class
+from grounding.moments import Span
+from workflows.features.store import FeatureKind
+from workflows.runs.settings import Settings
+from workflows.runs.tensor_files import read_about, read_tensors, write_tensors
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import some_of
+
+if TYPE_CHECKING:
+    from grounding.models.base import Model
+
+FORMAT_VERSION = 1
+CHECKPOINT_FILE = "model.safetensors"
+RESUME_FILE = "resume.safetensors"
+_WORDS = "pipeline.words"
+
+
+class RunMetadata(BaseModel):
+    """All that a checkpoint says about itself."""
+
+    name: str
+    settings: dict[str, Any]
+    sizes: dict[str, int]
+    features: FeatureKind
+    # Fingerprints of the labels, feature rows and word vectors that it was trained on.
+    inputs: dict[str, str]
+    training_pairs: int
+    validation_pairs: int
+    longest_video_seconds: float
+    # The blind baseline that its training labels give, as shares of a video's length.
+    fixed_span: Span
+    step: int = 0
+    validation: dict[str, float] | None = None
+    # On the same validation pairs: "whole_video", "fixed_span" and, where the features allow it, "zero_shot".
+    baselines: dict[str, dict[str, float]] = {}
+    finished_at: float | None = None
+
+    def beats(self, baseline: str) -> bool | None:
+        """By mIoU on validation; None where the two weren't compared."""
+        if self.validation is None or baseline not in self.baselines:
+            return None
+        return self.validation["mIoU"] > self.baselines[baseline]["mIoU"] + 1e-6
+
+    @property
+    def lost_to_zero_shot(self) -> bool:
+        zero_shot = self.baselines.get("zero_shot")
+        return bool(self.validation and zero_shot and self.validation["mIoU"] < zero_shot["mIoU"] - 1e-6)
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    metadata: RunMetadata
+
+    @classmethod
+    def at(cls, path: Path) -> "Run":
+        return cls(path, RunMetadata(**read_about(path, FORMAT_VERSION)))
+
+    def load(self) -> tuple["Model", list[str]]:
+        """The model, on the CPU and ready to answer, and the words of its table."""
+        from grounding.models.base import Sizes
+
+        tensors, about = read_tensors(self.path, FORMAT_VERSION)
+        metadata = RunMetadata(**about)
+        settings = Settings.of(metadata.settings)
+        words = unpack_words(tensors.pop(_WORDS))
+        model = model_class(settings.model_name)(settings.model, Sizes(**metadata.sizes))
+        set_weights(model, tensors)
+        return model.eval(), words
+
+
+def write_checkpoint(
+    path: Path, metadata: RunMetadata, weights: Mapping[str, np.ndarray], words: Sequence[str]
+) -> None:
+    write_tensors(path, FORMAT_VERSION, {**weights, _WORDS: pack_words(words)}, metadata.model_dump(mode="json"))
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        return bool(read_tensors(path, FORMAT_VERSION))
+    except (DamagedFileError, FileNotFoundError):
+        return False
+
+
+def list_runs(workspace: WorkspaceFolder) -> tuple[list[Run], dict[str, str]]:
+    """The runs with a checkpoint, newest first; and by name, the errors of those whose checkpoint is damaged."""
+    runs, damaged = [], {}
+    for path in workspace.runs.glob(f"*/{CHECKPOINT_FILE}"):
+        try:
+            # A run's folder may have been renamed, or copied from elsewhere.
+            runs.append(Run(path, Run.at(path).metadata.model_copy(update={"name": path.parent.name})))
+        except DamagedFileError as error:
+            damaged[path.parent.name] = str(error)
+    return sorted(runs, key=lambda run: -(run.metadata.finished_at or run.path.stat().st_mtime)), damaged
+
+
+def find_run(workspace: WorkspaceFolder, name_or_path: str) -> Run:
+    """A run of the workspace by name, or any checkpoint by its file or folder."""
+    given = Path(name_or_path)
+    for path in (workspace.runs / name_or_path / CHECKPOINT_FILE, given / CHECKPOINT_FILE, given):
+        if path.is_file():
+            return Run.at(path)
+    names = [run.metadata.name for run in list_runs(workspace)[0]]
+    hint = f"The workspace has {some_of(names, 8)}." if names else f"The workspace {workspace.root} has no runs."
+    raise InputError(f"There is no run or checkpoint {name_or_path!r}. {hint}")
+
+
+def weights_of(model: "Model") -> dict[str, np.ndarray]:
+    return {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in model.state_dict().items()}
+
+
+def set_weights(model: "Model", weights: Mapping[str, np.ndarray]) -> None:
+    import torch
+
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+
+
+def pack_words(words: Sequence[str]) -> np.ndarray:
+    return np.frombuffer("".join(f"{word}\n" for word in words).encode(), np.uint8)
+
+
+def unpack_words(packed: np.ndarray) -> list[str]:
+    return packed.tobytes().decode().split("\n")[:-1]

@@ -1,0 +1,31 @@
+"""How rows are computed. None of it changes what they mean."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors.recipe import Recipe
+from extractors.video import DecoderName
+from workflows.workspace.folder import WorkspaceFolder
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: str = "auto"
+    # The backbone's file, where it can't be downloaded.
+    weights: Path | None = None
+    fast: bool = False
+    decoder: DecoderName = "auto"
+    # None: one worker, or one for each GPU.
+    jobs: int | None = None
+    ray_address: str | None = None
+    retry_failed: bool = False
+    # Of the bare streams among the videos that a command names.
+    frame_rate: float | None = None
+
+    def weights_for(self, workspace: WorkspaceFolder, recipe: Recipe) -> Path | None:
+        """The file that was given now, or else the last one that served this recipe."""
+        return self.weights or next(iter(workspace.recall_paths(f"weights-{recipe.weights_sha256[:16]}")), None)
+
+    def remember_weights(self, workspace: WorkspaceFolder, recipe: Recipe) -> None:
+        if self.weights:
+            workspace.remember_paths(f"weights-{recipe.weights_sha256[:16]}", [self.weights])
