@@ -57,4 +57,7 @@ class Recipe(_Frozen):
         return f"{family}-{hashlib.sha256(meaning.encode()).hexdigest()[:10]}"
 
     def __str__(self) -> str:
-        return f"{self.backbone} {self.layer}, a row every {self.sampling.stride_seconds:g} s ({self.id})"
+        """The backbone's name, and whatever is unusual about the recipe."""
+        unusual = [self.layer] if self.layer == "fc6" else []
+        unusual += [f"every {self.sampling.stride_seconds:g} s"] if self.sampling.stride_seconds != 1 else []
+        return self.backbone + (f" ({', '.join(unusual)})" if unusual else "")

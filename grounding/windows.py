@@ -23,7 +23,7 @@ _SPARE_MOMENTS = 2
 def answer(model: "Model", samples: Sequence[Sample], top: int) -> list[Answer]:
     """The answers to samples that are not pooled yet. The caller sets eval and inference mode."""
     settings = model.settings
-    if settings.pooling == "none":
+    if settings.reads_every_row:
         return [found for batch in _batched(iter(samples)) for found in model.predict(batch, top)]
 
     by_video: dict[int, list[int]] = {}

@@ -2,28 +2,28 @@
 
     result = pipeline.localize("kitchen.mp4", "a woman slices a kiwi")
 
-Everything public is named here.
+Everything public is named in `pipeline._api`.
 """
 
+import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline._api import InputError, Match, Moment, PipelineError, Result, Video, localize, search
-
-__all__ = ["InputError", "Match", "Moment", "PipelineError", "Result", "Video", "localize", "search"]
+    from pipeline._api import *  # noqa: F403
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `pipeline --help` doesn't wait for numpy.
-    if name not in __all__:
-        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
-    from pipeline import _api
-
-    return getattr(_api, name)
+    if name == "__all__" or not name.startswith("_"):
+        api = importlib.import_module("pipeline._api")
+        public = [each for each in vars(api) if not each.startswith("_")]
+        if name in (*public, "__all__"):
+            return vars(api).get(name, public)
+    raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __getattr__("__all__")

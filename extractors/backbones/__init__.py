@@ -69,9 +69,9 @@ def ensure_weights(recipe: Recipe, weights: Path | None = None) -> Path | None:
     return _family(recipe.backbone).find_weights(recipe, weights)
 
 
-def has_text_tower(recipe: Recipe) -> bool:
-    """Whether the recipe's rows can be compared with a sentence without training."""
-    return any(_is_named(family, recipe.backbone) and family.info.has_text_tower for family in _FAMILIES)
+def has_text_tower(backbone: str) -> bool:
+    """Whether the backbone's rows can be compared with a sentence without training."""
+    return any(_is_named(family, backbone) and family.info.has_text_tower for family in _FAMILIES)
 
 
 def load_backbone(

@@ -27,6 +27,13 @@ class ModelSettings(BaseModel):
         default=0.0, ge=0, description="Longer videos are read in windows of this length; 0 reads them whole."
     )
 
+    # Whether training may choose `window_seconds` to suit the labels.
+    fits_window: ClassVar[bool] = False
+
+    @property
+    def reads_every_row(self) -> bool:
+        return self.pooling == "none"
+
     @property
     def text_input(self) -> TextInput:
         """The form in which the model reads a query."""
@@ -84,6 +91,10 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def start_from(self, priors: Priors) -> None:
         """Take in what is known before the first step. Not called on a model that is loaded or resumed."""
+
+    def direction(self, text_embedding: np.ndarray) -> np.ndarray | None:
+        """What a search multiplies unit rows with to find this query, if the model has learnt that."""
+        return None
 
     @abstractmethod
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:

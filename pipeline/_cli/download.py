@@ -1,5 +1,6 @@
 """`pipeline download`."""
 
+import logging
 from typing import Annotated
 
 from typer import Argument
@@ -30,9 +31,8 @@ def download(
             try:
                 path = fetch()
             except DownloadError as error:
-                # The lines after the first advise on flags that this command doesn't have.
-                failed.append({"name": name, "error": str(error).splitlines()[0]})
-                terminal.say(f"Error: {failed[-1]['error']}")
+                failed.append({"name": name, "error": error.reason.splitlines()[0]})
+                terminal.log(logging.ERROR, failed[-1]["error"], None)
             else:
                 ready.append({"name": name, "path": str(path) if path else None})
                 terminal.line(f"{name}: {path or 'needs no download'}")

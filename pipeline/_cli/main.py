@@ -10,7 +10,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from pipeline._cli import answers, demo, download, features, housekeeping, learning
+from pipeline._cli import (
+    catalogues,
+    demo,
+    download,
+    evaluate,
+    extract,
+    import_,
+    localize,
+    maintenance,
+    search,
+    serve,
+    train,
+)
 
 app = typer.Typer(
     name="pipeline",
@@ -48,19 +60,20 @@ def _program(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "localize": answers.localize,
-    "search": answers.search,
-    "extract": features.extract,
-    "import": features.import_,
-    "train": learning.train,
-    "evaluate": learning.evaluate,
-    "serve": answers.serve,
+    "localize": localize.localize,
+    "search": search.search,
+    "extract": extract.extract,
+    "import": import_.import_,
+    "train": train.train,
+    "evaluate": evaluate.evaluate,
+    "serve": serve.serve,
     "demo": demo.demo,
     "download": download.download,
-    "status": housekeeping.status,
-    "clean": housekeeping.clean,
-    "backbones": features.backbones,
-    "presets": learning.presets,
+    "status": maintenance.status,
+    "library": maintenance.library,
+    "clean": maintenance.clean,
+    "backbones": catalogues.backbones,
+    "presets": catalogues.presets,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name, cls=_Command)(_command)

@@ -3,14 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
-
-
-def _usual_rate(rate: float | None) -> float | None:
-    if rate is not None and not 0.001 <= rate <= 1000:
-        raise BadParameter(f"{rate:g} is not from 0.001 to 1000 frames a second.")
-    return rate
-
+from typer import Option
 
 Workspace = Annotated[
     Path | None,
@@ -23,7 +16,7 @@ Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's wei
 Fast = Annotated[bool, Option("--fast", help="Accept quicker, slightly less exact features.")]
 FrameRate = Annotated[
     float | None,
-    Option(metavar="FPS", callback=_usual_rate, help="The rate of bare camera streams, such as .h264. Remembered."),
+    Option(metavar="FPS", help="The rate of bare camera streams, such as .h264. Remembered."),
 ]
 Videos = Annotated[list[Path] | None, Option(metavar="PATH", help="A folder of videos, or one video. Repeatable.")]
 Features = Annotated[
@@ -39,3 +32,4 @@ Clip = Annotated[
 ]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the timeline to a .png, .svg or .pdf.")]
 Export = Annotated[Path | None, Option(metavar="FILE", help="Write the moments to a .csv, .vtt or .edl.")]
+Stride = Annotated[float | None, Option(metavar="SECONDS", help="The time from one row to the next.")]

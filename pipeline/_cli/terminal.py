@@ -1,6 +1,7 @@
 """Results to stdout, messages and progress to stderr, and errors to an exit status."""
 
 import json
+import logging
 import os
 import re
 import signal
@@ -8,17 +9,20 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
+from extractors.errors import Remedy, worded
 from grounding.clock import format_duration
+from pipeline._wording import as_command
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 from workflows.workspace.progress import Progress
 
 if TYPE_CHECKING:
-    from workflows.workspace.context import Context
+    from pipeline._workspace import Workspace
 
 _LOG_EVERY_SECONDS = 15.0
 _BAR_AFTER_SECONDS = 0.5
@@ -28,8 +32,9 @@ class Terminal(Progress):
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
 
-    def say(self, message: str) -> None:
-        _print(_harmless(message), sys.stderr)
+    def log(self, level: int, message: str, remedy: Remedy | None) -> None:
+        prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(level, "")
+        _print(_harmless(prefix + worded(message, remedy, as_command)), sys.stderr)
 
     def line(self, text: str = "") -> None:
         """Part of the result for people, which `--json` leaves out."""
@@ -77,38 +82,37 @@ class Terminal(Progress):
 
 
 @contextmanager
-def running(workspace: Path | None, as_json: bool, debug: bool, **compute: Any) -> Iterator[tuple["Context", Terminal]]:
-    """A command's surroundings. `compute` holds the fields of Compute that its options set."""
+def running(
+    workspace: Path | None, as_json: bool, debug: bool, **compute: Any
+) -> Iterator[tuple["Workspace", Terminal]]:
+    """A command's surroundings. `compute` holds its device, weights and whether it is fast."""
     terminal = Terminal(as_json)
     # A scheduler's polite stop tidies up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with public_errors():
-            from extractors.devices import resolve_device
-            from workflows.workspace.compute import Compute
-            from workflows.workspace.context import Context
-            from workflows.workspace.folder import WorkspaceFolder
+        with public_errors(as_command):
+            from pipeline._workspace import Workspace
 
-            if compute.get("device", "auto") != "auto" and not compute.get("ray_address"):
-                compute["device"] = resolve_device(compute["device"])
-            if compute.get("weights"):
-                compute["weights"] = compute["weights"].absolute()
-            yield Context(WorkspaceFolder(workspace), Compute(**compute), terminal), terminal
+            opened = Workspace(workspace, **compute)
+            opened._context = replace(opened._context, progress=terminal)
+            yield opened, terminal
     except KeyboardInterrupt:
-        _fail(terminal, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
+        _fail(terminal, logging.INFO, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
     except typer.Exit:
         raise
     except Exception as error:
         if debug:
             raise
         if isinstance(error, PipelineError):
-            _fail(terminal, f"Error: {error}", 2 if isinstance(error, InputError) else 1)
-        _fail(terminal, f"Error: unexpected {type(error).__name__}: {error}\n--debug shows where it happened.", 1)
+            _fail(terminal, logging.ERROR, str(error), 2 if isinstance(error, InputError) else 1)
+        _fail(
+            terminal, logging.ERROR, f"unexpected {type(error).__name__}: {error}\n--debug shows where it happened.", 1
+        )
 
 
-def _fail(terminal: Terminal, message: str, status: int) -> NoReturn:
-    terminal.say(message)
-    terminal.finish({"error": message.removeprefix("Error: ")})
+def _fail(terminal: Terminal, level: int, message: str, status: int) -> NoReturn:
+    terminal.log(level, message, None)
+    terminal.finish({"error": message})
     raise typer.Exit(status)
 
 

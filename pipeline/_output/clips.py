@@ -7,7 +7,7 @@ from pathlib import Path
 from extractors.video import CLIP_SUFFIXES, DecoderProcess
 from extractors.video.files import refuse_overwriting
 from pipeline._output.destinations import check_destination, check_replaceable
-from pipeline._output.exports import Hit
+from workflows.answering.results import Match
 from workflows.workspace.errors import InputError
 
 # Two of these, a number and the times fit the 255 bytes that file systems allow.
@@ -22,21 +22,21 @@ def check_clip_path(destination: Path) -> None:
         raise InputError(f"{destination} is a file. Give a folder, or a name that ends in .mp4.")
 
 
-def write_clips(hits: Sequence[Hit], destination: Path, frame_rates: Mapping[str, float] = {}) -> list[Path]:
+def write_clips(matches: Sequence[Match], destination: Path, frame_rates: Mapping[str, float] = {}) -> list[Path]:
     """Cut each moment out, and return the files in the same order.
 
     `clip.mp4` gives that file for one moment, and `clip-1.mp4`, `clip-2.mp4` ... for several.
     A folder, or a name without a suffix, is filled with files named by video, query and time.
     """
     check_clip_path(destination)
-    paths = _clip_paths(hits, destination)
-    videos = {hit.video for hit in hits}
+    paths = _clip_paths(matches, destination)
+    videos = {Path(match.video) for match in matches}
     with DecoderProcess(frame_rates=frame_rates) as decoder:
         for path in paths:
             refuse_overwriting(path, videos)
             check_replaceable(path, lambda file: decoder.probe(file).is_cut_clip, "an earlier clip")
-        for hit, path in zip(hits, paths, strict=True):
-            decoder.cut(hit.video, hit.moment.start_seconds, hit.moment.end_seconds, path)
+        for match, path in zip(matches, paths, strict=True):
+            decoder.cut(match.video, match.moment.start_seconds, match.moment.end_seconds, path)
     return paths
 
 
@@ -44,19 +44,21 @@ def _is_folder(destination: Path) -> bool:
     return not destination.suffix or destination.is_dir()
 
 
-def _clip_paths(hits: Sequence[Hit], destination: Path) -> list[Path]:
-    numbers = [str(number).zfill(len(str(len(hits)))) for number in range(1, len(hits) + 1)]
+def _clip_paths(matches: Sequence[Match], destination: Path) -> list[Path]:
+    numbers = [str(number).zfill(len(str(len(matches)))) for number in range(1, len(matches) + 1)]
     if _is_folder(destination):
         # The number keeps the order, and keeps apart videos and queries whose names come out the same.
-        return [destination / f"{number}_{_describe(hit)}.mp4" for number, hit in zip(numbers, hits, strict=True)]
-    if len(hits) == 1:
+        return [
+            destination / f"{number}_{_describe(match)}.mp4" for number, match in zip(numbers, matches, strict=True)
+        ]
+    if len(matches) == 1:
         return [destination]
     return [destination.with_stem(f"{destination.stem}-{number}") for number in numbers]
 
 
-def _describe(hit: Hit) -> str:
-    times = f"{hit.moment.start_seconds:.1f}s-{hit.moment.end_seconds:.1f}s"
-    return "_".join(filter(None, [_words(hit.video.stem), _words(hit.query), times]))
+def _describe(match: Match) -> str:
+    times = f"{match.moment.start_seconds:.1f}s-{match.moment.end_seconds:.1f}s"
+    return "_".join(filter(None, [_words(Path(match.video).stem), _words(match.query), times]))
 
 
 def _words(text: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +13,9 @@ import numpy as np
 from extractors.video import DecoderProcess
 from extractors.video.files import replacing
 from grounding.clock import format_clock
-from grounding.moments import Answer
 from pipeline._output.destinations import check_destination
 from pipeline._output.exports import one_line
+from workflows.answering.results import Result
 from workflows.workspace.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,32 +60,19 @@ _MOMENTS_SHOWN = 10
 _TICK_STEPS_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
 
 
-@dataclass(frozen=True)
-class Panel:
-    """One answer, drawn along its video. Without a `video` there are no thumbnails."""
-
-    video: Path | None
-    name: str
-    duration_seconds: float
-    query: str
-    answer: Answer
-    # The query's tokens, one for each weight in `answer.word_attention`.
-    words: tuple[str, ...] = ()
-
-
 def check_plot_path(destination: Path) -> None:
     """Refuse a name that the plots would refuse, before any work is done."""
     check_destination(destination, (".png", ".svg", ".pdf"), "a plot")
 
 
-def plot_timelines(panels: Sequence[Panel], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
+def plot_timelines(panels: Sequence[Result], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
     """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words."""
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plot shows from 1 to {MAX_PANELS} answers, not {len(panels)}.")
-    videos = {panel.video: panel.duration_seconds for panel in panels if panel.video}
+    videos = {panel.video: panel.duration_seconds for panel in panels if _has_file(panel)}
     height = sum(sum(_heights(panel).values()) for panel in panels) + _GAP
     with (
-        _drawing(destination, (_WIDTH, height), list(videos)) as figure,
+        _drawing(destination, (_WIDTH, height), list(map(Path, videos))) as figure,
         DecoderProcess(frame_rates=frame_rates) as decoder,
     ):
         strips = {video: _film_strip(decoder, video, duration) for video, duration in videos.items()}
@@ -98,7 +84,7 @@ def plot_timelines(panels: Sequence[Panel], destination: Path, frame_rates: Mapp
                 parts[name] = figure.add_axes((_LEFT / _WIDTH, top / height, _SPAN / _WIDTH, (inches - _GAP) / height))
                 parts[name].set_axis_off()
             _draw_heading(parts["heading"], panel)
-            if panel.video:
+            if "strip" in parts:
                 parts["strip"].imshow(strips[panel.video], aspect="auto")
             if "curves" in parts:
                 _draw_curves(parts["curves"], panel)
@@ -158,20 +144,23 @@ def _drawing(destination: Path, size_inches: tuple[float, float], videos: Sequen
             figure.savefig(temporary, format=destination.suffix[1:].lower())
 
 
-def _heights(panel: Panel) -> dict[str, float]:
-    answer = panel.answer
+def _has_file(panel: Result) -> bool:
+    return Path(panel.video).is_file()
+
+
+def _heights(panel: Result) -> dict[str, float]:
     heights = {
         "heading": _HEADING,
-        "strip": _STRIP + _GAP if panel.video else 0,
-        "curves": _CURVES if answer.curves else 0,
-        "moments": _MOMENT * max(1, len(answer.moments[:_MOMENTS_SHOWN])) + 2 * _GAP,
+        "strip": _STRIP + _GAP if _has_file(panel) else 0,
+        "curves": _CURVES if panel.curves else 0,
+        "moments": _MOMENT * max(1, len(panel.moments[:_MOMENTS_SHOWN])) + 2 * _GAP,
         "axis": _AXIS,
-        "words": _WORDS if answer.word_attention and panel.words else 0,
+        "words": _WORDS if panel.word_attention else 0,
     }
     return {name: inches for name, inches in heights.items() if inches}
 
 
-def _film_strip(decoder: DecoderProcess, video: Path, duration_seconds: float) -> np.ndarray:
+def _film_strip(decoder: DecoderProcess, video: str, duration_seconds: float) -> np.ndarray:
     """As many thumbnails as fit side by side, each from the middle of the time that it lies over."""
     info = decoder.probe(video)
     count = int(np.clip(round(_SPAN / _STRIP * info.height / info.width), 1, 40))
@@ -179,31 +168,33 @@ def _film_strip(decoder: DecoderProcess, video: Path, duration_seconds: float) -
     return np.hstack([np.pad(picture, ((0, 0), (0, 3), (0, 0)), constant_values=255) for picture in pictures])[:, :-3]
 
 
-def _draw_heading(axes: Axes, panel: Panel) -> None:
-    facts = [_shortened(panel.name, 70), format_clock(panel.duration_seconds)]
-    if panel.answer.found is False:
+def _draw_heading(axes: Axes, panel: Result) -> None:
+    facts = [_shortened(Path(panel.video).name, 70), format_clock(panel.duration_seconds)]
+    if panel.found is False:
         facts.append("probably not in this video")
     axes.text(0, 0.42, _shortened(panel.query, 90), fontsize=12.5, fontweight="bold")
     axes.text(0, 0.06, "  ·  ".join(facts), color=_GREY)
 
 
-def _draw_curves(axes: Axes, panel: Panel) -> None:
+def _draw_curves(axes: Axes, panel: Result) -> None:
     _lay_along_time(axes, panel.duration_seconds)
-    for best in panel.answer.moments[:1]:
+    for best in panel.moments[:1]:
         axes.axvspan(best.start_seconds, best.end_seconds, color=_BEST, alpha=0.16, linewidth=0)
-    for number, (name, curve) in enumerate(panel.answer.curves.items()):
+    for number, curve in enumerate(panel.curves):
         marker = "o" if len(curve.values) == 1 else ""
-        axes.plot(curve.times_seconds, curve.values, marker=marker, color=_colour(number), linewidth=1.6, label=name)
+        axes.plot(
+            curve.times_seconds, curve.values, marker=marker, color=_colour(number), linewidth=1.6, label=curve.name
+        )
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.22 * (high - low))  # Room for the legend.
     axes.locator_params(axis="y", nbins=4)
     axes.tick_params(labelbottom=False, labelsize=8)
-    axes.legend(loc="upper right", ncols=len(panel.answer.curves), borderaxespad=0, fontsize=8.5)
+    axes.legend(loc="upper right", ncols=len(panel.curves), borderaxespad=0, fontsize=8.5)
 
 
-def _draw_moments(axes: Axes, panel: Panel) -> None:
+def _draw_moments(axes: Axes, panel: Result) -> None:
     _lay_along_time(axes, panel.duration_seconds)
-    moments = panel.answer.moments[:_MOMENTS_SHOWN]
+    moments = panel.moments[:_MOMENTS_SHOWN]
     axes.set_ylim(max(1, len(moments)) - 0.35, -0.65)
     axes.set_yticks(range(len(moments)), [f"#{rank}" for rank in range(1, len(moments) + 1)])
     for row, moment in enumerate(moments):
@@ -231,13 +222,13 @@ def _lay_along_time(axes: Axes, duration_seconds: float) -> None:
     axes.tick_params(length=0, pad=5)
 
 
-def _draw_words(axes: Axes, panel: Panel) -> None:
+def _draw_words(axes: Axes, panel: Result) -> None:
     """The query word by word, each on a ground as strong as the attention that it got."""
     from matplotlib.colors import to_rgba
 
-    weights = panel.answer.word_attention or ()
+    weights = [weight for _, weight in panel.word_attention]
     previous = axes.text(0, 0.6, "attention to words", color=_GREY, va="center_baseline")
-    for word, weight in zip(panel.words, weights, strict=False):
+    for word, weight in panel.word_attention:
         ground = {"boxstyle": "round,pad=0.28", "linewidth": 0}
         strength = float(np.clip(weight / (max(weights) or 1), 0, 1))
         previous = axes.annotate(

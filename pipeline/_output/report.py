@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from extractors.files import write_bytes
 from extractors.video import DecoderProcess
 from grounding.clock import format_clock
 from grounding.moments import Moment, Span
-from workflows.datasets.dataset import Pair
+from workflows.answering.scoring import Answers, score
+from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate import Evaluation
 from workflows.workspace.progress import counted, some_of
 
@@ -39,58 +39,57 @@ img { max-width: 32%; border-radius: 4px; margin-right: 1% }
 """
 
 
-def caption(summary: dict[str, Any]) -> str:
-    counts = f"{counted(summary['pairs'], 'pair')} in {counted(summary['videos'], 'video')}"
-    return f"{summary['model']}: {counts}, in percent. An IoU exactly at a threshold is a {summary['ties']}."
+def caption(evaluation: Evaluation) -> str:
+    counts = f"{counted(evaluation.pairs, 'pair')} in {counted(evaluation.videos, 'video')}"
+    return f"{evaluation.model}: {counts}, in percent. An IoU exactly at a threshold is a {evaluation.ties}."
 
 
-def metrics_table(summary: dict[str, Any]) -> list[list[str]]:
+def metrics_table(evaluation: Evaluation) -> list[list[str]]:
     rows = [["metric", "result", "95% interval", "whole video", "best fixed span"]]
-    for name, value in summary["metrics"].items():
-        interval = "{:.2f} to {:.2f}".format(*summary["intervals"][name]) if summary["intervals"] else "-"
-        baselines = (f"{summary['baselines'][baseline][name]:.2f}" for baseline in ("whole_video", "fixed_span"))
+    for name, value in evaluation.metrics.items():
+        interval = "{:.2f} to {:.2f}".format(*evaluation.intervals[name]) if evaluation.intervals else "-"
+        baselines = (f"{evaluation.baselines[baseline][name]:.2f}" for baseline in ("whole_video", "fixed_span"))
         rows.append([name, f"{value:.2f}", interval, *baselines])
     return rows
 
 
-def length_table(summary: dict[str, Any]) -> list[list[str]]:
+def length_table(evaluation: Evaluation) -> list[list[str]]:
     return [["moment length", "pairs", *_BY_LENGTH_METRICS]] + [
         [length, f"{scores['pairs']:,}", *(f"{scores[name]:.2f}" for name in _BY_LENGTH_METRICS)]
-        for length, scores in summary["by_length"].items()
+        for length, scores in evaluation.by_length.items()
     ]
 
 
-def footnotes(summary: dict[str, Any]) -> list[str]:
-    span = summary["fixed_span"]
+def footnotes(evaluation: Evaluation) -> list[str]:
+    span = evaluation.fixed_span
     notes = [
-        "The interval comes from resampling videos." if summary["intervals"] else "One video gives no interval.",
+        "The interval comes from resampling videos." if evaluation.intervals else "One video gives no interval.",
         f"The best fixed span is {span['start']:.0%} to {span['end']:.0%} of every video, from {span['from']}.",
     ]
-    if summary["durations_estimated"]:
+    if evaluation.durations_estimated:
         notes.append("Where nothing gives a video's duration, the baselines take the end of its last label for it.")
-    if missing := summary["missing_videos"]:
+    if missing := evaluation.missing_videos:
         notes.append(f"{counted(len(missing), 'video')} had no features: {some_of(missing)}.")
     return notes
 
 
-def write_report(evaluation: Evaluation, destination: Path) -> None:
+def write_report(evaluation: Evaluation, dataset: Dataset, answers: Answers, destination: Path) -> None:
     """One file that needs nothing else, and has no script."""
-    summary, overlaps = evaluation.summary, evaluation.scores.by_pair["mIoU"]
+    overlaps = score(dataset.pairs, answers, evaluation.ties).by_pair["mIoU"]
     # Of equal misses, those that the model was surest of come first.
-    confidence = [moments[0].score if moments else -np.inf for moments in evaluation.answers]
+    confidence = [moments[0].score if moments else -np.inf for moments in answers]
     worst = [index for index in np.lexsort((np.negative(confidence), overlaps)) if overlaps[index] < 0.5]
-    with evaluation.dataset.context.decoder() as decoder:
+    with dataset.context.decoder() as decoder:
         misses = [
-            _miss(decoder, evaluation.dataset.pairs[index], evaluation.answers[index], overlaps[index])
-            for index in worst[:_MISSES_SHOWN]
+            _miss(decoder, dataset.pairs[index], answers[index], overlaps[index]) for index in worst[:_MISSES_SHOWN]
         ]
     page = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f"<title>Evaluation of {escape(summary['model'])}</title><style>{_STYLE}</style>",
-        f"<h1>Evaluation</h1><p>{escape(caption(summary))}</p>",
-        _table(metrics_table(summary)),
-        _table(length_table(summary)),
-        *(f"<p>{escape(note)}</p>" for note in footnotes(summary)),
+        f"<title>Evaluation of {escape(evaluation.model)}</title><style>{_STYLE}</style>",
+        f"<h1>Evaluation</h1><p>{escape(caption(evaluation))}</p>",
+        _table(metrics_table(evaluation)),
+        _table(length_table(evaluation)),
+        *(f"<p>{escape(note)}</p>" for note in footnotes(evaluation)),
         "<h2>Worst misses</h2>",
         f"<p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
         *misses,
@@ -125,11 +124,11 @@ def _miss(decoder: DecoderProcess, pair: Pair, moments: Sequence[Moment], overla
 
 
 def _pictures(decoder: DecoderProcess, pair: Pair, span: Span) -> str:
-    if pair.source is None or not pair.source.video.size_bytes:
+    if pair.features is None or not pair.features.video.file:
         return ""
     with suppress(VideoError):
         times = np.interp((0.15, 0.5, 0.85), (0, 1), span).tolist()
-        frames = decoder.thumbnails(Path(pair.source.video.path), times, _THUMBNAIL_HEIGHT)
+        frames = decoder.thumbnails(Path(pair.features.video.path), times, _THUMBNAIL_HEIGHT)
         return "".join(
             f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg(f)).decode()}">' for f in frames
         )

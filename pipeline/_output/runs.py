@@ -2,25 +2,19 @@
 
 from contextlib import suppress
 
-from workflows.runs.checkpoints import Run, RunMetadata
+from extractors.errors import Option, Remedy, Wording, worded
+from workflows.runs.checkpoints import Run
 from workflows.training.metrics_log import read_records
 
 BASELINE_NAMES = {"zero_shot": "zero-shot", "fixed_span": "best fixed span", "whole_video": "whole video"}
 CURVES_FILE = "curves.png"
 
 
-def verdict(metadata: RunMetadata) -> str:
-    if metadata.validation is None:
-        return "Nothing was validated, so how good this model is, is unknown. Label five videos or more, or give --val."
-    if not (metadata.beats("fixed_span") and metadata.beats("whole_video")):
-        outcome = "It did not beat answers that never look at the video. It needs more labels."
-    elif metadata.beats("zero_shot") is False:
-        outcome = "It did not beat zero-shot. More labels may help."
-    else:
-        outcome = f"It beat {'zero-shot and ' if metadata.beats('zero_shot') else ''}the answers that never look at the video."
-    return outcome + (
-        f" Zero-shot goes on answering unless you say --run {metadata.name}." if metadata.lost_to_zero_shot else ""
-    )
+def verdict(name: str, shortcoming: str | None, wording: Wording) -> str:
+    if shortcoming is None:
+        return "It beat every baseline on validation, so it answers from now on."
+    text = "More labelled videos may help (five give it a validation). Until then it answers only with {}."
+    return worded(f"It {shortcoming}.", Remedy(text, Option("run", name)), wording)
 
 
 def draw_learning_curves(run: Run) -> None:

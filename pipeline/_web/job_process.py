@@ -6,18 +6,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from extractors.errors import Remedy, worded
 from extractors.processes import end_with
-from extractors.recipe import Recipe
-from workflows.datasets.dataset import library
-from workflows.features.store import FeatureKind
-from workflows.search.shelf import gather
-from workflows.workspace.compute import Compute
-from workflows.workspace.context import Context
+from pipeline._output.runs import verdict
+from pipeline._wording import as_command
+from pipeline._workspace import Workspace
+from workflows.answering.selection import ModelChoice, select_model
+from workflows.features.finding import FeatureFinder
 from workflows.workspace.errors import PipelineError, public_errors
-from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress, counted
 
 
@@ -28,8 +26,8 @@ def _report(**fields: Any) -> None:
 
 
 class _Reported(Progress):
-    def say(self, message: str) -> None:
-        _report(log=message)
+    def log(self, level: int, message: str, remedy: Remedy | None) -> None:
+        _report(log=worded(message, remedy, as_command))
 
     @contextmanager
     def task(self, name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:
@@ -45,36 +43,30 @@ class _Reported(Progress):
         yield advance
 
 
-def _extract(context: Context, recipe: dict[str, Any]) -> None:
-    retrying = replace(context, compute=replace(context.compute, retry_failed=True))
-    kind = FeatureKind.of(Recipe.model_validate(recipe))
-    items, failures = gather(retrying, kind, library(context), with_other_imports=False)
-    _report(outcome=f"{counted(len(items), 'video')} ready to search.")
+def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
+    with workspace._running(retry_failed=True) as context:
+        finder = FeatureFinder(context)
+        selection = select_model(finder, ModelChoice(run, zero_shot), finder.library)
+        found, failures = finder.ensure(selection.sets, finder.library, verify=False)
+    _report(outcome=f"{counted(len(found), 'video')} ready to search.")
     if failures:
         raise PipelineError("\n".join([f"{counted(len(failures), 'video')} failed:", *map(str, failures[:10])]))
 
 
-def _train(context: Context, features: str | None) -> None:
-    from pipeline._output.runs import verdict
-    from workflows.training.plan import TrainingRequest
-    from workflows.training.stage import train
-
-    if trained := train(context, TrainingRequest(features=features)):
-        _report(run=trained.run.metadata.name, outcome=verdict(trained.run.metadata))
+def _train(workspace: Workspace, features: str | None) -> None:
+    if run := workspace.train(features=features):
+        _report(run=run.name, outcome=verdict(run.name, run.shortcoming, lambda _: "the model menu"))
 
 
 def main() -> None:
     order = json.loads(sys.argv[1])
     end_with(order["server"])
-    weights = order["compute"]["weights"]
     try:
-        with public_errors():
-            compute = Compute(**order["compute"] | {"weights": Path(weights) if weights else None})
-            context = Context(WorkspaceFolder(order["workspace"]), compute, _Reported())
-            if order["kind"] == "extract":
-                _extract(context, **order["arguments"])
-            else:
-                _train(context, **order["arguments"])
+        with public_errors(as_command):
+            workspace = Workspace(order["workspace"], **order["compute"])
+            workspace._context = replace(workspace._context, progress=_Reported())
+            work: Callable[..., None] = _extract if order["kind"] == "extract" else _train
+            work(workspace, **order["arguments"])
     except PipelineError as error:
         _report(error=str(error))
 

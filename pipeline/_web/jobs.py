@@ -1,6 +1,5 @@
 """Extraction and training as the page starts them: one at a time, in a process that can be stopped."""
 
-import dataclasses
 import json
 import os
 import subprocess
@@ -31,7 +30,7 @@ class Jobs:
             "kind": kind,
             "server": os.getpid(),
             "workspace": self._context.workspace.root,
-            "compute": dataclasses.asdict(self._context.compute),
+            "compute": {name: getattr(self._context.compute, name) for name in ("device", "fast", "weights")},
             "arguments": arguments,
         }
         with self._lock:

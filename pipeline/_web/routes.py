@@ -4,25 +4,25 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import FileResponse
 
+from grounding.annotations.predictions import moment_fields
 from grounding.clock import format_clock
 from grounding.queries import clean_query
 from pipeline._web import schemas
 from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media
 from pipeline._web.state import ServerState
+from workflows.answering.results import Match, SearchResult
 from workflows.library.labels import Label, Labels
 from workflows.library.names import match_labelled
 from workflows.library.scan import VideoFile
-from workflows.localize import raw_video_recipe
 from workflows.maintenance.status import run_status
 from workflows.runs.checkpoints import list_runs
-from workflows.search.searcher import Found
 from workflows.workspace.errors import InputError
 
 _MOST_CURVE_POINTS = 1200
@@ -42,9 +42,9 @@ def _add_videos(router: APIRouter, state: ServerState, media: Media) -> None:
     def list_videos(choice: Annotated[schemas.ModelChoice, Query()]) -> schemas.Library:
         """The workspace's videos, after a new look at its folders."""
         state.rescan()
-        ready, names = state.ready(choice.run, choice.zero_shot), _names(state)
-        videos = [schemas.Video(id=id_, name=name, ready=id_ in ready) for id_, name in names.items()]
-        return schemas.Library(model=state.answerer(choice.run, choice.zero_shot).name, videos=videos)
+        selection, ready = state.ready(choice.choice)
+        videos = [schemas.LibraryVideo(id=id_, name=name, ready=id_ in ready) for id_, name in _names(state).items()]
+        return schemas.Library(model=selection.name, videos=videos)
 
     @router.get("/videos/{video_id}/file", response_class=FileResponse)
     def video_file(video_id: str) -> FileResponse:
@@ -62,14 +62,20 @@ def _add_videos(router: APIRouter, state: ServerState, media: Media) -> None:
     def search(request: schemas.SearchRequest) -> schemas.SearchResult:
         """Ranked moments in one video, or in all that are ready."""
         video = None if request.video is None else _video(state, request.video)
-        found = state.search(request.query, video, request.run, request.zero_shot, request.top)
-        answerer, names = state.answerer(request.run, request.zero_shot), _names(state)
+        result = state.search(request.query, video, request.choice, request.top)
+        if not result.matches:
+            raise InputError(str(result.note))
+        ids, names = {video.path: id_ for id_, video in state.videos.items()}, _names(state)
+        left_out = result.left_out if isinstance(result, SearchResult) else ()
         return schemas.SearchResult(
-            query=clean_query(request.query),
-            model=answerer.name,
-            found=found[0].answer.found if found else None,
-            note=answerer.encoder.caveat(request.query),
-            moments=[_moment(one, names) for one in found],
+            query=result.query,
+            model=result.model,
+            found=result.found,
+            note=result.note,
+            moments=[_moment(match, ids[match.video], names) for match in result.matches],
+            covered=result.covered if isinstance(result, SearchResult) else 1,
+            left_out=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in left_out],
+            passed_over=[schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
         )
 
 
@@ -145,10 +151,10 @@ def _add_work(router: APIRouter, state: ServerState, jobs: Jobs) -> None:
     @router.post("/job", status_code=202)
     def start_job(request: schemas.JobRequest) -> schemas.Job:
         """Extract the features that the chosen model reads, or train on them as a bare `pipeline train` does."""
+        selection, ready = state.ready(request.choice)
         if request.kind == "extract":
-            recipe = raw_video_recipe(state.answerer(request.run, request.zero_shot))
-            return jobs.start("extract", recipe=recipe.model_dump(mode="json"))
-        sets = [item.features.kind.id for item in state.ready(request.run, request.zero_shot).values()]
+            return jobs.start("extract", run=selection.run and selection.name, zero_shot=selection.run is None)
+        sets = [own.feature_set.kind.id for own in ready.values()]
         return jobs.start("train", features=max(set(sets), key=sets.count, default=None))
 
     @router.get("/job")
@@ -178,20 +184,12 @@ def _names(state: ServerState) -> dict[str, str]:
     return {id_: video.path.removeprefix(shared) for id_, video in videos.items()}
 
 
-def _moment(found: Found, names: dict[str, str]) -> schemas.Moment:
+def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Moment:
     curve = None
-    for name, full in list(found.answer.curves.items())[:1]:
+    for full in match.curves[:1]:
         # The highest value of each stretch, so that a short peak in a long video stays in the picture.
         firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
-        values = np.maximum.reduceat(full.values.astype(float), firsts)
-        curve = schemas.Curve(name=name, times=full.times_seconds[firsts].tolist(), values=values.round(5).tolist())
-    video, moment = found.item.video, found.moment
-    return schemas.Moment(
-        video=video.id,
-        name=names.get(video.id, video.path),
-        duration=found.item.source.duration_seconds,
-        start=moment.start_seconds,
-        end=moment.end_seconds,
-        score=moment.score,
-        curve=curve,
-    )
+        times, values = np.take(full.times_seconds, firsts), np.maximum.reduceat(full.values, firsts)
+        curve = schemas.Curve(name=full.name, times=times.tolist(), values=values.round(5).tolist())
+    fields: dict[str, Any] = moment_fields(match.moment)
+    return schemas.Moment(video=video_id, name=names[video_id], duration=match.duration_seconds, curve=curve, **fields)

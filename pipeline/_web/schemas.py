@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
+from workflows.answering import selection
+
 # A file's name need not be valid Unicode, and JSON must be.
 Name = Annotated[str, PlainSerializer(lambda text: text.encode(errors="replace").decode(), return_type=str)]
 
@@ -17,6 +19,10 @@ class ModelChoice(_Request):
 
     run: str | None = None
     zero_shot: bool = False
+
+    @property
+    def choice(self) -> selection.ModelChoice:
+        return selection.ModelChoice(self.run, self.zero_shot)
 
 
 class SearchRequest(ModelChoice):
@@ -45,7 +51,7 @@ class Label(BaseModel):
     query: str
 
 
-class Video(BaseModel):
+class LibraryVideo(BaseModel):
     id: str
     name: Name
     ready: bool = Field(description="Whether it has the features that the chosen model reads.")
@@ -53,7 +59,7 @@ class Video(BaseModel):
 
 class Library(BaseModel):
     model: str
-    videos: list[Video]
+    videos: list[LibraryVideo]
 
 
 class Curve(BaseModel):
@@ -72,12 +78,25 @@ class Moment(BaseModel):
     curve: Curve | None
 
 
+class LeftOut(BaseModel):
+    video: Name
+    error: Name
+
+
+class PassedOver(BaseModel):
+    run: str
+    reason: str
+
+
 class SearchResult(BaseModel):
     query: str
     model: str
     found: bool | None
     note: str | None
     moments: list[Moment]
+    covered: int = Field(description="How many videos were searched.")
+    left_out: list[LeftOut]
+    passed_over: list[PassedOver]
 
 
 class Run(BaseModel):
@@ -87,6 +106,7 @@ class Run(BaseModel):
     validation_pairs: int
     validation: dict[str, float] | None
     baselines: dict[str, dict[str, float]]
+    shortcoming: str | None = Field(description="Why it doesn't answer by default; null if it does.")
 
 
 class Job(BaseModel):

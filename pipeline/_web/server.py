@@ -23,17 +23,24 @@ from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media
 from pipeline._web.routes import api_routes
 from pipeline._web.state import ServerState
+from pipeline._wording import as_command
+from pipeline._workspace import Workspace
 from workflows.features.extraction.request import scan_sources
-from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
 def serve_page(
-    context: Context, sources: Sequence[Path], host: str, port: int, token: str | None, announce: Callable[[str], None]
+    workspace: Workspace,
+    sources: Sequence[Path],
+    host: str,
+    port: int,
+    token: str | None,
+    announce: Callable[[str], None],
 ) -> None:
+    context = workspace._context
     if sources:
         for failure in scan_sources(context, sources)[1]:
-            context.progress.say(f"Warning: {failure}")
+            context.progress.warn(str(failure))
     token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -42,7 +49,7 @@ def serve_page(
             f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from error
     with listener, closing(Jobs(context)) as jobs, closing(Media(context.workspace)) as media:
-        app = _application(ServerState(context), jobs, media)
+        app = _application(ServerState(workspace), jobs, media)
         app.add_middleware(Guard, token=token, only_loopback_hosts=is_loopback(host))
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
@@ -77,7 +84,7 @@ def _application(state: ServerState, jobs: Jobs, media: Media) -> FastAPI:
 
 def _explain(_: Request, error: Exception) -> JSONResponse:
     try:
-        with public_errors():
+        with public_errors(as_command):
             raise error
     except PipelineError as public:
         return JSONResponse(

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.support.models import make_model, make_samples, pooled
-from workflows.answering.models import model_answers
+from workflows.answering.models import network_answers
 from workflows.runs.training_settings import TrainingSettings
 from workflows.training.optimization import Optimization
 from workflows.training.ranks import Ranks
@@ -53,15 +53,17 @@ def test_a_halved_step_has_the_whole_batchs_loss_and_gradient(error, all_labelle
 @pytest.mark.parametrize("error", ERRORS.values(), ids=ERRORS)
 def test_halved_answers_are_the_same_and_in_order(error):
     def starts(room):
-        answers = model_answers(model_with_room_for(room, error), make_samples(LENGTHS), 1)
+        answers = network_answers(model_with_room_for(room, error), make_samples(LENGTHS), 1)
         return [answer.moments[0].start_seconds + answer.moments[0].score for answer in answers]
 
     assert starts(2) == pytest.approx(starts(5), abs=1e-4)
 
 
-@pytest.mark.parametrize("use", [step, lambda model, samples: model_answers(model, samples, 1)], ids=["step", "answer"])
+@pytest.mark.parametrize(
+    "use", [step, lambda model, samples: network_answers(model, samples, 1)], ids=["step", "answer"]
+)
 def test_no_room_at_all_is_explained_and_other_errors_pass(use):
-    with pytest.raises(PipelineError, match=r"ran out of memory.*--device cpu"):
+    with pytest.raises(PipelineError, match=r"ran out of memory.*device"):
         use(model_with_room_for(0, ERRORS["mps"]), make_samples())
     with pytest.raises(RuntimeError, match="shapes"):
         use(model_with_room_for(1, RuntimeError("shapes cannot be multiplied")), make_samples())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from extractors.devices import is_out_of_memory
+from extractors.errors import Option, Remedy
 from workflows.workspace.errors import PipelineError
 
 T = TypeVar("T")
@@ -24,7 +25,8 @@ def in_halves(compute: Callable[[Sequence[T]], R], batch: Sequence[T]) -> list[R
                 raise
             if len(part) == 1:
                 raise PipelineError(
-                    "The GPU ran out of memory on a single query. Close other programs on it, or use --device cpu."
+                    "The GPU ran out of memory on a single query.",
+                    Remedy("Close other programs on it, or use {}.", Option("device", "cpu")),
                 ) from error
             # The next try starts outside this block, since the error's traceback holds the failed one's tensors.
             size = math.ceil(len(part) / 2)

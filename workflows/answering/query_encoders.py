@@ -4,21 +4,28 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from extractors.backbones import TextTower, load_text_tower
 from extractors.downloads import cache_folder
+from extractors.errors import Option, Remedy, Stage
 from extractors.recipe import Recipe
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import bank_sentences, combine, prompts
 from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
+from workflows.features.store import FeatureKind
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
 from workflows.workspace.progress import Progress, some_of
 
-# Fewer are encoded sooner than a large cache is searched.
+if TYPE_CHECKING:
+    from grounding.models.base import ModelSettings
+
+# Below this many queries, encoding is faster than opening the cache.
 _FEWEST_CACHED = 16
 _MOST_TOWER_WORDS = 48
 
@@ -31,7 +38,7 @@ class QueryEncoder(Protocol):
 
     def can_read(self, query: str) -> bool: ...
 
-    def caveat(self, query: str) -> str | None:
+    def note(self, query: str) -> str | None:
         """What a person should know about how this query is understood."""
 
 
@@ -50,9 +57,9 @@ class WordEncoder:
     def can_read(self, query: str) -> bool:
         return any(word in self._id_of for word in self.tokens(query))
 
-    def caveat(self, query: str) -> str | None:
+    def note(self, query: str) -> str | None:
         if not self.can_read(query):
-            return "The model knows none of these words. Reword the query, or try --zero-shot."
+            return "The model knows none of these words. Reword the query, or ask zero-shot."
         if unknown := [word for word in dict.fromkeys(self.tokens(query)) if word not in self._id_of]:
             return f"The model doesn't know the words: {some_of(unknown)}."
         return f"Only the first {MOST_WORDS} words were read." if len(self.tokens(query)) == MOST_WORDS else None
@@ -65,7 +72,7 @@ class _WholeSentences:
     def can_read(self, query: str) -> bool:
         return True
 
-    def caveat(self, query: str) -> str | None:
+    def note(self, query: str) -> str | None:
         if len(query.split()) > _MOST_TOWER_WORDS:
             return f"The model reads about the first {_MOST_TOWER_WORDS} words of a query. A shorter one does better."
         if any(letter.isalpha() and not unicodedata.name(letter, "").startswith("LATIN") for letter in query):
@@ -79,6 +86,17 @@ class TextTowerEncoder(_WholeSentences):
     def __init__(self, recipe: Recipe, weights: Path | None, device: str, progress: Progress) -> None:
         self._recipe, self._weights, self._device, self._progress = recipe, weights, device, progress
         self._cache = text_tower_cache(recipe)
+
+    @classmethod
+    def of(cls, context: Context, kind: FeatureKind, who: str) -> "TextTowerEncoder":
+        if kind.recipe is None or not kind.has_text_tower:
+            text = "Run {}." if kind.recipe else "Run {}, or import them with {} if they are exactly a backbone's."
+            raise InputError(
+                f"{who} needs features with a text tower, and there is none for {kind}.",
+                Remedy(text, Stage("extract", Option("backbone", "siglip2")), Option("recipe")),
+            )
+        weights = context.compute.weights_for(context.workspace, kind.recipe)
+        return cls(kind.recipe, weights, context.compute.device, context.progress)
 
     def encode(self, queries: Sequence[str]) -> list[Query]:
         wordings = [prompts(query) for query in queries]
@@ -99,7 +117,10 @@ class TextTowerEncoder(_WholeSentences):
         return load_text_tower(self._recipe, weights=self._weights, device=self._device)
 
     def _through_tower(self, texts: Sequence[str]) -> np.ndarray:
-        return self._tower.encode(list(texts))
+        vectors = self._tower.encode(list(texts))
+        while self._tower.warnings:
+            self._progress.warn(self._tower.warnings.pop(0))
+        return vectors
 
 
 class SentenceModelEncoder(_WholeSentences):
@@ -116,3 +137,11 @@ class SentenceModelEncoder(_WholeSentences):
     @cached_property
     def _encoder(self) -> SentenceEncoder:
         return SentenceEncoder()
+
+
+def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind, words: Sequence[str]) -> QueryEncoder:
+    if settings.text_input == "words":
+        return WordEncoder(words, settings.tokenizer)
+    if settings.text_input == "text_tower":
+        return TextTowerEncoder.of(context, kind, "This model")
+    return SentenceModelEncoder(context.progress)

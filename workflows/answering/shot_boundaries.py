@@ -1,52 +1,58 @@
-"""Moving a moment's ends from the edges of rows onto the very frames where the video cuts."""
+"""A refiner that moves a moment's ends from the edges of rows onto the frames where the shot changes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video import DecoderProcess
-from grounding.moments import Moment
-from grounding.samples import Timeline
 from grounding.zero_shot import unit
+from workflows.answering.candidates import Candidate, Stretch
+from workflows.workspace.context import Context
 
 # Each end costs decoding from a key frame, so after the best moment only a few likely ones are looked at.
-MOST_SHARPENED = 5
+_MOST_REFINED = 5
 _LEAST_SCORE = 0.25
 # And only where the rows change by this many times their median change.
 _LEAST_CHANGE = 1.5
 _LONGEST_GAP_SECONDS = 4.0
+# Answers come in steps of about a second, also where the rows are finer.
+_NEAR_SECONDS = 0.499
 
 
-class Cuts:
-    """One video's cuts, each looked for when a moment first ends near it."""
+class ShotBoundaries:
+    def __init__(self, context: Context) -> None:
+        self._decoder = context.decoder()
+        self._found: dict[tuple[str, float, float], float | None] = {}
 
-    def __init__(self, path: Path, timeline: Timeline) -> None:
-        self._path = path
-        rows, centres = unit(timeline.rows), timeline.spans_seconds.mean(axis=1)
-        changes = 1 - np.einsum("td,td->t", rows[:-1], rows[1:])
-        stands_out = changes > _LEAST_CHANGE * np.median(changes) if len(changes) else False
-        before = np.flatnonzero(stands_out & (np.diff(centres) <= _LONGEST_GAP_SECONDS))
-        # By the edge between two rows, the times of the frames that they were made from.
-        edges = timeline.spans_seconds[:, 1].tolist()
-        self._gaps = {round(edges[row], 4): centres[row : row + 2].tolist() for row in before}
-        self._found: dict[float, float | None] = {}
+    def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
+        refined = list(ranked)
+        for place, candidate in enumerate(ranked[:_MOST_REFINED]):
+            moment, stretch = candidate.moment, candidate.stretch
+            if stretch.features.video.file and (place == 0 or moment.score >= _LEAST_SCORE):
+                start, end = self._boundaries(stretch, (moment.start_seconds, moment.end_seconds))
+                if start < end:
+                    refined[place] = replace(candidate, moment=replace(moment, start_seconds=start, end_seconds=end))
+        return refined
 
-    def sharpen(self, moments: Sequence[Moment], decoder: DecoderProcess, first_rank: int = 1) -> tuple[Moment, ...]:
-        sharpened = list(moments)
-        for place, moment in enumerate(moments):
-            rank = first_rank + place
-            if rank == 1 or (rank <= MOST_SHARPENED and moment.score >= _LEAST_SCORE):
-                start, end = (self._cut_at(edge, decoder) for edge in (moment.start_seconds, moment.end_seconds))
-                sharpened[place] = replace(moment, start_seconds=start, end_seconds=end) if start < end else moment
-        return tuple(sharpened)
+    def _boundaries(self, stretch: Stretch, ends_seconds: Sequence[float]) -> list[float]:
+        rows, spans = unit(stretch.timeline.rows), stretch.timeline.spans_seconds + stretch.start_seconds
+        if len(rows) < 2:
+            return list(ends_seconds)
+        centres, changes = spans.mean(axis=1), 1 - np.einsum("td,td->t", rows[:-1], rows[1:])
+        stands_out = (changes > _LEAST_CHANGE * np.median(changes)) & (np.diff(centres) <= _LONGEST_GAP_SECONDS)
+        boundaries = []
+        for end in ends_seconds:
+            near = np.flatnonzero(stands_out & (np.abs(spans[:-1, 1] - end) < _NEAR_SECONDS))
+            before = near[changes[near].argmax()] if len(near) else None
+            cut = None if before is None else self._cut(stretch, *centres[before : before + 2].tolist())
+            boundaries.append(cut or end)
+        return boundaries
 
-    def _cut_at(self, edge_seconds: float, decoder: DecoderProcess) -> float:
-        edge = round(edge_seconds, 4)
-        if gap := self._gaps.pop(edge, None):
-            with suppress(VideoError):  # The answer stands without its file.
-                self._found[edge] = decoder.find_cut(self._path, *gap)
-        return self._found.get(edge) or edge_seconds
+    def _cut(self, stretch: Stretch, after_seconds: float, before_seconds: float) -> float | None:
+        video = stretch.features.video
+        if (key := (video.id, after_seconds, before_seconds)) not in self._found:
+            with suppress(VideoError):
+                self._found[key] = self._decoder.find_cut(video.path, after_seconds, before_seconds)
+        return self._found.get(key)

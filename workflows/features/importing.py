@@ -1,4 +1,4 @@
-"""`pipeline import`: other people's features, one video at a time."""
+"""The import stage: other people's features, one video at a time."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from extractors.backbones import resolve_recipe
+from extractors.errors import Option, Remedy, Stage
 from extractors.hdf5 import Spool
 from extractors.recipe import Recipe
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, feature_sets
@@ -33,10 +34,12 @@ Sources = list[tuple[str, Callable[[], Any]]]
 
 @dataclass(frozen=True)
 class Import:
-    features: FeatureSet
+    """How many videos an import stored, and how many were there already."""
+
+    name: str
     imported: int
     cached: int
-    failed: list[Failure]
+    failed: tuple[Failure, ...]
 
 
 def import_features(
@@ -65,7 +68,7 @@ def import_features(
                     item = features.item(f"{fingerprint(video)}.failed")
                     workspace.manifest.record("import", item, "failed", error=str(error), video=video)
                 advance(1)
-    return Import(features, imported, len(sources) - imported - len(failed), failed)
+    return Import(name, imported, len(sources) - imported - len(failed), tuple(failed))
 
 
 class _UnusableError(Exception):
@@ -145,7 +148,7 @@ def _dimension(source: Path, shapes: list[tuple[int, int]], expected: int | None
     if widths_differ or length == expected:
         raise InputError(f"The arrays of {source} look transposed, as (width, rows): {seen}. {_TRANSPOSE}")
     if length in _USUAL_WIDTHS and width not in _USUAL_WIDTHS and length > width:
-        progress.say(f"Warning: {seen} is read as {length} rows that are {width} wide. Is it transposed? {_TRANSPOSE}")
+        progress.warn(f"{seen} is read as {length} rows that are {width} wide. Is it transposed? {_TRANSPOSE}")
     return width
 
 
@@ -161,8 +164,8 @@ def _kind(
     for other in feature_sets(workspace):
         if other.kind.id == kind.id and other.kind != kind:
             raise InputError(
-                f"The workspace already has {other.kind}, and this is {kind}.\n"
-                f"Choose another name, or first run `pipeline clean --features {name}`."
+                f"The workspace already has {other.kind}, with other rows than these.",
+                Remedy("Choose another {}, or first run {}.", Option("name"), Stage("clean", Option("features", name))),
             )
     return kind
 

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from extractors.errors import DamagedFileError
+from extractors.backbones import has_text_tower
+from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.hdf5 import Spool, read_arrays, write_arrays
 from extractors.recipe import Recipe
 from grounding.samples import Timeline
-from workflows.library.scan import VideoFile, record_video
+from workflows.library.scan import VideoFile, known_videos, record_video
+from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, read_json, stamp, write_json
 
@@ -41,6 +43,11 @@ class FeatureKind(BaseModel):
     def id(self) -> str:
         return self.recipe.id if self.recipe and not self.imported else f"import-{self.name}"
 
+    @property
+    def has_text_tower(self) -> bool:
+        """Whether its rows can be compared with a sentence without training."""
+        return self.recipe is not None and has_text_tower(self.recipe.backbone)
+
     def stands_in_for(self, other: "FeatureKind") -> bool:
         if self.recipe and other.recipe:
             return self.recipe.id == other.recipe.id
@@ -48,13 +55,13 @@ class FeatureKind(BaseModel):
 
     def __str__(self) -> str:
         if not self.imported:
-            return str(self.recipe)
-        return f"the import {self.name!r} ({self.recipe or f'{self.dimension} wide, of no known recipe'})"
+            return f"{self.recipe} features"
+        return f"the import {self.name!r}"
 
 
 @dataclass(frozen=True)
 class FeatureFile:
-    """A file of a set. `key` is the video's id, followed by ".fast" for rows that `--fast` made."""
+    """A file of a set. `key` is the video's id, followed by ".fast" for rows that were computed the fast way."""
 
     key: str
     video: str
@@ -121,8 +128,7 @@ class FeatureSet:
         self._record(about)
 
     def load(self, key: str) -> Timeline:
-        """Raises DamagedFileError, after removing the file so that the next extraction makes it again."""
-        arrays, _ = self._read(key)
+        arrays, _ = read_arrays(self.path(key), FORMAT_VERSION)
         spans = arrays["spans_seconds"]
         return Timeline(arrays["rows"].astype(np.float32, copy=False), spans, float(spans[-1, 1]))
 
@@ -130,13 +136,16 @@ class FeatureSet:
         self.path(key).unlink(missing_ok=True)
         self.workspace.manifest.record(self.stage, self.item(key), "removed")
 
-    def _read(self, key: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    def remove_if_damaged(self, key: str) -> bool:
+        """Read the whole file, since damage need not change its size or time."""
         try:
-            return read_arrays(self.path(key), FORMAT_VERSION)
+            self.load(key)
         except DamagedFileError:
-            with suppress(OSError):
-                self.remove(key)
-            raise
+            self.remove(key)
+            return True
+        except FileNotFoundError:
+            pass
+        return False
 
     def _on_record(self, key: str, file: os.DirEntry[str] | Path) -> FeatureFile | None:
         manifest = self.workspace.manifest
@@ -144,7 +153,7 @@ class FeatureSet:
             current = stamp(file.stat())
             entry = manifest.get(self.stage, self.item(key))
             if entry is None or entry.details.get("stamp") != current:
-                self._record(about := self._read(key)[1])
+                self._record(about := read_arrays(self.path(key), FORMAT_VERSION)[1])
                 stored = FeatureFile(**about["stored"])
             else:
                 stored = FeatureFile(**entry.details["stored"])
@@ -177,13 +186,13 @@ def find_feature_set(workspace: WorkspaceFolder, name: str) -> FeatureSet | None
     named = [found for found in feature_sets(workspace) if name in (found.kind.id, found.kind.name)]
     preferred = [found for found in named if found.kind.imported or found.kind.id == workspace.recall("features")]
     if not preferred and len(named) > 1:
-        choices = "; ".join(str(found.kind) for found in named)
-        raise InputError(f"{name!r} has several recipes here: {choices}. Give --features the id in brackets.")
+        choices = "; ".join(f"{found.kind.id} for {found.kind}" for found in named)
+        raise InputError(f"{name!r} could mean {choices}.", Remedy("Give {} one of these ids.", Option("features")))
     return next(iter(preferred or named), None)
 
 
 def imported_videos(stored: Mapping[str, FeatureFile]) -> list[VideoFile]:
-    return [VideoFile(entry.video, entry.key) for entry in stored.values()]
+    return [VideoFile(entry.video, entry.key, only_named=True) for entry in stored.values()]
 
 
 def restore_library(
@@ -197,8 +206,15 @@ def restore_library(
     for features, own in listed.items():
         for stored in () if features.kind.imported else own.values():
             if stored.video_id not in ids and workspace.manifest.get("scan", stored.video) is None:
-                record_video(workspace, stored.video, stored.video_id, mark="")
+                sources = workspace.recall_paths("sources")
+                outside = bool(sources) and not any(map(Path(stored.video).is_relative_to, sources))
+                record_video(workspace, stored.video, stored.video_id, "", outside)
                 ids.add(stored.video_id)
+
+
+def library_videos(context: Context, also_outside: bool = False) -> list[VideoFile]:
+    restore_library(context.workspace)
+    return known_videos(context.workspace, context.progress, also_outside)
 
 
 def _kind_in(folder: Path) -> FeatureKind | None:

@@ -10,8 +10,11 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 
 
-def match_names(names: Iterable[str], videos: Iterable[VideoFile]) -> dict[str, VideoFile]:
-    """The video for each name that has one. A name that fits two different videos equally well is an error."""
+def match_names(names: Iterable[str], videos: Iterable[VideoFile], strict: bool = True) -> dict[str, VideoFile]:
+    """The video for each name that has one. A name that fits two different videos equally well has none.
+
+    If `strict`, that is an error.
+    """
     candidates = defaultdict(list)
     for video in videos:
         candidates[_key(video.path)].append(video)
@@ -31,7 +34,7 @@ def match_names(names: Iterable[str], videos: Iterable[VideoFile]) -> dict[str, 
                 ambiguous.append(f"{name!r} could be {' or '.join(video.path for video in best[:3])}.")
             elif best:
                 found[name] = best[0]
-    if ambiguous:
+    if ambiguous and strict:
         raise InputError("\n".join([*ambiguous[:20], "Add the folder or the suffix to the name."]))
     return found
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from extractors.video import VIDEO_SUFFIXES
 from workflows.library.labels import Labels
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.folder import WorkspaceFolder, fingerprint
 from workflows.workspace.progress import SILENT, Progress, counted, some_of
 
 
@@ -21,11 +21,24 @@ class VideoFile:
 
     path: str
     id: str
+    # 0 when the file has gone.
     size_bytes: int = 0
+    # A video that is known only by its name in imported features.
+    only_named: bool = False
+
+    @classmethod
+    def named(cls, name: str) -> "VideoFile":
+        return cls(name, fingerprint(name), only_named=True)
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.path) if self.size_bytes else None
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A video that could not be used, and why."""
+
     video: str
     error: str
 
@@ -86,10 +99,14 @@ def share_of(files: Sequence[str], number: int, count: int) -> list[str]:
 
 
 def identify(
-    workspace: WorkspaceFolder, files: Sequence[str], progress: Progress = SILENT
+    workspace: WorkspaceFolder, files: Sequence[str], progress: Progress = SILENT, join: bool = True
 ) -> tuple[list[VideoFile], list[Failure]]:
-    """Hash the files that are new or touched, and put them all on record."""
+    """Hash the files that are new or touched, and put them all on record.
+
+    Without `join`, those that aren't in the library stay outside it, and so out of later searches.
+    """
     known = workspace.manifest.entries("scan")
+    outside = {path: not join and (path not in known or bool(known[path].details.get("outside"))) for path in files}
     id_of = {entry.fingerprint: entry.details["id"] for entry in known.values() if entry.state == "done"}
     statuses = {path: file_status(path) for path in files}
     marks = {path: file_mark(status) for path, status in statuses.items() if status}
@@ -103,10 +120,10 @@ def identify(
                 for path, outcome in zip(new, pool.map(_content_id, new), strict=True):
                     if isinstance(outcome, Failure):
                         errors[path] = outcome
-                        workspace.manifest.record("scan", path, "failed", error=outcome.error)
+                        workspace.manifest.record("scan", path, "failed", error=outcome.error, outside=outside[path])
                     else:
                         id_of[marks.setdefault(path, outcome)] = outcome
-                        record_video(workspace, path, outcome, marks[path])
+                        record_video(workspace, path, outcome, marks[path], outside[path])
                     advance(1)
             finally:
                 pool.shutdown(cancel_futures=True)
@@ -114,13 +131,16 @@ def identify(
     for path, status in statuses.items():
         if path not in errors:
             videos.append(VideoFile(path, id_of[marks[path]], status.st_size if status else 0))
-            if (entry := workspace.manifest.get("scan", path)) is None or entry.fingerprint != marks[path]:
-                record_video(workspace, path, videos[-1].id, marks[path])
+            entry = workspace.manifest.get("scan", path)
+            if not entry or (entry.fingerprint, bool(entry.details.get("outside"))) != (marks[path], outside[path]):
+                record_video(workspace, path, videos[-1].id, marks[path], outside[path])
     return videos, list(errors.values())
 
 
-def record_video(workspace: WorkspaceFolder, path: str, video_id: str, mark: str) -> None:
-    workspace.manifest.record("scan", path, "done", mark, id=video_id, relative=workspace.relative(path))
+def record_video(workspace: WorkspaceFolder, path: str, video_id: str, mark: str, outside: bool) -> None:
+    workspace.manifest.record(
+        "scan", path, "done", mark, id=video_id, relative=workspace.relative(path), outside=outside
+    )
 
 
 @dataclass(frozen=True)
@@ -132,14 +152,17 @@ class Library:
     touched: list[VideoFile]
     # Their features still serve. A video that has another copy on disk is not listed here.
     gone: list[VideoFile]
+    # The paths of those that were only asked about once, or whose folder was forgotten.
+    outside: set[str]
 
     @classmethod
     def of(cls, workspace: WorkspaceFolder) -> "Library":
-        unchanged, touched, gone = {}, {}, {}
-        for recorded, entry in workspace.manifest.entries("scan").items():
+        unchanged, touched, gone, outside = {}, {}, {}, {}
+        for recorded, entry in sorted(workspace.manifest.entries("scan").items(), key=lambda item: item[1].time):
             if entry.state != "done":
                 continue
             path = workspace.find(recorded, entry.details["relative"])
+            outside[path or recorded] = entry.details.get("outside")
             if path is None or (status := file_status(path)) is None:
                 gone[entry.details["id"]] = VideoFile(recorded, entry.details["id"])
             elif file_mark(status) == entry.fingerprint:
@@ -148,14 +171,22 @@ class Library:
                 touched[path] = VideoFile(path, entry.details["id"], status.st_size)
         others = [video for path, video in touched.items() if path not in unchanged]
         on_disk = {video.id for video in (*unchanged.values(), *touched.values())}
-        return cls(list(unchanged.values()), others, [video for video in gone.values() if video.id not in on_disk])
+        lost = [video for video in gone.values() if video.id not in on_disk]
+        return cls(list(unchanged.values()), others, lost, {path for path, is_outside in outside.items() if is_outside})
 
 
-def known_videos(workspace: WorkspaceFolder, progress: Progress = SILENT) -> list[VideoFile]:
-    """Every video on record, under the id of what its file holds now."""
+def known_videos(
+    workspace: WorkspaceFolder, progress: Progress = SILENT, also_outside: bool = False
+) -> list[VideoFile]:
+    """The library's videos, under the id of what each file holds now."""
     library = Library.of(workspace)
-    again, _ = identify(workspace, [video.path for video in library.touched], progress)
-    return sorted([*library.unchanged, *again, *library.gone], key=lambda video: video.path)
+    videos = [
+        video for video in (*library.unchanged, *library.gone) if also_outside or video.path not in library.outside
+    ]
+    for join in (True, False) if also_outside else (True,):
+        touched = [video.path for video in library.touched if (video.path in library.outside) != join]
+        videos += identify(workspace, touched, progress, join)[0] if touched else []
+    return sorted(videos, key=lambda video: video.path)
 
 
 def file_status(path: str) -> os.stat_result | None:

@@ -1,4 +1,4 @@
-"""`pipeline clean`: remove what nobody needs. Labels and checkpoints are never touched."""
+"""The clean stage: remove what nobody needs. Labels and checkpoints are never touched."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from extractors.errors import Option, Remedy, Stage
 from extractors.files import TEMPORARY_PATTERN, is_abandoned
-from workflows.features.store import feature_sets, find_feature_set, restore_library
+from workflows.features.store import feature_sets, find_feature_set, library_videos
 from workflows.library.labels import Labels
-from workflows.library.scan import known_videos
 from workflows.maintenance.status import folder_bytes
 from workflows.runs.checkpoints import RESUME_FILE, is_whole, list_runs
 from workflows.workspace.claims import claim_files, has_lapsed, live_claims
@@ -40,7 +40,7 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
         reasons |= _caches(context)
     for name in sets:
         if (features := find_feature_set(workspace, name)) is None:
-            raise InputError(f"There are no features called {name!r}. `pipeline status` lists them.")
+            raise InputError(f"There are no features called {name!r}.", Remedy("{} lists them.", Stage("status")))
         reasons[features.folder] = "features that you named"
     removals = []
     for path, reason in reasons.items():
@@ -78,13 +78,15 @@ def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path,
 
 def _ids_in_use(context: Context) -> set[str]:
     """The videos on disk, and those whose whole folder is away: it may be on a drive that is unplugged."""
-    restore_library(context.workspace)
-    videos = known_videos(context.workspace, context.progress)
+    videos = library_videos(context, also_outside=True)
     in_use = {video.id for video in videos if Path(video.path).exists()}
     for folder in context.workspace.unreachable_sources():
         if away := [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]:
+            remedy = Remedy("If it is gone for good, first run {}.", Stage("library", Option("forget", folder)))
             names = some_of([Path(video.path).name for video in away])
-            context.progress.say(f"{folder} can't be reached, and may be on a drive. Keeping the features of {names}.")
+            context.progress.say(
+                f"{folder} can't be reached, and may be on a drive. Keeping the features of {names}.", remedy
+            )
             in_use |= {video.id for video in away}
     return in_use
 

@@ -1,7 +1,8 @@
-"""`pipeline status`: what each stage has done, from the manifest and the files, without computing anything."""
+"""What each stage has done, from the manifest and the files, without computing anything."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,29 @@ from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.manifest import Entry
 
 
-def workspace_status(workspace: WorkspaceFolder) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """Each stage's counts, and a summary of each feature set and each run."""
+
+    workspace: str
+    stages: dict[str, dict[str, Any]]
+    features: list[dict[str, Any]]
+    runs: list[dict[str, Any]]
+    disk_bytes: dict[str, int]
+
+
+def workspace_status(workspace: WorkspaceFolder) -> Status:
     stored = {features: features.stored() for features in feature_sets(workspace)}
     restore_library(workspace, stored)
     library = Library.of(workspace)
     sets = [_set_status(features, own, library) for features, own in stored.items()]
     runs = _runs_status(workspace)
     manifest = workspace.manifest
-    unreadable = [entry for entry in manifest.entries("scan").values() if entry.error and os.path.lexists(entry.item)]
+    unreadable = [
+        entry
+        for entry in manifest.entries("scan").values()
+        if entry.error and not entry.details.get("outside") and os.path.lexists(entry.item)
+    ]
     prepared = [os.path.exists(f"{workspace.prepared}/{item}.h5") for item in manifest.entries("prepare")]  # noqa: PTH110
     stages = {
         "scan": _stage(len(library.unchanged), len(library.touched) + len(library.gone), _failures(unreadable)),
@@ -38,7 +54,7 @@ def workspace_status(workspace: WorkspaceFolder) -> dict[str, Any]:
         "evaluate": _stage(len(manifest.entries("evaluate")), 0, []),
     }
     disk = {path.name: folder_bytes(path) for path in sorted(workspace.root.glob("*")) if path.is_dir()}
-    return {"workspace": str(workspace.root), "stages": stages, "features": sets, "runs": runs, "disk_bytes": disk}
+    return Status(workspace=str(workspace.root), stages=stages, features=sets, runs=runs, disk_bytes=disk)
 
 
 def folder_bytes(folder: Path | str) -> int:
@@ -64,6 +80,7 @@ def run_status(run: Run) -> dict[str, Any]:
         "validation": metadata.validation,
         "baselines": metadata.baselines,
         "lost_to_zero_shot": metadata.lost_to_zero_shot,
+        "shortcoming": metadata.shortcoming,
     }
 
 
@@ -85,7 +102,7 @@ def _set_status(features: FeatureSet, stored: dict[str, FeatureFile], library: L
     kind, have = features.kind, {entry.video_id for entry in stored.values()}
     unchanged = {video.id for video in library.unchanged}
     current = have if kind.imported else have & (unchanged | {video.id for video in library.gone})
-    lacking = unchanged - have
+    lacking = {video.id for video in library.unchanged if video.path not in library.outside} - have
     failed = [
         entry
         for item, entry in features.workspace.manifest.entries(features.stage).items()

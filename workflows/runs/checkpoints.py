@@ -54,6 +54,15 @@ class RunMetadata(BaseModel):
         return self.validation["mIoU"] > self.baselines[baseline]["mIoU"] + 1e-6
 
     @property
+    def shortcoming(self) -> str | None:
+        """Why the run doesn't answer by default, unless validation showed that it should."""
+        if self.validation is None:
+            return "was never validated"
+        if not (self.beats("fixed_span") and self.beats("whole_video")):
+            return "did not beat the answers that never look at the video"
+        return "did not beat zero-shot" if self.beats("zero_shot") is False else None
+
+    @property
     def lost_to_zero_shot(self) -> bool:
         zero_shot = self.baselines.get("zero_shot")
         return bool(self.validation and zero_shot and self.validation["mIoU"] < zero_shot["mIoU"] - 1e-6)

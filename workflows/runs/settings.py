@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from extractors.errors import Remedy, Stage
 from grounding.models import MODEL_NAMES, model_class
 from workflows.runs.training_settings import TrainingSettings
 from workflows.workspace.errors import InputError
@@ -33,8 +34,10 @@ class Settings:
         model_settings = model_class(str(values["model"])).Settings
         known = [*model_settings.model_fields, *TrainingSettings.model_fields]
         for key in values.keys() - {*known, *_ABOUT_THE_PRESET}:
-            hint = f"The nearest is {_nearest(key, known)!r}; `pipeline presets PRESET` lists them all."
-            raise InputError(f"{values['model']} has no setting {key!r}. {hint}")
+            raise InputError(
+                f"{values['model']} has no setting {key!r}. The nearest is {_nearest(key, known)!r}.",
+                Remedy("Given a preset's name, {} lists them all.", Stage("presets")),
+            )
         try:
             return cls(
                 values["model"],
@@ -57,8 +60,10 @@ def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[
     built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
     path = built_in.get(name_or_path) or folder / name_or_path
     if not path.is_file():
-        hint = f"The nearest is {_nearest(name_or_path, preset_names())!r}; `pipeline presets` lists them all."
-        raise InputError(f"There is no preset or file {name_or_path!r}. {hint}")
+        raise InputError(
+            f"There is no preset or file {name_or_path!r}. The nearest is {_nearest(name_or_path, preset_names())!r}.",
+            Remedy("{} lists them all.", Stage("presets")),
+        )
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
     try:

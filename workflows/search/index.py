@@ -31,7 +31,6 @@ class Peak:
     key: str
     first_row: int
     stop_row: int
-    score: float
 
 
 class _Segment:
@@ -87,15 +86,15 @@ class Index:
                 self._add(loaders)
             self._open(loaders)
 
-    def peaks(self, query_vector: np.ndarray, count: int) -> list[Peak]:
-        direction, peaks = self._rule.direction(query_vector).astype(np.float32), []
-        for segment, wanted in self._segments:
-            scores = segment.block_scores(direction)
-            for block in wanted[np.argsort(-scores[wanted])[:count]]:
-                first = int(segment.block_rows[block])
-                key = segment.keys[segment.block_videos[block]]
-                peaks.append(Peak(key, first, first + _ROWS_PER_BLOCK, float(scores[block])))
-        return sorted(peaks, key=lambda peak: -peak.score)[:count]
+    def peaks(self, direction: np.ndarray, count: int) -> Iterator[Peak]:
+        """Up to `count` blocks, those that fit the direction best first."""
+        scores = [segment.block_scores(direction.astype(np.float32))[wanted] for segment, wanted in self._segments]
+        firsts = np.cumsum([0, *map(len, scores)])
+        for place in np.argsort(-np.concatenate(scores), kind="stable")[:count]:
+            number = int(np.searchsorted(firsts, place, side="right")) - 1
+            segment, wanted = self._segments[number]
+            first = int(segment.block_rows[block := wanted[place - firsts[number]]])
+            yield Peak(segment.keys[segment.block_videos[block]], first, first + _ROWS_PER_BLOCK)
 
     def spans_seconds(self, key: str) -> np.ndarray:
         return self._video_part(key, "spans_seconds")

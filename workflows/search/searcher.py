@@ -1,171 +1,150 @@
-"""A search: a cheap pass over every video, then the localizer on the most promising."""
+"""The search stage: a cheap pass over every video picks stretches, and the localizer reads those."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from grounding.moments import Answer, Curve, Moment, iou
-from grounding.samples import Query, Sample
+from extractors.errors import Option, Remedy
 from grounding.windows import crop
-from workflows.answering.models import (
-    Answerer,
-    RunAnswerer,
-    ZeroShotAnswerer,
-    can_zero_shot,
-    choose_run,
-    zero_shot_kind,
-)
-from workflows.answering.shot_boundaries import MOST_SHARPENED, Cuts
-from workflows.datasets.dataset import library
-from workflows.datasets.feature_choice import named_features
-from workflows.features.extraction.request import scan_sources
-from workflows.features.store import FeatureSet, feature_sets
-from workflows.library.scan import Failure
-from workflows.localize import check_queries
-from workflows.runs.checkpoints import Run
+from workflows.answering.candidates import Stretch
+from workflows.answering.localizer import EncodedQuery, Localizer, check_queries
+from workflows.answering.models import ZeroShotModel
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.answering.results import SearchResult
+from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
+from workflows.features.extraction.request import NAME_VIDEOS, rescan, scan_sources
+from workflows.features.finding import FeatureFinder
+from workflows.features.loading import DamagedFeaturesError, TimelineCache, VideoFeatures
+from workflows.library.scan import Failure, VideoFile
 from workflows.search.index import Index
-from workflows.search.shelf import Item, gather
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
+from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted, some_of
 
-_FEWEST_CANDIDATES = 12
+T = TypeVar("T")
+
+# The localizer reads this many rows for every 50 moments asked for. So up to 50, more moments only add to the list.
+_ROWS_READ, _MOMENTS_PER_READING = 4320, 50
+_FEWEST_STRETCHES = 12
 # A video of up to this many rows is read whole, and of a longer one this many on either side of a promising block.
 _MOST_ROWS_READ_WHOLE = 360
 _CONTEXT_ROWS = 120
-_SAME_MOMENT_IOU = 0.5
 
 
-@dataclass(frozen=True)
-class Found:
-    item: Item
-    moment: Moment
-    # The answer that it is part of, in the video's own time.
-    answer: Answer
+def open_search(context: Context, localizers: Localizers, sources: Sequence[Path], choice: ModelChoice) -> "Searcher":
+    """Over the videos in `sources`, or else the library and the imports. What is missing is extracted and indexed."""
+    videos, unreadable = scan_sources(context, sources) if sources else ([], rescan(context))
+    finder = FeatureFinder(context)
+    videos = videos if sources else [*finder.library, *finder.only_imported()]
+    if not videos:
+        raise InputError(f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}".strip(), NAME_VIDEOS)
+    return Searcher(finder, localizers, select_model(finder, choice, videos), videos, unreadable)
 
 
 class Searcher:
     def __init__(
-        self, context: Context, answerer: Answerer, items: Sequence[Item], failures: Sequence[Failure] = ()
+        self,
+        finder: FeatureFinder,
+        localizers: Localizers,
+        selection: Selection,
+        videos: Sequence[VideoFile],
+        unreadable: Sequence[Failure] = (),
     ) -> None:
-        self.answerer, self.items, self.failures = answerer, items, failures
-        self._context = context
-        self._items = {item.key: item for item in items}
-        self._first_pass: tuple[ZeroShotAnswerer, Index] | None = None
-        if can_zero_shot(answerer.kind):
-            zero_shot = answerer if isinstance(answerer, ZeroShotAnswerer) else ZeroShotAnswerer(context, answerer.kind)
-            loaders = {key: partial(item.timeline, context) for key, item in self._items.items()}
-            self._first_pass = zero_shot, Index(context, zero_shot.rule, answerer.kind.dimension, loaders)
-        else:
-            context.progress.say(
-                f"With no text tower for a first pass, the model reads all {counted(len(items), 'video')}."
+        self._context, self._selection, self._cache = finder.context, selection, TimelineCache()
+        self.localizer: Localizer = localizers.get(self._context, selection)
+        found, failed = finder.ensure(selection.sets, videos, verify=False)
+        self._videos = {_index_key(own): own for own in found.values() if own.duration_seconds}
+        self._covered = sum(video.id in found and found[video.id].duration_seconds > 0 for video in videos)
+        self._failed = (*unreadable, *failed)
+        left_out = {failure.video: failure for failure in self._failed}
+        for video in videos:
+            if video.id not in found or not found[video.id].duration_seconds:
+                timeless = f"Nothing tells how long {video.path} is. Import it with a stride."
+                reason = timeless if video.id in found else selection.why_not(video)[0]
+                left_out.setdefault(video.path, Failure(video.path, reason))
+        self._left_out = tuple(left_out.values())
+        if not self._videos:
+            remedy = None if self._failed else selection.why_not(videos[0])[1]
+            raise InputError(f"No video can be searched with {selection.name}. {self._left_out[0]}", remedy)
+        if gone := [own.video.path for own in found.values() if not (own.video.only_named or own.video.file)]:
+            self._context.progress.warn(
+                f"Searched by their features, though the files have moved or gone: {some_of(gone)}.",
+                Remedy("Plug their drive in, or name their new folder with {}.", Option("videos")),
             )
+        self._first_pass = self._mending(self._open_index)
 
-    def search(self, query: str, top: int) -> list[Found]:
-        (query,) = check_queries([query], top)
-        if not self.answerer.encoder.can_read(query):
-            raise InputError(f"{query!r}: {self.answerer.encoder.caveat(query)}")
-        candidates = [
-            Found(item, moment, answer) for item, answer in self._answers(query, top) for moment in answer.moments
-        ]
-        best: list[Found] = []
-        for found in sorted(candidates, key=lambda found: -found.moment.score):
-            # Excerpts of one long video overlap, and may each hold the moment.
-            if not any(other.item is found.item and _overlap(other, found) > _SAME_MOMENT_IOU for other in best):
-                best.append(found)
-            if len(best) == top:
-                break
-        return best
+    def search(self, queries: Sequence[str], top: int) -> list[SearchResult]:
+        model, results = self.localizer.model, []
+        for query in self.localizer.encode(check_queries(queries, top)):
+            if query.inputs is None:
+                raise InputError(f"{query.text!r}: {model.encoder.note(query.text)}")
+            matches, found = self._mending(lambda: self.localizer.across(self._stretches(query, top), query, top))  # noqa: B023
+            results.append(
+                SearchResult(
+                    query=query.text,
+                    matches=tuple(matches),
+                    found=found,
+                    model=model.name,
+                    note=model.encoder.note(query.text),
+                    covered=self._covered,
+                    left_out=self._left_out,
+                    failed=self._failed,
+                    passed_over=self._selection.passed_over,
+                )
+            )
+        return results
 
-    def on_cuts(self, ranked: Sequence[Found]) -> list[Found]:
-        """The best moments with their ends on the videos' cuts. It decodes, and so takes longer than a warm search."""
-        sharpened = list(ranked)
-        with self._context.decoder() as decoder:
-            for place, found in enumerate(ranked[:MOST_SHARPENED] if self.answerer.ends_on_rows else ()):
-                if found.item.file:
-                    cuts = Cuts(found.item.file, found.item.timeline(self._context))
-                    (moment,) = cuts.sharpen([found.moment], decoder, first_rank=place + 1)
-                    sharpened[place] = replace(found, moment=moment)
-        return sharpened
+    def _open_index(self) -> tuple[ZeroShotModel, Index] | None:
+        context, model = self._context, self.localizer.model
+        if not model.kind.has_text_tower:
+            context.progress.say(
+                f"These features have no index, so the model reads all {counted(self._covered, 'video')}."
+            )
+            return None
+        zero_shot = model if isinstance(model, ZeroShotModel) else ZeroShotModel(context, model.kind)
+        loaders = {key: own.load for key, own in self._videos.items()}
+        return zero_shot, Index(context, zero_shot.rule, model.kind.dimension, loaders)
 
-    def _answers(self, text: str, top: int) -> Iterator[tuple[Item, Answer]]:
-        (query,) = self.answerer.encoder.encode([text])
+    def _stretches(self, query: EncodedQuery, top: int) -> Iterator[Stretch]:
+        model = self.localizer.model
         if self._first_pass is None:
-            for item in self._items.values():
-                yield item, self.answerer.answer([Sample(item.timeline(self._context), query)], top)[0]
+            yield from (Stretch(own, self._cache.get(key, own.load)) for key, own in self._videos.items())
             return
         zero_shot, index = self._first_pass
-        vector = np.asarray((query if zero_shot is self.answerer else zero_shot.encoder.encode([text])[0]).vector)
-        read: set[str] = set()
-        for peak in index.peaks(vector, max(_FEWEST_CANDIDATES, top)):
-            item, spans = self._items[peak.key], index.spans_seconds(peak.key)
+        embedded = query.inputs if isinstance(model.encoder, TextTowerEncoder) else None
+        embedding = np.asarray((embedded or zero_shot.encoder.encode([query.text])[0]).vector)
+        learnt, readings = model.direction(embedding), -(-top // _MOMENTS_PER_READING)
+        rows_left, read = _ROWS_READ * readings, set[tuple[str, int | None]]()
+        for peak in index.peaks(zero_shot.rule.direction(embedding) if learnt is None else learnt, rows_left):
+            own, spans = self._videos[peak.key], index.spans_seconds(peak.key)
             rows = slice(max(0, peak.first_row - _CONTEXT_ROWS), peak.stop_row + _CONTEXT_ROWS)
-            if len(spans) <= _MOST_ROWS_READ_WHOLE or self.answerer.reads_whole_videos:
-                if peak.key in read:
-                    continue
+            if len(spans) <= _MOST_ROWS_READ_WHOLE or model.reads_whole_videos:
                 rows = slice(None)
-                read.add(peak.key)
-            start_seconds, end_seconds = float(spans[rows][0, 0]), float(spans[rows][-1, 1])
-            if zero_shot is self.answerer:
-                (answer,) = zero_shot.rule.answer(index.excerpt(peak.key, rows), vector[None], top)
-            else:
-                answer = self._by_run(item, (start_seconds, end_seconds), query, top)
-            yield item, _shifted(answer, start_seconds)
+            if rows_left <= 0 and len(read) >= _FEWEST_STRETCHES * readings:
+                return
+            if (peak.key, rows.stop) not in read:
+                read.add((peak.key, rows.stop))
+                rows_left -= len(spans[rows])
+                span = float(spans[rows][0, 0]), float(spans[rows][-1, 1])
+                raw = self._cache.get(peak.key, own.load) if model.needs_raw_rows else None
+                yield Stretch(own, crop(raw, span) if raw else index.excerpt(peak.key, rows), span[0])
 
-    def _by_run(self, item: Item, span: tuple[float, float], query: Query, top: int) -> Answer:
-        return self.answerer.answer([Sample(crop(item.timeline(self._context), span), query)], top)[0]
-
-
-def open_searcher(
-    context: Context,
-    sources: Sequence[Path] = (),
-    run_name: str | None = None,
-    zero_shot: bool = False,
-    features_name: str | None = None,
-) -> Searcher:
-    """Over the videos in `sources`, or else all that the workspace has. What is missing is extracted and indexed."""
-    named = named_features(context, features_name) if features_name else None
-    videos, unreadable = scan_sources(context, sources) if sources else (library(context), [])
-    imports = [named] if named else [features for features in feature_sets(context.workspace) if features.kind.imported]
-    if not videos and not any(features.kind.imported for features in imports):
-        raise InputError("The workspace has no videos yet. Say where they are: pipeline search QUERY --videos FOLDER")
-
-    def can_read(run: Run) -> bool:
-        reads_an_import = any(features.kind.stands_in_for(run.metadata.features) for features in imports)
-        return reads_an_import if named or not videos else run.metadata.features.recipe is not None
-
-    answerer: Answerer
-    if run := choose_run(context, run_name, zero_shot, can_read):
-        answerer = RunAnswerer(context, run)
-        if named and not named.kind.stands_in_for(answerer.kind):
-            raise InputError(f"The model reads {answerer.kind}, and can't read {named.kind}.")
-    else:
-        usual = _best_for_zero_shot(imports).kind if named or not videos else zero_shot_kind(context)
-        answerer = ZeroShotAnswerer(context, usual)
-    items, failures = gather(context, answerer.kind, videos, with_other_imports=not sources)
-    if not items:
-        cause = f" {failures[0]}" if failures else ""
-        raise InputError(f"None of the videos has rows that {answerer.name} can read: {answerer.kind}.{cause}")
-    if gone := [item.video.path for item in items if not item.features.kind.imported and item.file is None]:
-        context.progress.say(
-            f"Searched by their features, though the files have moved or gone: {some_of(gone)}.\n"
-            "Plug their drive in, or name their new folder with --videos."
-        )
-    return Searcher(context, answerer, items, [*unreadable, *failures])
+    def _mending(self, work: Callable[[], T]) -> T:
+        """A library is too large to verify beforehand, so a damaged file is redone when the work comes across it."""
+        mended = set()
+        while True:
+            try:
+                return work()
+            except DamagedFeaturesError as error:
+                if error.video.id in mended:
+                    raise
+                mended.add(error.video.id)
+                FeatureFinder(self._context).ensure(self._selection.sets, [error.video])
 
 
-def _best_for_zero_shot(sets: Sequence[FeatureSet]) -> FeatureSet:
-    return max(sets, key=lambda features: can_zero_shot(features.kind))
-
-
-def _overlap(first: Found, second: Found) -> float:
-    return float(iou(*((found.moment.start_seconds, found.moment.end_seconds) for found in (first, second))))
-
-
-def _shifted(answer: Answer, seconds: float) -> Answer:
-    moments = tuple(Moment(m.start_seconds + seconds, m.end_seconds + seconds, m.score) for m in answer.moments)
-    curves = {name: Curve(curve.times_seconds + seconds, curve.values) for name, curve in answer.curves.items()}
-    return Answer(moments, answer.found, curves, answer.word_attention)
+def _index_key(own: VideoFeatures) -> str:
+    kind = own.feature_set.kind
+    return fingerprint(kind.recipe.id if kind.recipe else kind.id, own.identity)

@@ -2,25 +2,25 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from extractors.errors import DamagedFileError
-from grounding.metrics import Scores
+from extractors.errors import DamagedFileError, Option, Remedy
 from grounding.models import model_class
+from workflows.answering.localizer import Localizer
 from workflows.answering.memory import in_halves
-from workflows.answering.models import model_answers
+from workflows.answering.models import TrainedModel
+from workflows.answering.scoring import answer_pairs, score
 from workflows.answering.threads import serial_numpy
-from workflows.evaluate import answer_pairs
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,
     RESUME_FILE,
     RunMetadata,
+    set_weights,
     weights_of,
     write_checkpoint,
 )
@@ -31,8 +31,8 @@ from workflows.training.optimization import DivergedError, Optimization, section
 from workflows.training.prepare import Prepared
 from workflows.training.ranks import Ranks
 from workflows.training.state import TrainingState, epoch_order
+from workflows.workspace.context import Context
 from workflows.workspace.errors import PipelineError
-from workflows.workspace.progress import Progress
 
 # The state is saved as often as keeps that under this share of the time.
 _SAVING_SHARE = 0.03
@@ -48,8 +48,9 @@ class Training:
         data: Prepared,
         ranks: Ranks,
         log: MetricsLog,
-        progress: Progress,
+        context: Context,
     ) -> None:
+        progress = context.progress
         self._folder, self._metadata, self._data, self._ranks = folder, metadata, data, ranks
         self._settings, self._log, self._progress = settings.training, log, progress
         self._row_count = len(data.training)
@@ -66,9 +67,11 @@ class Training:
         if tensors:
             self._optimization.restore(tensors)
             progress.say(f"Resuming at step {self._state.step:,}.")
+        self._localizer = Localizer(context, TrainedModel(metadata, self._optimization.ema_model, data.encoder))
+        self._queries = self._localizer.encode([pair.row.query for pair in data.validation.dataset.pairs])
         ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
 
-    def run(self) -> RunMetadata:
+    def run(self) -> None:
         state = self._state
         if not state.records:
             self._validate(learning_rate=0.0)
@@ -81,7 +84,9 @@ class Training:
         if self._ranks.is_first:
             self._save_state()
             self._log.write(state.records)
-        return self._write_best(finished_at=time.time())
+            set_weights(self._optimization.ema_model, self._best)
+            # Once with the refiners, so that this is the score that evaluating the run gives.
+            self._write_best(self._scores(refine=True) if self._queries else None, finished_at=time.time())
 
     def _epoch(self, advance: Callable[[float], None]) -> None:
         """The rest of the present epoch."""
@@ -121,7 +126,8 @@ class Training:
         except DivergedError as error:
             raise PipelineError(
                 f"Training stopped at step {state.step + 1:,}: the loss is not a number (NaN). The last good"
-                f" checkpoint is kept in {self._folder}.\nTry a lower learning_rate or a clip_norm, with --set."
+                f" checkpoint is kept in {self._folder}.",
+                Remedy("Try a lower learning_rate or a clip_norm, with {}.", Option("set")),
             ) from error
         state.step += 1
         state.rows_seen += len(batch)
@@ -145,17 +151,20 @@ class Training:
         is_best = state.best_record == len(state.records) - 1
         if is_best:
             self._best = weights_of(self._optimization.ema_model)
-            self._write_best()
+            self._write_best(record.get("val"))
         self._log.write(state.records)
         figures = [f"loss {record['train']['loss']:.3f}" if record["train"] else "untrained"]
         figures += [f"validation mIoU {record['val']['mIoU']:.1f}{' (best)' * is_best}"] if "val" in record else []
         self._progress.say(f"Epoch {record['epoch']:.4g}: {', '.join(figures)}")
 
     def _validation_figures(self) -> dict[str, float]:
-        validation, model = self._data.validation, self._optimization.ema_model
-        answers = answer_pairs(validation.dataset, validation.queries, partial(model_answers, model))
-        figures = Scores([pair.row.windows for pair in validation.dataset.pairs], answers, self._settings.ties).means()
+        figures = self._scores(refine=False)
         return figures | {"loss": self._validation_loss()} if self._settings.schedule == "plateau" else figures
+
+    def _scores(self, refine: bool) -> dict[str, float]:
+        dataset = self._data.validation.dataset
+        answers = answer_pairs(self._localizer, dataset, self._queries, refine)
+        return score(dataset.pairs, answers, self._settings.ties).means()
 
     @torch.inference_mode()
     def _validation_loss(self) -> float:
@@ -170,13 +179,12 @@ class Training:
                 total += len(batch) * sum(term.weight * float(term.total) for term in terms) / (count or 1)
         return total / len(validation)
 
-    def _write_best(self, finished_at: float | None = None) -> RunMetadata:
-        best = self._state.records[self._state.best_record]
-        update = {"step": best["step"], "validation": best.get("val"), "finished_at": finished_at}
-        metadata = self._metadata.model_copy(update=update)
-        if self._ranks.is_first:
-            write_checkpoint(self._folder / CHECKPOINT_FILE, metadata, self._best, self._data.words)
-        return metadata
+    def _write_best(self, validation: dict[str, float] | None, finished_at: float | None = None) -> None:
+        step = self._state.records[self._state.best_record]["step"]
+        metadata = self._metadata.model_copy(
+            update={"step": step, "validation": validation, "finished_at": finished_at}
+        )
+        write_checkpoint(self._folder / CHECKPOINT_FILE, metadata, self._best, self._data.words)
 
     def _save_state(self) -> None:
         started = time.monotonic()

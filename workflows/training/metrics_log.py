@@ -20,7 +20,7 @@ class MetricsLog:
                 from torch.utils.tensorboard import SummaryWriter
             except ImportError as error:
                 advice = 'pip install ".[tensorboard]" in the project\'s folder'
-                raise InputError(f"--tensorboard needs the tensorboard extra: {advice}.") from error
+                raise InputError(f"TensorBoard needs the tensorboard extra: {advice}.") from error
             self._summary_writer = SummaryWriter
 
     def write(self, records: Sequence[dict[str, Any]]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
+from extractors.errors import Option, Remedy
 from grounding.models.base import Model
 from grounding.samples import Sample
 from workflows.answering.memory import device_is_full
@@ -92,8 +93,9 @@ class Optimization:
                     raise
                 # Ranks exchange their counts once for each piece, so one of them can't halve alone.
                 if size == 1 or self._ranks.count > 1:
-                    advice = "Lower batch_size or clips with --set, or use --device cpu."
-                    raise PipelineError(f"{self._ranks.device} ran out of memory. {advice}") from error
+                    options = Option("set"), Option("device", "cpu")
+                    remedy = Remedy("Lower batch_size or clips with {}, or use {}.", *options)
+                    raise PipelineError(f"{self._ranks.device} ran out of memory.", remedy) from error
                 self._pieces *= 2
 
     def _gradient(self, pieces: list[Sequence[Sample]], counts: bool) -> dict[str, float]:

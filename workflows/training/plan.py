@@ -1,4 +1,4 @@
-"""What `pipeline train` will do: which labels, features and settings, where the user left them out."""
+"""What training will do: which labels, features and settings, where the user left them out."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from extractors.errors import Option, Remedy, Stage
 from grounding.annotations import EXAMPLE, AnnotationFile
 from grounding.models import MODEL_NAMES
-from workflows.answering.models import can_zero_shot, tower_vectors
-from workflows.datasets.dataset import Dataset, for_training, load_dataset, read_files
-from workflows.datasets.feature_choice import best_covering, named_features
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
+from workflows.datasets.labelled_videos import labelled_videos, read_files
 from workflows.features.extraction.request import RecipeChoice, choose_recipe, last_recipe
+from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.store import FeatureKind, FeatureSet, feature_sets
 from workflows.library.labels import Labels
-from workflows.runs.settings import Settings, read_preset
+from workflows.runs.settings import Settings, preset_names, read_preset
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint
@@ -62,7 +64,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     # Before any extraction, so that a mistyped setting costs no time.
     preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
     if Settings.of(values).model.text_input == "text_tower":
-        tower_vectors(context, features.kind, f"The model {values['model']}")
+        TextTowerEncoder.of(context, features.kind, f"The model {values['model']}")
 
     training = _load(context, files, features)
     if validation_files:
@@ -91,9 +93,12 @@ def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[
         paths = [*paths, workspace.labels]
     if not paths:
         raise InputError(
-            workspace.lost_paths_note("annotations", "sources")
-            + "There are no annotations. Save a file like this as annotations.csv beside the videos,"
-            f" or name one with --annotations (`pipeline serve` helps to make one):\n\n{EXAMPLE}"
+            workspace.lost_paths_note("annotations", "sources") + "There are no annotations.",
+            Remedy(
+                "Make some with {}, name a file with {}, or save one like this as annotations.csv beside the videos:"
+                f"\n\n{EXAMPLE}",
+                *(Stage("serve"), Option("annotations")),
+            ),
         )
     return paths, list(request.validation) or (workspace.recall_paths("validation") if last else [])
 
@@ -105,7 +110,10 @@ def _beside_videos(sources: Sequence[Path]) -> list[Path]:
             files = [path for path in sorted(folder.glob("[aA]*")) if path.stem.lower() == "annotations"]
             files = [path for path in files if path.suffix.lower() in _ANNOTATION_SUFFIXES]
             if len(files) > 1:
-                raise InputError(f"Both {files[0]} and {files[1]} could be meant. Name one with --annotations.")
+                raise InputError(
+                    f"Both {files[0]} and {files[1]} could be meant.",
+                    Remedy("Name one with {}.", Option("annotations")),
+                )
             if files:
                 found += files
                 break
@@ -118,9 +126,13 @@ def _usual_features(context: Context, files: Sequence[AnnotationFile]) -> Featur
     last = last_recipe(workspace)
     sets = [FeatureSet(workspace, FeatureKind.of(last))] if last else []
     sets += [features for features in feature_sets(workspace) if features.kind.imported or not last]
-    if found := best_covering(context, sets, files):
-        return found
-    if not last and (imports := [features for features in sets if features.kind.imported]):
+    imports = [features for features in sets if features.kind.imported]
+    videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
+    finder = FeatureFinder(context)
+    counts = [len(finder.find([features], videos)) for features in sets]
+    if any(counts):
+        return sets[counts.index(max(counts))]
+    if imports and not last:
         return imports[0]
     return FeatureSet(workspace, FeatureKind.of(choose_recipe(context, RecipeChoice())))
 
@@ -131,7 +143,7 @@ def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tupl
     if len(named) > 1:
         raise InputError(f"The preset and the options ask for different models: {' and '.join(sorted(named))}.")
     # Who brings word vectors wants a model that reads words.
-    reads_words = request.changes.get("glove", "none") != "none" or not can_zero_shot(kind)
+    reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_tower
     model = named.pop() if named else "msat" if reads_words else "guided"
     if model not in MODEL_NAMES:
         raise InputError(f"There is no model {model!r}. The models are {', '.join(MODEL_NAMES)}.")
@@ -141,18 +153,17 @@ def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tupl
 
 
 def _usual_preset(model: str, row_count: int) -> str:
-    if model == "guided":
-        return "guided-few" if row_count < _FEW_ROWS else "guided"
-    return f"{model}-small"
+    names = [f"{model}-few"] * (row_count < _FEW_ROWS) + [f"{model}-small", model]
+    return next(name for name in names if name in preset_names())
 
 
 def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSet) -> Dataset:
-    everything = load_dataset(context, files, features)
-    if not any(pair.source for pair in everything.pairs):
+    everything = load_dataset(context, files, [features])
+    if not any(pair.features for pair in everything.pairs):
         raise InputError(
             f"None of the videos in {files[0].path} was found ({some_of(everything.missing_videos)})"
-            f" for {features.kind}.\n"
-            "Run `pipeline extract --videos FOLDER` or `pipeline import` first, or name other --features."
+            f" for {features.kind}.",
+            BRING_VIDEOS,
         )
     if not (dataset := for_training(everything)).pairs:
         raise InputError(f"No annotation of {files[0].path} lies inside its video. Are the times in seconds?")
@@ -160,13 +171,13 @@ def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSe
 
 
 def _video_ids(dataset: Dataset) -> list[str]:
-    return [dataset.source(index).video.id for index in range(len(dataset.pairs))]
+    return [dataset.features(index).stored.video_id for index in range(len(dataset.pairs))]
 
 
 def _warn_of_overlap(context: Context, training: Dataset, validation: Dataset) -> None:
     if shared := set(_video_ids(training)) & set(_video_ids(validation)):
         videos = counted(len(shared), "video")
-        context.progress.say(f"Warning: training and validation share {videos}, so validation will flatter the model.")
+        context.progress.warn(f"Training and validation share {videos}, so validation will flatter the model.")
 
 
 def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
@@ -184,7 +195,7 @@ def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
 
 
 def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation: Dataset) -> dict[str, Any]:
-    """Enough steps for few rows, and for MSAT a window that keeps the time resolution that it is trained at.
+    """Enough steps for few rows, and perhaps a window that keeps the time resolution that it is trained at.
 
     The `chosen` settings are the user's own, and stay.
     """
@@ -194,7 +205,7 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
     if epochs > settings.training.epochs and "epochs" not in chosen:
         every = max(settings.training.validate_every, epochs // _MOST_VALIDATIONS)
         fitted = {"epochs": epochs, "validate_every": every, "patience": settings.training.patience or _PATIENCE}
-    if settings.model_name == "msat":
+    if settings.model.fits_window:
         rows = [pair.row for pair in (*training.pairs, *validation.pairs)]
         lengths = [end - start for pair in training.pairs for start, end in pair.row.windows]
         # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.

@@ -16,8 +16,7 @@ from extractors.text.tokenizers import tokenize
 from grounding.augment import draw_sample
 from grounding.pooling import pool
 from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
-from workflows.answering.models import query_encoder
-from workflows.answering.query_encoders import TextTowerEncoder, WordEncoder
+from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
 from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
 from workflows.runs.checkpoints import pack_words, unpack_words
@@ -57,7 +56,7 @@ class Samples(Sequence[Sample]):
         """The sample as a model takes it: from the cache of clips, unless it has to be pooled afresh."""
         if augment or not self._has_fixed_clips(index):
             return draw_sample(self, index, self._settings.model, augment, random)
-        clips = self.dataset.cache.get(("clips", self.dataset.source(index).identity), lambda: self._clips(index))
+        clips = self.dataset.cache.get(("clips", self.dataset.features(index).identity), lambda: self._clips(index))
         return Sample(clips, self.queries[index], self.dataset.pairs[index].row.windows)
 
     def cache_clips(self) -> None:
@@ -71,12 +70,13 @@ class Samples(Sequence[Sample]):
 
     def _has_fixed_clips(self, index: int) -> bool:
         model = self._settings.model
-        return model.pooling != "none" and not 0 < model.window_seconds < self.dataset.source(index).duration_seconds
+        return (
+            not model.reads_every_row and not 0 < model.window_seconds < self.dataset.features(index).duration_seconds
+        )
 
     def _clips_item(self, index: int) -> str:
-        features, model = self.dataset.features, self._settings.model
-        assert features is not None, "training pairs have features"
-        return f"{features.kind.id}/{model.pooling}-{model.clips}/{fingerprint(self.dataset.source(index).identity)}"
+        own, model = self.dataset.features(index), self._settings.model
+        return f"{own.feature_set.kind.id}/{model.pooling}-{model.clips}/{fingerprint(own.identity)}"
 
     def _clips(self, index: int) -> Timeline:
         def make() -> Arrays:
@@ -84,7 +84,7 @@ class Samples(Sequence[Sample]):
             return {"rows": clips.rows, "spans_seconds": clips.spans_seconds}
 
         arrays = _cached(self.dataset.context, self._clips_item(index), make)
-        return Timeline(arrays["rows"], arrays["spans_seconds"], self.dataset.source(index).duration_seconds)
+        return Timeline(arrays["rows"], arrays["spans_seconds"], self.dataset.features(index).duration_seconds)
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ class Prepared:
     training: Samples
     validation: Samples
     words: list[str]
+    encoder: QueryEncoder
     sizes: "Sizes"
     priors: "Priors"
 
@@ -107,6 +108,7 @@ def prepare(
     if settings.model.text_input == "words":
         arrays = _prepared_words(context, texts, len(training.pairs), settings)
         words, word_vectors = unpack_words(arrays["words"]), arrays.get("vectors")
+        encoder = query_encoder(context, settings.model, kind, words)
         queries = [Query(word_ids=ids) for ids in np.split(arrays["ids"], arrays["ends"][:-1])]
         sizes = Sizes(
             kind.dimension,
@@ -125,7 +127,7 @@ def prepare(
     if not settings.training.augment:
         samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
-    return Prepared(samples, held_out, words, sizes, Priors(samples, word_vectors, bank))
+    return Prepared(samples, held_out, words, encoder, sizes, Priors(samples, word_vectors, bank))
 
 
 def word_vectors_fingerprint(settings: Settings) -> str:

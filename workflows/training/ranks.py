@@ -11,6 +11,7 @@ import torch
 import torch.distributed as distributed
 
 from extractors.devices import gpu_count, resolve_device
+from extractors.errors import Option, Remedy
 from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import counted
 
@@ -85,8 +86,8 @@ def _own_gpu() -> str:
     local_rank, gpus = int(os.environ.get("LOCAL_RANK", "0")), gpu_count()
     if local_rank >= gpus:
         raise InputError(
-            f"Each process of torchrun needs a GPU of its own, and this machine has {counted(gpus, 'GPU')}."
-            f" Use --nproc-per-node {gpus}, or --device cpu."
+            f"Each process of torchrun needs a GPU of its own, and this machine has {counted(gpus, 'GPU')}.",
+            Remedy("Start no more processes than that, or use {}.", Option("device", "cpu")),
         )
     torch.cuda.set_device(local_rank)
     return f"cuda:{local_rank}"

@@ -1,17 +1,17 @@
-"""`pipeline train`: find the run that a plan belongs to, and bring it to its end."""
+"""The train stage: find the run that a plan belongs to, and bring it to its end."""
 
 import dataclasses
 import shutil
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from extractors.downloads import file_sha256
-from extractors.errors import DamagedFileError, DownloadError
-from grounding.metrics import Scores
-from workflows.answering.models import ZeroShotAnswerer, can_zero_shot
+from extractors.errors import DamagedFileError, DownloadError, Option, Remedy
+from workflows.answering.localizer import Localizer
+from workflows.answering.models import ZeroShotModel
+from workflows.answering.scoring import answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.datasets.dataset import Dataset
-from workflows.evaluate import answer_pairs, blind_baselines, fixed_span_of
 from workflows.runs.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Run, RunMetadata, is_whole
 from workflows.runs.tensor_files import read_about
 from workflows.training.loop import Training
@@ -30,16 +30,10 @@ _NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
 _MAY_RISE = ("epochs", "patience")
 
 
-@dataclass(frozen=True)
-class Trained:
-    run: Run
-    was_finished: bool
-
-
-def train(context: Context, request: TrainingRequest) -> Trained | None:
-    """Under torchrun, only the first rank has anything to report."""
+def train(context: Context, request: TrainingRequest) -> tuple[Run, bool] | None:
+    """The run, and whether it was finished before. Under torchrun, only the first rank has anything to report."""
     if request.run:
-        check_name(request.run, "a run (--run)")
+        check_name(request.run, "a run")
     with join_ranks(context.compute.device) as ranks, ExitStack() as stack:
         context = context if ranks.is_first else replace(context, progress=SILENT)
         with ranks.first_one_first():
@@ -53,7 +47,8 @@ def train(context: Context, request: TrainingRequest) -> Trained | None:
                 stack.enter_context(locked(context.workspace.claims, f"run.{metadata.name}", wait=False))
             except TimeoutError:
                 raise PipelineError(
-                    f"Another command is training {metadata.name} now. Wait for it, or name another --run."
+                    f"Another command is training {metadata.name} now.",
+                    Remedy("Wait for it, or name another {}.", Option("run")),
                 ) from None
             was_finished = _is_finished(folder, metadata, request.overwrite)
         if not ranks.from_first(was_finished):
@@ -61,7 +56,7 @@ def train(context: Context, request: TrainingRequest) -> Trained | None:
         if not ranks.is_first:
             return None
         _record(context, plan, metadata)
-        return Trained(Run.at(folder / CHECKPOINT_FILE), was_finished)
+        return Run.at(folder / CHECKPOINT_FILE), was_finished
 
 
 def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, log: MetricsLog) -> None:
@@ -71,14 +66,12 @@ def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, lo
     metadata = metadata.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
     context.progress.say(
         f"Training {metadata.name} ({plan.preset}) on {counted(metadata.training_pairs, 'pair')}, for up to"
-        f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}. Features: {metadata.features}"
+        f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}, from {metadata.features}."
     )
     if ranks.is_first:
         context.workspace.manifest.record("train", metadata.name, "running", _identity(metadata))
     try:
-        Training(
-            context.workspace.runs / metadata.name, metadata, plan.settings, data, ranks, log, context.progress
-        ).run()
+        Training(context.workspace.runs / metadata.name, metadata, plan.settings, data, ranks, log, context).run()
     except (PipelineError, OSError) as error:
         if ranks.is_first:
             context.workspace.manifest.record("train", metadata.name, "failed", _identity(metadata), str(error))
@@ -112,7 +105,7 @@ def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
 
 
 def _content(dataset: Dataset) -> str:
-    rows = [(dataset.source(i).identity, pair.row.query, pair.row.windows) for i, pair in enumerate(dataset.pairs)]
+    rows = [(dataset.features(i).identity, pair.row.query, pair.row.windows) for i, pair in enumerate(dataset.pairs)]
     return fingerprint(rows)
 
 
@@ -145,20 +138,19 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
     if all(key in _MAY_RISE and metadata.settings[key] > earlier.settings[key] for key in changed):
         return False
     raise InputError(
-        f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.\n"
-        "Name another --run, or replace it with --overwrite."
+        f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.",
+        Remedy("Name another {}, or replace it with {}.", Option("run"), Option("overwrite", True)),
     )
 
 
 def _baselines(context: Context, plan: Plan, metadata: RunMetadata) -> dict[str, dict[str, float]]:
     pairs, ties = plan.validation.pairs, plan.settings.training.ties
     baselines = blind_baselines(pairs, metadata.fixed_span, ties)
-    if can_zero_shot(metadata.features):
+    if metadata.features.has_text_tower:
         try:
-            zero_shot = ZeroShotAnswerer(context, metadata.features)
-            queries = zero_shot.encoder.encode([pair.row.query for pair in pairs])
-            answers = answer_pairs(plan.validation, queries, zero_shot.answer)
-            baselines["zero_shot"] = Scores([pair.row.windows for pair in pairs], answers, ties).means()
+            zero_shot = Localizer(context, ZeroShotModel(context, metadata.features))
+            answers = answer_pairs(zero_shot, plan.validation, zero_shot.encode([pair.row.query for pair in pairs]))
+            baselines["zero_shot"] = score(pairs, answers, ties).means()
         except DownloadError as error:
-            context.progress.say(f"The run can't be compared with zero-shot. {error}")
+            context.progress.warn(f"The run can't be compared with zero-shot. {error.reason}", error.remedy)
     return baselines

@@ -19,6 +19,8 @@ class Compute:
     jobs: int | None = None
     ray_address: str | None = None
     retry_failed: bool = False
+    # False on the page, where extraction is a job of its own and a question must not start one.
+    may_extract: bool = True
     # Of the bare streams among the videos that a command names.
     frame_rate: float | None = None
 

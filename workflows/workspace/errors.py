@@ -4,11 +4,11 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from extractors.errors import DownloadError, ExtractorError
+from extractors.errors import DownloadError, ExpectedError, Option, Remedy, Stage, Wording
 from grounding.errors import GroundingError
 
 
-class PipelineError(Exception):
+class PipelineError(ExpectedError):
     """An expected failure. The message gives the cause and what to do."""
 
 
@@ -17,24 +17,33 @@ class InputError(PipelineError):
 
 
 @contextmanager
-def public_errors() -> Iterator[None]:
-    """Let expected failures out only as PipelineError or InputError. Also works as a decorator."""
+def public_errors(wording: Wording) -> Iterator[None]:
+    """Let expected failures out only as PipelineError or InputError, with their remedies in this wording."""
     try:
         yield
-    except DownloadError as error:
-        raise PipelineError(str(error)) from error
-    except (ExtractorError, GroundingError) as error:
-        raise InputError(str(error)) from error
-    except OSError as error:
-        if error.errno is None:
+    except PipelineError as error:
+        error.wording = wording
+        raise
+    except (ExpectedError, GroundingError, OSError) as error:
+        if isinstance(error, OSError) and error.errno is None:
             raise
-        raise PipelineError(_explain(error)) from error
+        public = _public(error)
+        public.wording = wording
+        raise public from error
 
 
-def _explain(error: OSError) -> str:
-    cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+def _public(error: Exception) -> PipelineError:
+    if isinstance(error, ExpectedError):
+        return (PipelineError if isinstance(error, DownloadError) else InputError)(error.reason, error.remedy)
+    if not isinstance(error, OSError):
+        return InputError(str(error))
+    remedy = None
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"{cause} Free some space (`pipeline clean` may help) and run it again: finished work is kept."
-    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
-        return f"{cause} Change its permissions, or choose a folder that you can write to (--workspace)."
-    return cause
+        remedy = Remedy("Free some space ({} may help) and run it again: finished work is kept.", Stage("clean"))
+    elif is_read_only(error):
+        remedy = Remedy("Change its permissions, or choose a folder that you can write to ({}).", Option("workspace"))
+    return PipelineError(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.", remedy)
+
+
+def is_read_only(error: OSError) -> bool:
+    return error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)

@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from extractors.errors import NewerFormatError
+from extractors.errors import NewerFormatError, Option, Remedy
 from extractors.files import write_bytes
 from workflows.workspace.errors import InputError
 from workflows.workspace.manifest import Manifest
+from workflows.workspace.progress import some_of
 
 FORMAT_VERSION = 1
 _SIGNS_OF_A_WORKSPACE = ("workspace.json", "manifest/*.jsonl", "features/*/about.json")
@@ -23,8 +24,9 @@ class WorkspaceFolder:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(folder or os.environ.get("PIPELINE_WORKSPACE") or ".pipeline").expanduser().resolve()
+        remedy = Remedy("Name another folder with {}.", Option("workspace"))
         if self.root.exists() and not self.root.is_dir():
-            raise InputError(f"The workspace {self.root} is a file. Name a folder with --workspace.")
+            raise InputError(f"The workspace {self.root} is a file.", remedy)
         read_json(self.root / "workspace.json", FORMAT_VERSION)
         self.features = self.root / "features"
         self.prepared = self.root / "prepared"
@@ -36,9 +38,7 @@ class WorkspaceFolder:
         # `clean` empties these, so they must not be somebody's own folders of the same names.
         taken = [path.name for path in (self.prepared, self.index, self.previews, self.claims) if path.exists()]
         if taken and not any(any(self.root.glob(sign)) for sign in _SIGNS_OF_A_WORKSPACE):
-            raise InputError(
-                f"{self.root} is not a workspace, and has its own {taken[0]}. Name a new folder with --workspace."
-            )
+            raise InputError(f"{self.root} is not a workspace, and has its own {taken[0]}.", remedy)
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -58,8 +58,11 @@ class WorkspaceFolder:
     def recall(self, name: str) -> Any:
         return (read_json(self.root / "choices" / f"{name}.json", FORMAT_VERSION) or {}).get("value")
 
-    def remember_paths(self, name: str, paths: Sequence[Path]) -> None:
-        self.remember(name, [[str(path), self.relative(path)] for path in map(Path.absolute, paths)])
+    def remember_paths(self, name: str, paths: Sequence[Path], add: bool = False) -> None:
+        """With `add` the earlier ones stay, also those that can't be reached just now."""
+        earlier = [self.find(*pair) or pair[0] for pair in self.recall(name) or []] if add else []
+        unique = dict.fromkeys([*earlier, *(str(path.absolute()) for path in paths)])
+        self.remember(name, [[path, self.relative(path)] for path in unique])
 
     def recall_paths(self, name: str) -> list[Path]:
         """The remembered paths that still exist."""
@@ -69,7 +72,7 @@ class WorkspaceFolder:
     def lost_paths_note(self, *names: str) -> str:
         """For an error's first line: the remembered paths that exist no more, if there are any."""
         lost = [pair[0] for name in names for pair in self.recall(name) or [] if not self.find(*pair)]
-        return f"Moved or gone since the last command: {', '.join(lost[:5])}.\n" if lost else ""
+        return f"Moved or gone since the last command: {some_of(lost)}.\n" if lost else ""
 
     def unreachable_sources(self) -> list[str]:
         """The remembered folders that are missing or empty, as when their drive is not mounted."""

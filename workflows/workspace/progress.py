@@ -1,14 +1,23 @@
 """How a stage tells whoever started it what is going on."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from extractors.errors import Remedy
+
 
 class Progress:
-    """Says nothing. The command line and the web page each show it their own way."""
+    """Says nothing. The command line, Python and the page each show it their own way."""
 
-    def say(self, message: str) -> None:
-        """A line that a person would want to read."""
+    def say(self, message: str, remedy: Remedy | None = None) -> None:
+        self.log(logging.INFO, message, remedy)
+
+    def warn(self, message: str, remedy: Remedy | None = None) -> None:
+        self.log(logging.WARNING, message, remedy)
+
+    def log(self, level: int, message: str, remedy: Remedy | None) -> None:
+        """Show a line, at one of the levels of `logging`."""
 
     @contextmanager
     def task(self, name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:

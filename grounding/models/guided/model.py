@@ -50,9 +50,7 @@ class Guided(Model):
     def __init__(self, settings: GuidedSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         if sizes.sentence != sizes.feature or not sizes.bank:
-            raise GroundingError(
-                "The guided model needs features that have a text tower, such as siglip2's. Use those, or --model msat."
-            )
+            raise GroundingError("The guided model needs features that have a text tower, such as siglip2's.")
         width = sizes.feature
         self.register_buffer("bank_vectors", torch.zeros(sizes.bank, width))
         self.register_buffer("mapping", torch.eye(width + 1, width))
@@ -98,9 +96,7 @@ class Guided(Model):
         return {"span": LossTerm(total, float(len(labelled)))}
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
-        bank = _array(self.bank_vectors)
-        plain = Similarity(bank)
-        wording = Wording(bank, _array(self.mapping), _array(self.own_directions)[: int(self.own_count)])
+        plain, wording = Similarity(_array(self.bank_vectors)), self._wording()
         answers = []
         for _, group in groupby(list(samples), key=lambda sample: id(sample.timeline)):
             on_one_video = list(group)
@@ -111,6 +107,13 @@ class Guided(Model):
                 logits = _array(self.head(posterior, curve, self._topics(direction))).astype(np.float64)
                 answers.append(decide(steps, posterior.spans, logits, curve, top))
         return answers
+
+    def direction(self, text_embedding: np.ndarray) -> np.ndarray:
+        return self._wording().direction(text_embedding)
+
+    def _wording(self) -> Wording:
+        own = _array(self.own_directions)[: int(self.own_count)]
+        return Wording(_array(self.bank_vectors), _array(self.mapping), own)
 
     def _topics(self, direction: np.ndarray) -> np.ndarray:
         axes = _array(self.topic_axes)

@@ -8,6 +8,8 @@ from grounding.models.inputs import InputSettings
 
 
 class MSATSettings(InputSettings):
+    fits_window = True
+
     pooling: Literal["mean", "msat", "ablr"] = Field(
         default="mean", description="The rule that turns feature rows into clips: by time, or a paper's own."
     )

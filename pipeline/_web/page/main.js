@@ -69,9 +69,10 @@ function setBusy(busy) {
   if (busy) show("found-by", "Searching…");
 }
 
-function drawResult({ query, model, found, note, moments }) {
-  show("found-by", model && `by ${model}`);
-  show("found-note", [found === false && "Nothing fits well. These are the nearest moments.", note].filter(Boolean).join(" "));
+function drawResult({ query, model, found, note, moments, covered, passed_over: passedOver = [] }) {
+  show("found-by", model && `in ${counted(covered, "video")}, by ${model}`);
+  const runs = passedOver.slice(0, 1).map(({ run, reason }) => `The run ${run} ${reason}.`);
+  show("found-note", [found === false && "Nothing fits well. These are the nearest moments.", note, ...runs].filter(Boolean).join(" "));
   show("found-empty", moments.length ? null : "No moments to show.");
   byId("moments").replaceChildren(...moments.map((moment) => momentRow(moment, query)));
 }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from extractors.errors import Option, Remedy
 from extractors.video import ASSUMED_FRAME_RATE_WARNING, BARE_STREAM_SUFFIXES
 from workflows.features.store import FeatureFile, feature_sets, key_of
 from workflows.library.scan import VideoFile
@@ -16,7 +17,7 @@ def state_frame_rate(context: Context, videos: Sequence[VideoFile]) -> None:
         return
     bare = [video for video in videos if Path(video.path).suffix.lower() in BARE_STREAM_SUFFIXES]
     if not bare:
-        context.progress.say("Warning: the frame rate is not used, since none of the videos is a bare stream.")
+        context.progress.warn("The frame rate is not used, since none of the videos is a bare stream.")
     known = workspace.recall("frame-rates") or {}
     changed = [video for video in bare if known.get(video.id) != rate]
     for video in changed:
@@ -31,5 +32,5 @@ def state_frame_rate(context: Context, videos: Sequence[VideoFile]) -> None:
 def show_warnings(context: Context, video: VideoFile, stored: FeatureFile) -> None:
     """What the decoder had to say about a video."""
     for warning in stored.warnings:
-        remedy = " State its rate with --frame-rate." if ASSUMED_FRAME_RATE_WARNING in warning else ""
-        context.progress.say(f"Warning: {video.path}: {warning}{remedy}")
+        remedy = Remedy("State its rate with {}.", Option("frame_rate"))
+        context.progress.warn(f"{video.path}: {warning}", remedy if ASSUMED_FRAME_RATE_WARNING in warning else None)

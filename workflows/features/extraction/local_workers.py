@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from extractors.devices import gpu_count
 from extractors.processes import end_with
@@ -22,7 +23,7 @@ def worker_devices(job: Job) -> list[str]:
 
 
 @contextmanager
-def local_workers(job: Job, devices: list[str]) -> Iterator[list[Future[list[str]]]]:
+def local_workers(job: Job, devices: list[str]) -> Iterator[list[Future[Any]]]:
     """Start a worker on each device. Leaving the block ends them all."""
     from joblib import cpu_count
     from joblib.externals.loky import ProcessPoolExecutor

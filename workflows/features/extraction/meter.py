@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from extractors.backbones import has_text_tower
-from extractors.errors import VideoError
+from extractors.errors import Option, Remedy, VideoError
 from extractors.recipe import Recipe
 from extractors.video import DecoderProcess
 from grounding.clock import format_duration
@@ -64,8 +64,8 @@ class Meter:
             f"At {rate:.1f}x real time, expect about {format_duration(left_seconds)} more."
             " You can stop at any time: finished videos are kept."
         )
-        if not has_text_tower(self._recipe):
+        if not has_text_tower(self._recipe.backbone):
             self._progress.say(
-                f"{self._recipe.backbone} features need labels and `pipeline train` before they answer;"
-                " those of --backbone siglip2 answer at once."
+                f"{self._recipe.backbone} features answer only after training on labels.",
+                Remedy("Those of {} answer at once.", Option("backbone", "siglip2")),
             )

@@ -31,7 +31,7 @@ def ray_cluster(address: str) -> Iterator[None]:
     try:
         import ray
     except ImportError as error:
-        raise InputError('--ray needs the ray extra: pip install ".[ray]" in the project\'s folder.') from error
+        raise InputError('A Ray cluster needs the ray extra: pip install ".[ray]" in the project\'s folder.') from error
     from unittest.mock import patch
 
     # A head starts its statistics process even with statistics off, and that asks cloud metadata addresses where it
@@ -50,7 +50,7 @@ def ray_cluster(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def ray_workers(job: Job) -> Iterator[list[Future[list[str]]]]:
+def ray_workers(job: Job) -> Iterator[list[Future[Any]]]:
     """Check every node, then start its workers: one for each GPU, or for each few CPUs in a cluster without any."""
     import ray
 

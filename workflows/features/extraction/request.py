@@ -1,11 +1,11 @@
-"""`pipeline extract`: which videos, and by which recipe."""
+"""Which videos to extract, and by which recipe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from extractors.backbones import ensure_weights, resolve_recipe
-from extractors.errors import DownloadError
+from extractors.errors import DownloadError, Option, Remedy
 from extractors.recipe import Recipe
 from workflows.features.extraction.frame_rates import state_frame_rate
 from workflows.features.extraction.stage import Extraction, extract_videos
@@ -17,6 +17,7 @@ from workflows.workspace.folder import WorkspaceFolder
 
 FIRST_BACKBONE = "c3d"
 ZERO_SHOT_BACKBONE = "siglip2"
+NAME_VIDEOS = Remedy("Say where they are, with {}.", Option("videos", "FOLDER"))
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,7 @@ def extract(
 ) -> Extraction:
     workspace, compute = context.workspace, context.compute
     if not (sources := sources or workspace.recall_paths("sources")):
-        raise InputError(
-            workspace.lost_paths_note("sources") + "Say where the videos are: pipeline extract --videos FOLDER"
-        )
+        raise InputError(workspace.lost_paths_note("sources") + "No videos were named.", NAME_VIDEOS)
     videos, unreadable = scan_sources(context, sources, shard)
     recipe = choose_recipe(context, choice)
     if not (workspace.features / recipe.id).is_dir():
@@ -46,7 +45,7 @@ def extract(
     workspace.remember("features", recipe.id)
     compute.remember_weights(workspace, recipe)
     result = extract_videos(context, recipe, videos)
-    return replace(result, failed=[*unreadable, *result.failed])
+    return replace(result, failed=(*unreadable, *result.failed))
 
 
 def scan_sources(
@@ -59,11 +58,16 @@ def scan_sources(
         cause = f" {unlisted[0].error}" if unlisted else ""
         raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
     workspace.create()
-    known = workspace.recall_paths("sources")
-    workspace.remember_paths("sources", list(dict.fromkeys([*known, *(source.resolve() for source in sources)])))
+    workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
     videos, unreadable = identify(workspace, share_of(files, *shard) if shard else files, context.progress)
     state_frame_rate(context, videos)
     return videos, [*unlisted, *unreadable]
+
+
+def rescan(context: Context) -> list[Failure]:
+    """Take in the files that have been added to the library's folders, or renamed there."""
+    files, unlisted = find_videos(context.workspace.recall_paths("sources"))
+    return [*unlisted, *identify(context.workspace, files, context.progress)[1]]
 
 
 def last_recipe(workspace: WorkspaceFolder) -> Recipe | None:
@@ -93,10 +97,12 @@ def choose_recipe(context: Context, choice: RecipeChoice) -> Recipe:
     except DownloadError as error:
         if choice.layer or choice.channel_order:
             raise
-        context.progress.say(
-            f"C3D's weights can't be had. {str(error).splitlines()[0]}\n"
-            f"Using {ZERO_SHOT_BACKBONE} instead. For C3D, get a Sports-1M checkpoint (see docs/backbones.md)"
-            " and pass --backbone c3d --weights FILE."
+        context.progress.warn(
+            f"{error.reason.splitlines()[0]} Using {ZERO_SHOT_BACKBONE} instead.",
+            Remedy(
+                "For C3D, get a Sports-1M checkpoint (see docs/backbones.md) and pass {} and {}.",
+                *(Option("backbone", "c3d"), Option("weights", "FILE")),
+            ),
         )
         return _resolve(ZERO_SHOT_BACKBONE, choice, None)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 
 from extractors.backbones import ensure_weights
 from extractors.errors import ExtractorError
@@ -28,10 +29,14 @@ _MOST_ROUNDS_WITHOUT_GAIN = 3
 
 @dataclass(frozen=True)
 class Extraction:
-    features: FeatureSet
+    """How many videos were extracted, and how many had their features already."""
+
+    # The feature set's id.
+    features: str
+    backbone: str
     extracted: int
     cached: int
-    failed: list[Failure]
+    failed: tuple[Failure, ...]
 
 
 def extract_videos(context: Context, recipe: Recipe, videos: Sequence[VideoFile]) -> Extraction:
@@ -53,19 +58,21 @@ def extract_videos(context: Context, recipe: Recipe, videos: Sequence[VideoFile]
             show_warnings(context, video, done)
     errors = {video.id: job.error(features, video) for video in missing.values()}
     failed = [Failure(video.path, error) for video in videos if (error := errors.get(video.id))]
-    return Extraction(features, extracted, len(videos) - extracted - len(failed), failed)
+    return Extraction(recipe.id, recipe.backbone, extracted, len(videos) - extracted - len(failed), tuple(failed))
 
 
 def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
     ensure_weights(job.recipe, job.compute.weights)
     features.create()
+    for video in job.videos:
+        features.remove_if_damaged(job.key(video))
     durations = estimate_durations(job.videos, features.workspace.frame_rates())
     # Long videos first, so that no worker is left alone with one at the end.
     pending = sorted(job.videos, key=lambda video: (-durations[video.id], video.path))
     total_seconds = sum(durations.values())
-    manner = ", fast" if job.compute.fast else ""
+    manner = ", the fast way" if job.compute.fast else ""
     progress.say(
-        f"Extracting {counted(len(pending), 'video')} ({format_duration(total_seconds)}): {job.recipe}{manner}"
+        f"Extracting {counted(len(pending), 'video')} ({format_duration(total_seconds)}) with {job.recipe}{manner}."
     )
 
     extracted = rounds_without_gain = 0
@@ -75,7 +82,7 @@ def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
     ):
         meter = Meter(job.recipe, durations, progress, advance)
         while pending:
-            written, lost = _round(replace(job, videos=pending), features, meter)
+            written, lost = _round(replace(job, videos=pending), features, meter, progress)
             extracted += written
             left = _await_others(replace(job, videos=pending), features, meter, progress)
             rounds_without_gain = rounds_without_gain + 1 if len(left) == len(pending) else 0
@@ -83,16 +90,16 @@ def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
                 cause = lost or f"nothing could be recorded in {job.root}; is its disk full or read-only?"
                 raise PipelineError(f"Extraction gets no further, with {counted(len(left), 'video')} left: {cause}")
             if lost:
-                progress.say(f"A worker was lost ({lost}). Its videos go to the others.")
+                progress.warn(f"A worker was lost ({lost}). Its videos go to the others.")
             pending = left
     return extracted
 
 
-def _round(job: Job, features: FeatureSet, meter: Meter) -> tuple[int, str | None]:
+def _round(job: Job, features: FeatureSet, meter: Meter, progress: Progress) -> tuple[int, str | None]:
     """Let workers go through the list once. Returns how many videos they wrote, and why a worker was lost."""
     devices = [] if job.compute.ray_address else worker_devices(job)
     if len(devices) == 1:
-        return len(work(job, on_rows=meter.reach)), None
+        return work(job, on_rows=meter.reach, progress=progress)[0], None
     with ray_workers(job) if job.compute.ray_address else local_workers(job, devices) as workers:
         unsettled = list(job.videos)
         while wait(workers, _POLL_SECONDS).not_done:
@@ -102,10 +109,12 @@ def _round(job: Job, features: FeatureSet, meter: Meter) -> tuple[int, str | Non
         if lost := next(filter(None, map(_loss, workers)), None):
             # A lost worker can't say what it wrote, but the files can.
             return sum(features.path(job.key(video)).exists() for video in job.videos), lost
-        return sum(len(worker.result()) for worker in workers), None
+        for warning in dict.fromkeys(warning for worker in workers for warning in worker.result()[1]):
+            progress.warn(warning)
+        return sum(worker.result()[0] for worker in workers), None
 
 
-def _loss(worker: Future[list[str]]) -> str | None:
+def _loss(worker: Future[Any]) -> str | None:
     """Why a worker died. An error that would stop any other worker as well is raised."""
     if not worker.done() or (error := worker.exception()) is None:
         return None

@@ -20,6 +20,7 @@ from workflows.library.scan import VideoFile
 from workflows.workspace.claims import Claims
 from workflows.workspace.compute import Compute
 from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,26 @@ class Job:
         return self.error(features, video) is not None or features.find(video.id, self.compute.fast) is not None
 
 
-def work(job: Job, threads: int | None = None, on_rows: Callable[[VideoFile, float], None] | None = None) -> list[str]:
-    """Extract whichever of the job's videos nobody else has taken. Returns the ids of those that were written."""
+def work(
+    job: Job,
+    threads: int | None = None,
+    on_rows: Callable[[VideoFile, float], None] | None = None,
+    progress: Progress = SILENT,
+) -> tuple[int, list[str]]:
+    """Extract whichever of the job's videos nobody else has taken.
+
+    Returns how many were written, and the backbone's warnings, since a worker in another process can't show them.
+    """
     features = FeatureSet(WorkspaceFolder(job.root), FeatureKind.of(job.recipe))
     compute = job.compute
     backbone = load_backbone(
         job.recipe, weights=compute.weights, device=compute.device, fast=compute.fast, threads=threads
     )
+    for warning in backbone.warnings:
+        progress.warn(warning)
     video_at = {Path(video.path): video for video in job.videos}
     underway: dict[Path, tuple[Spool, list[np.ndarray]]] = {}
-    written, frame_rates = [], features.workspace.frame_rates()
+    written, frame_rates = 0, features.workspace.frame_rates()
     with (
         Claims(features.workspace.claims) as claims,
         closing(extract_rows(_claimed(job, features, claims), backbone, compute.decoder, frame_rates)) as events,
@@ -87,11 +98,11 @@ def work(job: Job, threads: int | None = None, on_rows: Callable[[VideoFile, flo
                     )
                     how = {**backbone.computed_with, "decoder": event.decoder}
                     features.write(stored, rows, np.concatenate(spans), how)
-                    written.append(video.id)
+                    written += 1
                 else:
                     _record_failure(job, features, video, event)
             claims.release(job.claim_name(video))
-    return written
+    return written, backbone.warnings
 
 
 def _claimed(job: Job, features: FeatureSet, claims: Claims) -> Iterator[Path]:

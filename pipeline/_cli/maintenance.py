@@ -1,6 +1,8 @@
-"""The commands that look after a workspace."""
+"""`pipeline status`, `pipeline library` and `pipeline clean`."""
 
 from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -14,11 +16,9 @@ _MOST_FAILURES_SHOWN = 20
 
 def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
     """Show the stages, features, runs and disk use."""
-    with running(workspace, json, debug) as (context, terminal):
-        from workflows.maintenance.status import workspace_status
-
-        report = workspace_status(context.workspace)
-        if not context.workspace.root.exists():
+    with running(workspace, json, debug) as (opened, terminal):
+        report = asdict(opened.status())
+        if not opened.path.exists():
             terminal.line(
                 f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one."
             )
@@ -31,10 +31,10 @@ def status(workspace: options.Workspace = None, json: options.Json = False, debu
         if report["features"]:
             terminal.line()
             sets = (
-                [own["done"], own["fast"], own["missing"], _length(own["seconds"]), own["description"]]
+                [own["done"], own["fast"], own["missing"], _length(own["seconds"]), own["description"], own["id"]]
                 for own in report["features"]
             )
-            terminal.table(["videos", "fast", "missing", "length", "features"], sets, ">>>><")
+            terminal.table(["videos", "fast", "missing", "length", "features", "id"], sets, ">>>><<")
         if report["runs"]:
             terminal.line()
             terminal.table(
@@ -52,6 +52,27 @@ def status(workspace: options.Workspace = None, json: options.Json = False, debu
         terminal.finish(report)
 
 
+def library(
+    forget: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Stop searching this folder. Its features stay. Repeatable.")
+    ] = None,
+    workspace: options.Workspace = None,
+    json: options.Json = False,
+    debug: options.Debug = False,
+) -> None:
+    """List the folders that a search covers, or forget one."""
+    with running(workspace, json, debug) as (opened, terminal):
+        folders = opened.library(forget=forget or None)
+        rows = [
+            [folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders
+        ]
+        if rows:
+            terminal.table(["videos", "folder"], rows, "><")
+        else:
+            terminal.line("The library is empty. `pipeline extract --videos DIR` adds a folder.")
+        terminal.finish({"folders": list(map(asdict, folders))})
+
+
 def clean(
     unused: Annotated[bool, Option("--unused", help="Also features of videos that have changed or gone.")] = False,
     caches: Annotated[
@@ -67,10 +88,10 @@ def clean(
     debug: options.Debug = False,
 ) -> None:
     """Remove what stopped commands left behind. Labels and checkpoints always stay."""
-    with running(workspace, json, debug) as (context, terminal):
+    with running(workspace, json, debug) as (opened, terminal):
         from workflows.maintenance import clean as cleaning
 
-        removals = cleaning.clean(context, unused, caches, features or [], dry_run)
+        removals = cleaning.clean(opened._context, unused, caches, features or [], dry_run)
         sizes: Counter[str] = Counter()
         for removal in removals:
             sizes[removal.reason] += removal.size_bytes

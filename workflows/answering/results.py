@@ -1,0 +1,89 @@
+"""What a question gets back. Python returns these as they are; the command line and the page show them."""
+
+from dataclasses import dataclass, field
+
+from grounding.moments import Moment
+from workflows.library.scan import Failure
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A value along the video, such as its similarity to the query."""
+
+    name: str
+    times_seconds: tuple[float, ...] = field(repr=False)
+    values: tuple[float, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """A moment, and the path (or imported name) of its video."""
+
+    video: str
+    moment: Moment
+    query: str = field(default="", compare=False)
+    # 1 is the best for its query.
+    rank: int = field(default=1, compare=False)
+    # Of the whole video.
+    duration_seconds: float = field(default=0.0, compare=False, repr=False)
+    # Over the stretch of the video that was read.
+    curves: tuple[Curve, ...] = field(default=(), compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The answer to one query in one video."""
+
+    query: str
+    # Best first. Empty only when the model knows none of the query's words.
+    moments: tuple[Moment, ...]
+    # False: nothing fits, and the moments are only the nearest. None: this model can't tell.
+    found: bool | None
+    # The run's name, or "zero-shot" and the backbone's.
+    model: str
+    # Anything worth knowing about how the query was understood.
+    note: str | None
+    video: str = field(default="", compare=False)
+    duration_seconds: float = field(default=0.0, compare=False)
+    curves: tuple[Curve, ...] = field(default=(), compare=False, repr=False)
+    # Each word of the query with its weight, from models that attend to words.
+    word_attention: tuple[tuple[str, float], ...] = field(default=(), compare=False, repr=False)
+    # The name of each newer run that did not answer, and why.
+    passed_over: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def curve(self) -> Curve | None:
+        """The one to show when there is room for only one."""
+        return self.curves[0] if self.curves else None
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        """The moments, each with its video and query, as a search gives them."""
+        return tuple(
+            Match(
+                video=self.video,
+                moment=moment,
+                query=self.query,
+                rank=rank,
+                duration_seconds=self.duration_seconds,
+                curves=self.curves,
+            )
+            for rank, moment in enumerate(self.moments, 1)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    """The answer to one query in many videos. Its other fields mean what a `Result`'s do."""
+
+    query: str
+    matches: tuple[Match, ...]
+    # Whether any of the matches counts as found in its own video.
+    found: bool | None
+    model: str
+    note: str | None
+    # How many videos were searched, and which were not. Those that are `failed` as well could not be read at all.
+    covered: int
+    left_out: tuple[Failure, ...] = ()
+    failed: tuple[Failure, ...] = ()
+    passed_over: tuple[tuple[str, str], ...] = ()

@@ -1,0 +1,181 @@
+"""The one rule for which model answers, and the models that have been loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from extractors.backbones import ensure_weights, resolve_recipe
+from extractors.errors import ExtractorError, Option, Remedy, Stage
+from extractors.recipe import Recipe
+from workflows.answering.localizer import Localizer
+from workflows.answering.models import TrainedModel, ZeroShotModel, zero_shot_name
+from workflows.features.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
+from workflows.features.finding import FeatureFinder, can_be_extracted, named_features
+from workflows.features.store import FeatureKind, FeatureSet
+from workflows.library.scan import VideoFile
+from workflows.runs.checkpoints import Run, find_run, list_runs
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+from workflows.workspace.progress import counted
+
+_MOST_RUNS_NAMED = 3
+_MOST_LOADED = 3
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """What the user said. With nothing, `select_model` chooses."""
+
+    run: str | None = None
+    zero_shot: bool = False
+    features: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    # None for zero-shot.
+    run: Run | None
+    kind: FeatureKind
+    # Where its rows may come from, in order of preference.
+    sets: list[FeatureSet]
+    passed_over: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.run.metadata.name if self.run else zero_shot_name(self.kind)
+
+    def why_not(self, video: VideoFile) -> tuple[str, Remedy | None]:
+        """Why a video has no rows for this model."""
+        if video.only_named:
+            return f"{video.path} is only in imported features that {self.name} can't read: it reads {self.kind}.", None
+        if self.kind.recipe is None:
+            cause = f"{self.name} was trained on {self.kind}, so it can't read a raw video such as {video.path}."
+            return cause, Remedy("Name a video of that import, or use {}.", Option("zero_shot", True))
+        if not can_be_extracted(video):
+            return f"{video.path} has gone, and has no {self.kind}.", None
+        return f"{video.path} has no features for {self.name} yet.", Remedy("Extract them first.")
+
+
+def select_model(finder: FeatureFinder, choice: ModelChoice, videos: Sequence[VideoFile]) -> Selection:
+    """The named run. Else, of zero-shot and the runs that validation showed to be good, whichever reads most videos.
+
+    Among equals a newer run comes first, and zero-shot last. Other runs answer only when none of those reads any video.
+    """
+    context = finder.context
+    if choice.run and choice.zero_shot:
+        raise InputError("Two models were named.", Remedy("Choose {} or {}.", Option("run"), Option("zero_shot")))
+    named = named_features(context, choice.features) if choice.features else None
+    if choice.run:
+        return _named_run(finder, find_run(context.workspace, choice.run), named)
+    zero_shot = _zero_shot(finder, named, videos)
+    runs, damaged = ([], {}) if choice.zero_shot else list_runs(context.workspace)
+    for error in damaged.values():
+        context.progress.warn(error, Remedy("Running the same {} again mends it.", Stage("train")))
+    options = [_of_run(finder, run, named) for run in runs if run.metadata.finished_at]
+    if not options:
+        return zero_shot
+
+    reasons = {option: option.run.metadata.shortcoming for option in options if option.run}
+    reach = {option: _reach(finder, option, videos, named) for option in (*options, zero_shot)}
+    while True:
+        trusted = max((option for option in reach if not reasons.get(option)), key=reach.__getitem__, default=zero_shot)
+        best = trusted if reach[trusted] or not any(reach.values()) else max(reach, key=reach.__getitem__)
+        if not reach[best] or (problem := _missing_backbone(finder, best, videos)) is None:
+            break
+        reach[best], reasons[best] = 0, f"lacks its backbone: {problem.rstrip('.')}"
+    passed_over = []
+    for option in options[: options.index(best)] if best.run else options:
+        reads = f"can read only {reach[option]:,} of the {counted(len(videos), 'video')}"
+        passed_over.append((option.name, reasons[option] or (reads if reach[option] else "can't read these features")))
+    for name, reason in passed_over[:_MOST_RUNS_NAMED]:
+        context.progress.say(
+            f"Passing over the run {name}, which {reason}.", Remedy("{} takes it.", Option("run", name))
+        )
+    if len(passed_over) > _MOST_RUNS_NAMED:
+        context.progress.say(f"And over {counted(len(passed_over) - _MOST_RUNS_NAMED, 'older run')}.")
+    if best.run and reasons[best]:
+        context.progress.warn(f"The run {best.name} {reasons[best]}, but nothing else can read this.")
+    return replace(best, passed_over=tuple(passed_over))
+
+
+class Localizers:
+    """Keeps the last few models loaded."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[object, Localizer] = {}
+
+    def get(self, context: Context, selection: Selection) -> Localizer:
+        run, compute = selection.run, context.compute
+        model = (run.path, run.path.stat().st_mtime_ns, selection.name) if run else selection.kind
+        key = model, compute.device, compute.weights, str(context.workspace.frame_rates())
+        localizer = self._loaded.pop(key, None) or Localizer(
+            context, TrainedModel.load(context, run) if run else ZeroShotModel(context, selection.kind)
+        )
+        self._loaded = dict(list(self._loaded.items())[1 - _MOST_LOADED :]) | {key: localizer}
+        return localizer
+
+
+def _named_run(finder: FeatureFinder, run: Run, named: FeatureSet | None) -> Selection:
+    kind = run.metadata.features
+    if run.metadata.finished_at is None:
+        finder.context.progress.say(
+            f"{run.metadata.name} has not finished training. This is its best checkpoint so far."
+        )
+    if named and not named.kind.stands_in_for(kind):
+        raise InputError(f"The model reads {kind} ({kind.id}), and can't read {named.kind} ({named.kind.id}).")
+    if not (selection := _of_run(finder, run, named)).sets:
+        raise InputError(
+            f"{selection.name} was trained on {kind}, which this workspace lacks, and it can't read a raw video.",
+            Remedy("Run {}.", Stage("import", Option("name", kind.name))),
+        )
+    return selection
+
+
+def _of_run(finder: FeatureFinder, run: Run, named: FeatureSet | None) -> Selection:
+    return Selection(run, run.metadata.features, _named_first(finder.readable_as(run.metadata.features), named))
+
+
+def _zero_shot(finder: FeatureFinder, named: FeatureSet | None, videos: Sequence[VideoFile]) -> Selection:
+    """With the text tower whose rows most of the videos have, at any stride. Of equals, that of the last extract."""
+    if named:
+        return Selection(None, named.kind, _named_first(finder.readable_as(named.kind), named))
+    workspace = finder.context.workspace
+    last = [FeatureKind.of(recipe) for recipe in [last_recipe(workspace)] if recipe]
+    usual = FeatureKind.of(resolve_recipe(ZERO_SHOT_BACKBONE))
+    by_tower: dict[str, list[FeatureSet]] = {}
+    for kind in (*last, usual, *(features.kind for features in finder.sets)):
+        if kind.recipe and kind.has_text_tower:
+            sets = by_tower.setdefault(_at_any_stride(kind.recipe), [])
+            sets += [new for new in finder.readable_as(kind) if new.kind.id not in [old.kind.id for old in sets]]
+    towers = [sorted(sets, key=lambda features: features.kind.imported) for sets in by_tower.values()]
+    best = max(towers, key=lambda sets: len(finder.find(sets, videos))) if len(towers) > 1 else towers[0]
+    return Selection(None, best[0].kind, best)
+
+
+def _at_any_stride(recipe: Recipe) -> str:
+    return recipe.model_copy(update={"sampling": recipe.sampling.model_copy(update={"stride_seconds": 1.0})}).id
+
+
+def _named_first(sets: list[FeatureSet], named: FeatureSet | None) -> list[FeatureSet]:
+    return sorted(sets, key=lambda features: named is None or features.kind.id != named.kind.id)
+
+
+def _reach(finder: FeatureFinder, option: Selection, videos: Sequence[VideoFile], named: FeatureSet | None) -> int:
+    """How many of the videos it has rows for, or could get them."""
+    if (named and not named.kind.stands_in_for(option.kind)) or not (option.run or option.kind.has_text_tower):
+        return 0
+    extractable = {video.id for video in videos if option.kind.recipe and can_be_extracted(video)}
+    return len(extractable) + len(finder.find(option.sets, [video for video in videos if video.id not in extractable]))
+
+
+def _missing_backbone(finder: FeatureFinder, option: Selection, videos: Sequence[VideoFile]) -> str | None:
+    """Why the weights that it needs can't be found or downloaded."""
+    context, recipe = finder.context, option.kind.recipe
+    if recipe is None or not context.compute.may_extract:
+        return None
+    found = finder.find(option.sets, videos)
+    try:
+        if option.run is None or any(video.id not in found and can_be_extracted(video) for video in videos):
+            ensure_weights(recipe, context.compute.weights_for(context.workspace, recipe))
+    except ExtractorError as error:
+        return error.reason.splitlines()[0]
+    return None

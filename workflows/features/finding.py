@@ -1,0 +1,147 @@
+"""Finding videos' features, and extracting those that are missing or damaged."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from extractors.backbones import resolve_recipe
+from extractors.errors import DownloadError, ExtractorError, Remedy, Stage
+from workflows.features.extraction.stage import extract_videos
+from workflows.features.loading import VideoFeatures
+from workflows.features.store import (
+    FeatureFile,
+    FeatureKind,
+    FeatureSet,
+    feature_sets,
+    find_feature_set,
+    imported_videos,
+    library_videos,
+    usable,
+)
+from workflows.library.names import match_names
+from workflows.library.scan import Failure, VideoFile
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError, PipelineError
+from workflows.workspace.progress import counted
+
+
+class FeatureFinder:
+    """One request's view of the workspace: it lists the library and each feature set at most once."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.sets = feature_sets(context.workspace)
+        self.imports = [features for features in self.sets if features.kind.imported]
+        self._stored: dict[str, dict[str, FeatureFile]] = {}
+        self._imported: dict[str, dict[str, VideoFeatures]] = {}
+
+    @cached_property
+    def library(self) -> list[VideoFile]:
+        return library_videos(self.context)
+
+    def readable_as(self, kind: FeatureKind) -> list[FeatureSet]:
+        """The sets that a model of this kind can read. First is its recipe's own, which may still be empty."""
+        own = [FeatureSet(self.context.workspace, FeatureKind.of(kind.recipe))] if kind.recipe else []
+        imports = [features for features in self.imports if features.kind.stands_in_for(kind)]
+        return own + sorted(imports, key=lambda features: features.kind != kind)
+
+    def only_imported(self) -> list[VideoFile]:
+        """The imported videos that have no file in the library."""
+        found = (each.video for features in self.imports for each in self._of_import(features).values())
+        return list(dict.fromkeys(video for video in found if video.only_named))
+
+    def find(self, sets: Sequence[FeatureSet], videos: Sequence[VideoFile]) -> dict[str, VideoFeatures]:
+        """By id, each video's features in the first set that has them: extracted ones by content, imports by name."""
+        found: dict[str, VideoFeatures] = {}
+        for features in sets:
+            if lacking := [video for video in videos if video.id not in found]:
+                found |= (self._in_import if features.kind.imported else self._in_extracted)(features, lacking)
+        return found
+
+    def ensure(
+        self, sets: Sequence[FeatureSet], videos: Sequence[VideoFile], verify: bool = True
+    ) -> tuple[dict[str, VideoFeatures], list[Failure]]:
+        """As `find`, after extracting what is missing. `verify` reads each file, and redoes a damaged one."""
+        context, found = self.context, self.find(sets, videos)
+        if verify:
+            found = {id_: own for id_, own in found.items() if not self._discard_if_damaged(own)}
+        if borrowed := sum(own.feature_set.kind.imported and not own.video.only_named for own in found.values()):
+            context.progress.say(f"Using imported features for {counted(borrowed, 'video')} of the same name.")
+        lacking = [video for video in videos if video.id not in found and can_be_extracted(video)]
+        targets = [features for features in sets if not features.kind.imported]
+        if not (lacking and targets and context.compute.may_extract):
+            return found, []
+        # Of several strides, that of most videos, so that a trial with one video doesn't decide for the rest.
+        target = max(targets, key=lambda features: len(self._listing(features))) if len(targets) > 1 else targets[0]
+        assert target.kind.recipe is not None, "an extracted set has a recipe"
+        failures = extract_videos(context, target.kind.recipe, lacking).failed
+        self._stored.pop(target.kind.id, None)
+        return found | self.find([target], lacking), list(failures)
+
+    def _listing(self, features: FeatureSet) -> dict[str, FeatureFile]:
+        if features.kind.id not in self._stored:
+            self._stored[features.kind.id] = features.stored()
+        return self._stored[features.kind.id]
+
+    def _in_extracted(self, features: FeatureSet, videos: Sequence[VideoFile]) -> dict[str, VideoFeatures]:
+        fast, found = self.context.compute.fast, dict[str, VideoFeatures]()
+        for video in videos:
+            own = usable(self._listing(features), video.id, fast) if len(videos) > 1 else features.find(video.id, fast)
+            if own:
+                found.setdefault(video.id, VideoFeatures(video, features, own, own.duration_seconds or 0.0))
+        return found
+
+    def _in_import(self, features: FeatureSet, videos: Sequence[VideoFile]) -> dict[str, VideoFeatures]:
+        by_key = self._of_import(features)
+        by_file = {own.video.id: own for own in by_key.values()}
+        names = [video.path for video in videos if video.only_named and video.id not in by_key]
+        keys = {name: video.id for name, video in match_names(names, imported_videos(self._listing(features))).items()}
+        found = ((video.id, by_key.get(keys.get(video.path, video.id)) or by_file.get(video.id)) for video in videos)
+        return {id_: own for id_, own in found if own}
+
+    def _of_import(self, features: FeatureSet) -> dict[str, VideoFeatures]:
+        """All of an import's videos, by key."""
+        if features.kind.id not in self._imported:
+            stored = self._listing(features)
+            files = match_names((entry.video for entry in stored.values()), self.library, strict=False)
+            durations = self.context.workspace.recall(features.durations_choice) or {}
+            self._imported[features.kind.id] = {
+                video.id: VideoFeatures(files.get(video.path, video), features, stored[video.id], 0.0).lasting(
+                    durations.get(video.id)
+                )
+                for video in imported_videos(stored)
+            }
+        return self._imported[features.kind.id]
+
+    def _discard_if_damaged(self, own: VideoFeatures) -> bool:
+        if not own.feature_set.remove_if_damaged(own.stored.key):
+            return False
+        cause = f"The features of {own.video.path} are damaged"
+        if own.feature_set.kind.imported:
+            raise PipelineError(
+                f"{cause}.", Remedy("Run the same {} again: it redoes only this video.", Stage("import"))
+            )
+        if not can_be_extracted(own.video):
+            raise PipelineError(f"{cause}, and the video is gone.", Remedy("Run {} where it is now.", Stage("extract")))
+        self.context.progress.warn(f"{cause}, and are extracted again.")
+        self._stored.pop(own.feature_set.kind.id, None)
+        return True
+
+
+def named_features(context: Context, name: str) -> FeatureSet:
+    """By an import's name, a set's id, or a backbone's name, which need not have been extracted yet."""
+    if found := find_feature_set(context.workspace, name):
+        return found
+    try:
+        return FeatureSet(context.workspace, FeatureKind.of(resolve_recipe(name, weights=context.compute.weights)))
+    except DownloadError:
+        raise
+    except ExtractorError as error:
+        here = ", ".join(dict.fromkeys(found.kind.name for found in feature_sets(context.workspace))) or "none"
+        raise InputError(
+            f"There are no features called {name!r}; the workspace has {here}.\n{error.reason}", error.remedy
+        ) from error
+
+
+def can_be_extracted(video: VideoFile) -> bool:
+    return not video.only_named and (video.size_bytes > 0 or Path(video.path).exists())
