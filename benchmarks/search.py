@@ -22,8 +22,9 @@ from benchmarks.bench import print_table
 from extractors.backbones import resolve_recipe
 from grounding.annotations import Annotation, read_annotations
 from grounding.moments import iou
+from workflows.answering.selection import Localizers, ModelChoice
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
-from workflows.search.searcher import Searcher, open_searcher
+from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -45,16 +46,27 @@ def add_video(features: FeatureSet, name: str, rows: np.ndarray) -> None:
     features.write(stored, rows.astype(np.float32), np.stack([edges[:-1], edges[1:]], axis=1), {})
 
 
-def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequence[Annotation]) -> float:
+def searcher_of(folder: Path, videos: dict[str, np.ndarray]) -> Searcher:
     features = empty_import(folder)
-    for name in {label.video for label in labels}:
-        add_video(features, name, videos[name])
-    searcher, hits = open_searcher(Context(features.workspace)), 0
-    for label in labels:
-        best = searcher.search(label.query, top=10)[0]
+    for name, rows in videos.items():
+        add_video(features, name, rows)
+    return open_search(Context(features.workspace), Localizers(), [], ModelChoice())
+
+
+def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequence[Annotation]) -> float:
+    searcher, hits = searcher_of(folder, {label.video: videos[label.video] for label in labels}), 0
+    for label, result in zip(labels, searcher.search([label.query for label in labels], top=10), strict=True):
+        best = result.matches[0]
         span = best.moment.start_seconds, best.moment.end_seconds
-        hits += best.item.video.path == label.video and iou(span, label.windows).max() > 0.5
+        hits += best.video == label.video and iou(span, label.windows).max() > 0.5
     return 100 * hits / len(labels)
+
+
+def shares_alike(folder: Path, videos: dict[str, np.ndarray], queries: Sequence[str]) -> list[float]:
+    """How often the top 10 are the first 10 of the top 50, and of the top 100, for which every video is read."""
+    searcher = searcher_of(folder, videos)
+    few, *longer = ([result.matches[:10] for result in searcher.search(queries, top)] for top in (10, 50, 100))
+    return [100 * statistics.mean(map(tuple.__eq__, few, other)) for other in longer]
 
 
 def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Searcher:
@@ -66,7 +78,7 @@ def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Se
         rows = rows + noise[(first := random.integers(len(pool))) : first + 3600]
         for number, part in enumerate(np.split(rows, 60 if hour % 2 else 1)):
             add_video(features, f"{hour}-{number}", part)
-    return open_searcher(Context(features.workspace))
+    return open_search(Context(features.workspace), Localizers(), [], ModelChoice())
 
 
 def median_seconds(work: Callable[[str], object], queries: Sequence[str]) -> float:
@@ -109,16 +121,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if arguments.split != "none":
             share = share_ranked_first(Path(folder) / "split", videos, labels(arguments.split))
-            print(f"Right video and IoU over 0.5 first, on {arguments.split}: {share:.1f}%\n", flush=True)
+            print(f"Right video and IoU over 0.5 first, on {arguments.split}: {share:.1f}%")
+            alike = shares_alike(Path(folder) / "all", videos, [label.query for label in labels(arguments.split)[::4]])
+            print("In all videos, the top 10 begin the top 50 for {:.1f}% and the top 100 for {:.1f}%\n".format(*alike))
         searcher = large_library(Path(folder) / "large", videos, arguments.hours)
         queries = [label.query for label in labels("val")[::20][:_TIMED_QUERIES]]
-        query_seconds = median_seconds(lambda query: searcher.search(query, top=10), queries)
-        megabytes = peak_megabytes(lambda: searcher.search(queries[0], top=10))
-        text_seconds = median_seconds(lambda query: searcher.answerer.encoder.encode([query]), queries)
+        query_seconds = median_seconds(lambda query: searcher.search([query], top=10), queries)
+        megabytes = peak_megabytes(lambda: searcher.search(queries[:1], top=10))
+        text_seconds = median_seconds(lambda query: searcher.localizer.model.encoder.encode([query]), queries)
 
     # A product over more rows than these would not fit in memory, so its time is scaled from theirs.
     row_count = 3600 * arguments.hours
-    matrix = np.ones((min(row_count, _REFERENCE_ROWS), searcher.answerer.kind.dimension), np.float32)
+    matrix = np.ones((min(row_count, _REFERENCE_ROWS), searcher.localizer.model.kind.dimension), np.float32)
     product_seconds = median_seconds(lambda _: matrix @ matrix[0], queries) * row_count / len(matrix)
     times = [f"{1000 * seconds:,.0f} ms" for seconds in (query_seconds, product_seconds, text_seconds)]
     ratio = f"{query_seconds / (product_seconds + text_seconds):.1f}x"

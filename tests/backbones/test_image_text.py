@@ -46,7 +46,7 @@ def stock_image_rows(folder, frames):
 def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("extractors.backbones.siglip_towers.best_precision", lambda fast: "float32")
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path, kind)}")
-    assert has_text_tower(recipe)
+    assert has_text_tower(recipe.backbone)
     assert (recipe.dimension, recipe.resize.size) == (32, 32 if kind == "clip" else (32, 32))
     rows = load_backbone(recipe, device="cpu").encode(FRAMES, EACH)
     assert relative_error(rows, stock_image_rows(tmp_path, FRAMES)) < 1e-3

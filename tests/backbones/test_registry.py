@@ -46,8 +46,8 @@ def test_weights_that_do_not_exist_are_named(name, tmp_path):
 
 
 def test_a_backbone_without_a_text_tower_says_so():
-    assert has_text_tower(resolve_recipe("siglip2"))
-    assert not has_text_tower(resolve_recipe("c3d"))
+    assert has_text_tower("siglip2")
+    assert not has_text_tower("c3d")
     with pytest.raises(ExtractorError, match="before training"):
         load_text_tower(resolve_recipe("c3d"))
 

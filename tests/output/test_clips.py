@@ -3,9 +3,8 @@ import pytest
 
 from extractors.errors import VideoError
 from extractors.video import CLIP_SUFFIXES
-from grounding.moments import Moment
+from pipeline import Match, Moment
 from pipeline._output.clips import write_clips
-from pipeline._output.exports import Hit
 from tests.support.videos import read_clock, write_video
 from workflows.workspace.errors import InputError
 
@@ -16,7 +15,10 @@ def video(tmp_path):
 
 
 def hits(video, *queries):
-    return [Hit(video, query, 1, Moment(start, start + 1, 0.5)) for start, query in enumerate(queries)]
+    return [
+        Match(video=str(video), query=query, moment=Moment(start, start + 1, 0.5))
+        for start, query in enumerate(queries)
+    ]
 
 
 def first_time(path):

@@ -1,17 +1,16 @@
 import csv
-from pathlib import Path
 
 import av
 import pytest
 
-from grounding.moments import Moment
-from pipeline._output.exports import Hit, check_export_path, write_export
+from pipeline import Match, Moment
+from pipeline._output.exports import check_export_path, write_export
 from tests.support.videos import write_video
 from workflows.workspace.errors import InputError
 
 
 def hit(query="a cat", start=1.0, end=2.5, video="cats.mp4", rank=1):
-    return Hit(Path(video), query, rank, Moment(start, end, -0.25))
+    return Match(video=str(video), query=query, rank=rank, moment=Moment(start, end, -0.25))
 
 
 def read_csv(path):

@@ -5,17 +5,23 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from grounding.moments import Answer, Curve, Moment
-from pipeline._output.plots import Panel, plot_learning_curves, plot_timelines
+from pipeline import Curve, Moment, Result
+from pipeline._output.plots import plot_learning_curves, plot_timelines
 from tests.support.videos import MARK, write_video
 from workflows.workspace.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 BEST_MOMENT = (0xF5, 0x9E, 0x0B)
-TIMES = np.arange(4) + 0.5
-ANSWER = Answer((Moment(1, 2, 0.9), Moment(3, 4, 0.2)), True, {"attention": Curve(TIMES, TIMES)}, (0.2, 0.8))
-PANEL = Panel(None, "cats.mp4", 4.0, "two cats", ANSWER, ("two", "cats"))
+TIMES = (0.5, 1.5, 2.5, 3.5)
+EMPTY = Result(query="two cats", moments=(), found=False, model="", note=None, video="cats.mp4", duration_seconds=4.0)
+PANEL = replace(
+    EMPTY,
+    moments=(Moment(1, 2, 0.9), Moment(3, 4, 0.2)),
+    found=True,
+    curves=(Curve("attention", TIMES, TIMES),),
+    word_attention=(("$^$", 0.2), ("cats", 0.8)),
+)
 RECORDS = [
     {"step": 10 * epoch, "epoch": epoch, "learning_rate": 1e-3, "train": {"loss": 2 / epoch, "stage": 0.5}}
     for epoch in (1, 2, 3)
@@ -29,7 +35,7 @@ def columns_with(path, colour):
 
 def test_the_best_moment_lies_under_its_part_of_the_thumbnails(tmp_path):
     video = write_video(tmp_path / "cats.mp4", draw=lambda *_: np.full((64, 96, 3), MARK, np.uint8))
-    plot_timelines([replace(PANEL, video=video)], tmp_path / "plot.png")
+    plot_timelines([replace(PANEL, video=str(video))], tmp_path / "plot.png")
 
     strip, best = (columns_with(tmp_path / "plot.png", colour)[[0, -1]] for colour in (MARK, BEST_MOMENT))
     assert (best - strip[0]) / np.ptp(strip) * 4 == pytest.approx([1, 2], abs=0.02)
@@ -37,8 +43,8 @@ def test_the_best_moment_lies_under_its_part_of_the_thumbnails(tmp_path):
 
 def test_text_stays_text(tmp_path):
     query = r"$\oops{$ <script> 猫" + "\0"
-    empty = Panel(None, "caf\udce9.mp4", 0.04, query, Answer((), found=False))
-    plot_timelines([replace(PANEL, words=("$^$", "cats")), empty], tmp_path / "plot.svg")
+    empty = replace(EMPTY, video="caf\udce9.mp4", duration_seconds=0.04, query=query)
+    plot_timelines([PANEL, empty], tmp_path / "plot.svg")
 
     drawing = (tmp_path / "plot.svg").read_text()
     for text in (r"$\oops{$ &lt;script&gt; 猫", "$^$", "0:01.0 – 0:02.0", "attention", "probably not in this video"):

@@ -113,7 +113,7 @@ def test_only_an_unnamed_c3d_falls_back_to_siglip(tmp_path, workspace):
     assert "--weights" in refused.err and not feature_files(workspace)
     outcome = run_here("extract", "--videos", tmp_path / "videos", "--json")
     assert outcome.json["backbone"] == "siglip2"
-    assert "C3D's weights can't be had" in outcome.err and "--weights FILE" in outcome.err
+    assert "Using siglip2 instead" in outcome.err and "--weights FILE" in outcome.err
 
 
 def test_weights_that_were_given_once_serve_later_commands(tmp_path, workspace):

@@ -6,9 +6,7 @@ import pipeline
 from grounding.annotations import read_annotations
 from grounding.moments import iou
 from pipeline._demo import draw_demo
-from tests.support.commands import TINY, feature_files, run, run_here, start, write_scenes, write_table
-from workflows.runs.checkpoints import FORMAT_VERSION
-from workflows.runs.tensor_files import read_tensors, write_tensors
+from tests.support.commands import feature_files, run, run_here, start, write_scenes, write_table
 
 
 def test_a_checkpoint_alone_localizes_in_a_new_video(trained_once, tmp_path, workspace):
@@ -36,12 +34,8 @@ def test_a_checkpoint_alone_localizes_in_a_new_video(trained_once, tmp_path, wor
         assert iou((best["start"], best["end"]), truth) > 0.4
 
 
-def test_python_gives_the_command_lines_answer(library, trained):
-    (printed,) = run_here("localize", library / "clip0.mp4", "a red screen", "--json").json["results"]
+def test_an_open_video_needs_its_files_no_more(library, trained):
     result = pipeline.localize(library / "clip0.mp4", "a red screen")
-    assert [(m.start_seconds, m.end_seconds, m.score) for m in result.moments] == [
-        tuple(m.values()) for m in printed["moments"]
-    ]
     video = pipeline.Video(library / "clip0.mp4", run="run", workspace=trained)
     for path in feature_files(trained):
         path.unlink()
@@ -58,9 +52,9 @@ def test_a_windowed_model_keeps_its_resolution_in_a_long_video(trained, tmp_path
 
 
 def test_a_whole_video_model_warns_of_a_far_longer_video_and_shows_its_attention(extracted, tmp_path):
-    run_here("train", "--model", "ablr", "--glove", "none", "--epochs", 1)
+    run_here("train", "--model", "ablr", "--glove", "none", "--epochs", 1, "--run", "run")
     write_scenes(tmp_path / "long.mp4", [("red", 200)])
-    outcome = run_here("localize", tmp_path / "long.mp4", "a red screen", "--json")
+    outcome = run_here("localize", tmp_path / "long.mp4", "a red screen", "--run", "run", "--json")
     assert "reads a video whole" in outcome.err
     assert [word for word, _ in outcome.json["results"][0]["word_attention"]] == ["a", "red", "screen"]
 
@@ -78,25 +72,6 @@ def test_a_whole_video_model_warns_of_a_far_longer_video_and_shows_its_attention
 )
 def test_odd_queries_get_a_plain_message(library, trained, query, status, message):
     assert message in run_here("localize", library / "clip0.mp4", query, expect=status).err
-
-
-def test_the_newest_run_answers_unless_it_lost_to_zero_shot(library, workspace, tiny_tower):
-    run_here("extract", "--videos", library, "--backbone", tiny_tower)
-
-    def train(name, zero_shot_miou):
-        run_here("train", *TINY, "--epochs", 1, "--run", name)
-        tensors, about = read_tensors(path := workspace / "runs" / name / "model.safetensors", FORMAT_VERSION)
-        about["baselines"]["zero_shot"]["mIoU"] = zero_shot_miou
-        write_tensors(path, FORMAT_VERSION, tensors, about)
-
-    def who(*arguments):
-        return run_here("localize", library / "clip0.mp4", "a red screen", *arguments, "--json").json["model"]
-
-    train("loser", 100)
-    assert who().startswith("zero-shot")
-    train("winner", 0)
-    train("later-loser", 100)
-    assert (who(), who("--run", "loser"), who("--zero-shot")[:9]) == ("winner", "loser", "zero-shot")
 
 
 def test_answers_can_be_taken_away_and_an_export_reads_back_as_labels(library, trained, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 import pipeline
 from grounding.moments import iou
-from tests.support.commands import flip_a_byte, run_here, write_scenes
+from tests.support.commands import feature_files, flip_a_byte, run_here, write_scenes, write_table
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +96,49 @@ def test_a_wrong_file_that_was_named_once_does_not_join_the_library(library, tra
     assert run_here("search", "a red screen", "--json").json["failed"] == []
     with pytest.raises(pipeline.InputError, match="empty"):
         pipeline.search("a red screen", videos=library.glob("*.avi"))
+
+
+def test_a_shorter_list_is_the_start_of_a_longer_one(planted, workspace):
+    run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
+    few, many = (pipeline.search("a cat sleeps", top=top) for top in (10, 50))
+    assert few == many[:10] and len(many) == 50
+
+
+def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, tiny_tower, monkeypatch):
+    """The tower knows nothing, so only what was learnt can lead to the one video that shows the term."""
+    random, terms = np.random.default_rng(0), ["a red screen", "blue", "green things move", "nothing but white"]
+    looks, labels = random.normal(size=(len(terms), 32)), []
+    for name in [*(f"taught{number}" for number in range(12)), *map(str, range(40))]:
+        rows = np.repeat(random.normal(size=(4, 32)), 6, axis=0)
+        if name.startswith("taught"):
+            order = random.permutation(4)
+            rows = np.repeat(looks[order], 6, axis=0)
+            labels += [(name, 6 * place, 6 * place + 6, terms[term]) for place, term in enumerate(order)]
+        elif int(name) < 4:
+            rows[6:12] = looks[int(name)]
+        folder = tmp_path / ("taught" if name.startswith("taught") else "library")
+        folder.mkdir(exist_ok=True)
+        np.save(folder / f"{name}.npy", rows + 0.1 * random.normal(size=rows.shape))
+    teacher = pipeline.Workspace(tmp_path / "teacher")
+    teacher.import_features(tmp_path / "taught", recipe=tiny_tower)
+    run = teacher.train(write_table(tmp_path / "labels.csv", labels), epochs=1)
+
+    monkeypatch.setattr("workflows.search.searcher._ROWS_READ", 1)
+    monkeypatch.setattr("workflows.search.searcher._FEWEST_STRETCHES", 2)
+    library = pipeline.Workspace()
+    library.import_features(tmp_path / "library", recipe=tiny_tower)
+    assert [result.matches[0].video for result in library.search(terms, run=run.checkpoint)] == ["0", "1", "2", "3"]
+
+
+def test_a_search_is_found_when_any_of_its_matches_is(planted, workspace):
+    run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
+    opened = pipeline.Workspace()
+    for result in opened.search(["a horse jumps over a fence", "a cat sleeps"], top=3):
+        in_own_video = [opened.localize(match.video, result.query).found for match in result.matches]
+        assert result.found == any(in_own_video)
+
+
+def test_damaged_features_that_a_search_comes_across_are_extracted_again(library, trained):
+    flip_a_byte(feature_files(trained)[0], keep_time=True)
+    outcome = run_here("search", "a red screen", "--json")
+    assert "extracted again" in outcome.err and outcome.json["covered"] == 8

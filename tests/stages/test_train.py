@@ -62,7 +62,7 @@ def test_too_few_videos_are_all_trained_on_and_missing_ones_reported(extracted, 
         tmp_path / "few.csv", [("clip0", 0, 3, "one"), ("clip1.mp4", 1, 999, "two"), ("absent", 0, 1, "x")]
     )
     outcome = run_here(*QUICK, "--annotations", labels, "--run", "run")
-    assert "nothing is validated" in outcome.err and "Nothing was validated" in outcome.out
+    assert "nothing is validated" in outcome.err and "was never validated" in outcome.out
     assert "1 clamped" in outcome.err and "without features: absent" in outcome.err
     assert (metadata(extracted).training_pairs, metadata(extracted).validation) == (2, None)
 
@@ -136,7 +136,7 @@ def test_with_a_text_tower_a_bare_run_is_guided_and_compared_with_zero_shot(libr
 
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_preset_trains_saves_loads_and_predicts(library, tmp_path, workspace, preset, tiny_tower, monkeypatch):
-    monkeypatch.setattr("pipeline._output.runs.draw_learning_curves", lambda run: None)
+    monkeypatch.setattr("pipeline._workspace.draw_learning_curves", lambda run: None)
     np.save(tmp_path / "video.npy", np.random.default_rng(0).normal(size=(20, 32)))
     run_here("import", tmp_path / "video.npy", "--name", "rows", "--recipe", tiny_tower)
     labels = write_table(tmp_path / "labels.csv", [("video", 2, 9, "a red screen"), ("video", 9, 15, "blue")])

@@ -1,0 +1,66 @@
+import dataclasses
+import json
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pipeline
+
+
+def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, caplog):
+    updates = []
+    workspace = pipeline.Workspace(tmp_path / "workspace", device="cpu", progress=updates.append)
+    with caplog.at_level(logging.INFO, "pipeline"):
+        assert workspace.extract(library, backbone=tiny_tower).extracted == 8
+    assert "Extracting 8 videos" in caplog.text
+    assert updates[-1].task == "Extracting" and updates[-1].done == pytest.approx(updates[-1].total)
+
+    run = workspace.train(library / "annotations.csv", set={"width": 4}, epochs=1, run="mine")
+    assert (run.name, run.model, run.cached) == ("mine", "guided", False)
+    assert 0 < workspace.evaluate(library / "annotations.csv", run="mine").metrics["mIoU"] <= 100
+    assert workspace.status().stages["train"]["done"] == 1
+
+    features = workspace.features(library / "clip0.mp4")
+    red, blue = workspace.localize(library / "clip0.mp4", ["a red screen", "a blue screen"], run="mine", top=2)
+    assert (red.query, blue.query, len(red.moments)) == ("a red screen", "a blue screen", 2)
+    assert red.curve.times_seconds == tuple(features.spans_seconds.mean(axis=1)) and features.rows.shape[1] == 32
+    found = workspace.search("a red screen", run="mine")
+    assert found.covered == 8 and found.found in (True, False)
+    assert json.loads(json.dumps(dataclasses.asdict(found)))["matches"][0]["rank"] == 1
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        found.found = None
+
+    np.save(tmp_path / "copy.npy", features.rows)
+    assert workspace.import_features(tmp_path / "copy.npy", stride=1).imported == 1
+    np.testing.assert_array_equal(workspace.features("copy").rows, features.rows)
+
+
+def test_a_workspace_keeps_its_model_loaded(trained, library, monkeypatch):
+    workspace = pipeline.Workspace()
+    first = workspace.localize(library / "clip0.mp4", "a red screen")
+    monkeypatch.delattr("workflows.runs.checkpoints.Run.load")
+    assert workspace.localize(library / "clip0.mp4", "a red screen") == first
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda workspace: workspace.extract(), "Say where they are, with videos=..."),
+        (lambda workspace: workspace.extract("x", stride=0), "above 0"),
+        (lambda workspace: workspace.search("red", device="abacus"), "Unknown device"),
+        (lambda workspace: workspace.evaluate("a.csv", predictions="p", run="r"), "run=..., zero_shot=..."),
+    ],
+)
+def test_errors_speak_of_keywords(workspace, call, message):
+    with pytest.raises(pipeline.InputError, match=re.escape(message)):
+        call(pipeline.Workspace())
+
+
+def test_nothing_below_the_interfaces_names_a_flag():
+    root = Path(pipeline.__file__).parents[1]
+    files = [path for package in ("workflows", "extractors", "grounding") for path in (root / package).rglob("*.py")]
+    lines = [f"{path}: {line}" for path in files for line in path.read_text().splitlines()]
+    assert files and [line for line in lines if re.search(r"(?<![\w}-])--[a-z]{2}|`pipeline \w", line)] == []
