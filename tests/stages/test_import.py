@@ -99,6 +99,6 @@ def test_an_import_that_names_its_recipe_serves_raw_video(library, extracted, tm
     (tmp_path / "charades.txt").write_text("mine 1 5##a red screen\n")
     labels = ["--annotations", tmp_path / "charades.txt"]
     run_here("train", *TINY, "--epochs", 1, *labels, "--features", "vouched", "--run", "run")
-    assert run_here("localize", library / "clip0.mp4", "a red screen", "--json").json["model"] == "run"
+    assert run_here("localize", library / "clip0.mp4", "a red screen", "--run", "run", "--json").json["model"] == "run"
     refusal = run_here("evaluate", *labels, "--run", "run", "--features", "lookalike", expect=2).err
     assert "'vouched'" in refusal and "'lookalike'" in refusal

@@ -88,7 +88,7 @@ def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace):
     begin, end, query = scenes[1]
     best = pipeline.localize(video, query).moments[0]
     assert (best.start_seconds, best.end_seconds) == (begin, end)
-    assert pipeline.search(query)[0].moment.end_seconds == end
+    assert pipeline.search(query, videos=video)[0].moment.end_seconds == end
     labels = write_table(tmp_path / "labels.csv", [("a.mp4", *scenes[1])])
     assert run_here("evaluate", "--annotations", labels, "--json").json["metrics"]["mIoU"] == 100
     video.unlink()

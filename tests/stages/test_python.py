@@ -48,10 +48,10 @@ def test_a_workspace_keeps_its_model_loaded(trained, library, monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda workspace: workspace.extract(), "Say where they are, with videos=..."),
+        (lambda workspace: workspace.extract(), "Say where they are, with videos=…."),
         (lambda workspace: workspace.extract("x", stride=0), "above 0"),
         (lambda workspace: workspace.search("red", device="abacus"), "Unknown device"),
-        (lambda workspace: workspace.evaluate("a.csv", predictions="p", run="r"), "run=..., zero_shot=..."),
+        (lambda workspace: workspace.evaluate("a.csv", predictions="p", run="r"), "run=…, zero_shot=…"),
     ],
 )
 def test_errors_speak_of_keywords(workspace, call, message):

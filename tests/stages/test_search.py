@@ -104,12 +104,12 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(planted, workspace):
     assert few == many[:10] and len(many) == 50
 
 
-def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, tiny_tower, monkeypatch):
-    """The tower knows nothing, so only what was learnt can lead to the one video that shows the term."""
-    random, terms = np.random.default_rng(0), ["a red screen", "blue", "green things move", "nothing but white"]
-    looks, labels = random.normal(size=(len(terms), 32)), []
+def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, monkeypatch):
+    """The rows are noise to the tower, so only what was learnt can lead to the one video that shows the term."""
+    random, terms = np.random.default_rng(0), ["a horse jumps", "someone plays the violin", "rain on a window", "a cat"]
+    looks, labels = random.normal(size=(len(terms), 768)), []
     for name in [*(f"taught{number}" for number in range(12)), *map(str, range(40))]:
-        rows = np.repeat(random.normal(size=(4, 32)), 6, axis=0)
+        rows = np.repeat(random.normal(size=(4, 768)), 6, axis=0)
         if name.startswith("taught"):
             order = random.permutation(4)
             rows = np.repeat(looks[order], 6, axis=0)
@@ -120,13 +120,13 @@ def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, 
         folder.mkdir(exist_ok=True)
         np.save(folder / f"{name}.npy", rows + 0.1 * random.normal(size=rows.shape))
     teacher = pipeline.Workspace(tmp_path / "teacher")
-    teacher.import_features(tmp_path / "taught", recipe=tiny_tower)
+    teacher.import_features(tmp_path / "taught", recipe="siglip2")
     run = teacher.train(write_table(tmp_path / "labels.csv", labels), epochs=1)
 
     monkeypatch.setattr("workflows.search.searcher._ROWS_READ", 1)
     monkeypatch.setattr("workflows.search.searcher._FEWEST_STRETCHES", 2)
     library = pipeline.Workspace()
-    library.import_features(tmp_path / "library", recipe=tiny_tower)
+    library.import_features(tmp_path / "library", recipe="siglip2")
     assert [result.matches[0].video for result in library.search(terms, run=run.checkpoint)] == ["0", "1", "2", "3"]
 
 

@@ -35,7 +35,9 @@ def test_its_checkpoints_give_the_same_answers(expected):
 
 
 def test_its_last_run_trains_on(expected):
-    assert "Resuming" in run_here(*expected["commands"][-1], "--epochs", 3).err
+    command = expected["commands"][-1]
+    command[command.index("--epochs") + 1] = 3
+    assert "Resuming" in run_here(*command).err
 
 
 def test_its_labels_and_its_index_are_read(expected):
