@@ -34,8 +34,7 @@ def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object
 
     import torch
 
-    from grounding import windows
-    from grounding.models import model_class
+    from grounding.models import model_class, windows
     from grounding.models.base import Priors, Sizes
     from workflows.runs.settings import Settings, read_preset
 

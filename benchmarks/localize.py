@@ -1,8 +1,8 @@
 """A whole `pipeline localize` process, on a video that is already extracted and with a query that is new."""
 
 from benchmarks.bench import Bench, print_table
-from extractors.backbones.hub import model_folder
-from extractors.backbones.image_text import SIGLIP2_REPOSITORY
+from extractors.backbones.image_text.families import SIGLIP2_REPOSITORY
+from extractors.backbones.weights.hub import model_folder
 
 _QUERIES = ("a woman lifts a barbell", "somebody walks away", "a man talks to the camera")
 

@@ -2,8 +2,8 @@
 
 from benchmarks.bench import Bench
 from benchmarks.extraction import compare
-from extractors.backbones.hub import model_folder
-from extractors.backbones.image_text import SIGLIP2_REPOSITORY
+from extractors.backbones.image_text.families import SIGLIP2_REPOSITORY
+from extractors.backbones.weights.hub import model_folder
 
 
 def run(bench: Bench) -> None:

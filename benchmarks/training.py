@@ -107,7 +107,7 @@ def dropout_speedup() -> float:
     import torch
 
     from grounding.models.base import Sizes
-    from grounding.models.dropout import Dropout
+    from grounding.models.layers.dropout import Dropout
     from grounding.models.msat.model import MSAT
     from grounding.models.msat.settings import MSATSettings
 
@@ -147,7 +147,7 @@ def _loss(model: "Model", batch: "list[Sample]") -> "torch.Tensor":
 def _batch(case: Case, sizes: "Sizes", seed: int, size: int = _BATCH_SIZE) -> "list[Sample]":
     import numpy as np
 
-    from grounding.pooling import pool
+    from grounding.models.pooling import pool
     from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
 
     rng = np.random.default_rng(seed)

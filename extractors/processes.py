@@ -1,4 +1,4 @@
-"""Child processes that leave Ctrl-C to their parent and never outlive it, on every platform."""
+"""Connection processes that leave Ctrl-C to their parent and never outlive it, on every platform."""
 
 import os
 import subprocess

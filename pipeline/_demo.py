@@ -10,7 +10,7 @@ from typing import NamedTuple
 import av
 from PIL import Image, ImageDraw
 
-from extractors.files import replacing
+from extractors.storage.atomic import replacing
 
 _WIDTH, _HEIGHT, _FRAMES_PER_SECOND = 384, 240, 10
 _TRAINING_VIDEOS, _TEST_VIDEOS, _SCENES_PER_VIDEO = 8, 3, 4

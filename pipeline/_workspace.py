@@ -13,7 +13,7 @@ import numpy as np
 
 from extractors.devices import resolve_device
 from extractors.errors import Remedy, Stage, worded
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderName
 from grounding.annotations.predictions import format_predictions, read_predictions
 from pipeline._output.destinations import check_destination, check_replaceable

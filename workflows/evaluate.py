@@ -10,7 +10,7 @@ import numpy as np
 from extractors.errors import Option, Remedy
 from grounding.annotations import AnnotationFile, clean
 from grounding.annotations.predictions import check_order, read_predictions
-from grounding.metrics import Ties
+from grounding.evaluation.metrics import Ties
 from grounding.moments import Span
 from workflows.answering.localizer import Localizer
 from workflows.answering.scoring import Answers, answer_pairs, blind_baselines, fixed_span_of, score

@@ -4,11 +4,11 @@ import math
 from functools import partial
 from pathlib import Path
 
-from extractors.backbones import kinetics
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower
-from extractors.backbones.c3d import C3D
+from extractors.backbones.c3d.family import C3D
 from extractors.backbones.device_check import DeviceCheck, sample_windows
-from extractors.backbones.image_text import AnyImageText, Siglip2
+from extractors.backbones.image_text.families import AnyImageText, Siglip2
+from extractors.backbones.kinetics import families as kinetics
 from extractors.backbones.pixels import Pixels
 from extractors.devices import is_out_of_memory
 from extractors.errors import ExtractorError

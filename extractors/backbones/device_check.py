@@ -13,10 +13,10 @@ import numpy as np
 
 from extractors import devices
 from extractors.backbones.base import Compute, frame_size
-from extractors.downloads import cache_folder
 from extractors.errors import ExtractorError
-from extractors.files import process_has_ended, this_process, write_bytes
 from extractors.recipe import Recipe
+from extractors.storage.atomic import process_has_ended, this_process, write_bytes
+from extractors.storage.downloads import cache_folder
 
 Model = TypeVar("Model")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.downloads import Download, cache_folder, fetch, file_sha256
 from extractors.errors import DamagedFileError, DownloadError, ExtractorError
-from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
+from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
+from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 
 FORMAT_VERSION = 1
 _LINES_PER_BLOCK = 10_000

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.backbones import hub
+from extractors.backbones.weights import hub
 
 MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
 _BATCH_SIZE = 64
@@ -19,7 +19,7 @@ def sentence_encoder_folder() -> Path:
 class SentenceEncoder:
     def __init__(self) -> None:
         folder = sentence_encoder_folder()
-        from extractors.backbones.stock_towers import quiet_transformers
+        from extractors.backbones.image_text.stock_towers import quiet_transformers
 
         with quiet_transformers(folder) as transformers:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)

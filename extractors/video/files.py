@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from extractors import files
 from extractors.errors import VideoError
+from extractors.storage import atomic
 
 
 @contextmanager
 def replacing(destination: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
-    """`extractors.files.replacing`, for a destination that a user chose."""
+    """`extractors.storage.atomic.replacing`, for a destination that a user chose."""
     refuse_overwriting(destination, sources)
-    with files.replacing(destination) as temporary:
+    with atomic.replacing(destination) as temporary:
         # Made here, so that a folder that can't be written fails before the work and not after it.
         temporary.touch()
         yield temporary

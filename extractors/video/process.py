@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.child import Child, ChildLostError
+from extractors.video.connection import ChildLostError, Connection
 from extractors.video.files import replacing
 from extractors.video.formats import CLIP_SUFFIXES
 from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode, UsingDecord
@@ -46,8 +46,8 @@ class DecoderProcess:
         self._threads = threads
         self._patience_seconds = patience_seconds
         self._lock = threading.RLock()
-        self._idle: Child | None = None
-        self._children: set[Child] = set()
+        self._idle: Connection | None = None
+        self._children: set[Connection] = set()
         self._closed = False
         weakref.finalize(self, _kill_all, self._children)
 
@@ -139,7 +139,7 @@ class DecoderProcess:
         if reply.error is not None:
             raise VideoError(f"{request.path}: {reply.error}")
 
-    def _take(self, path: Path) -> Child:
+    def _take(self, path: Path) -> Connection:
         with self._lock:
             if self._closed:
                 raise VideoError(f"{path}: decoding was stopped.")
@@ -149,13 +149,13 @@ class DecoderProcess:
             if child is not None:
                 self._give_back(child, reusable=False)
             try:
-                child = Child(self._threads)
+                child = Connection(self._threads)
             except OSError as error:
                 raise VideoError(f"{path}: the decoding process can't be started ({error}).") from error
             self._children.add(child)
             return child
 
-    def _give_back(self, child: Child, *, reusable: bool) -> None:
+    def _give_back(self, child: Connection, *, reusable: bool) -> None:
         with self._lock:
             if reusable and self._idle is None:
                 self._idle = child
@@ -164,6 +164,6 @@ class DecoderProcess:
                 child.kill()
 
 
-def _kill_all(children: set[Child]) -> None:
+def _kill_all(children: set[Connection]) -> None:
     while children:
         children.pop().kill()

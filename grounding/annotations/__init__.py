@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
+from grounding.annotations.annotation import Annotation, AnnotationFile, Cleaned, Problems, clean
 from grounding.annotations.document import Document
-from grounding.annotations.rows import Annotation, AnnotationFile, Cleaned, Problems, clean
 from grounding.annotations.tools import audacity, label_studio, via
 from grounding.errors import GroundingError
 

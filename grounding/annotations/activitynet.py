@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from grounding.annotations.annotation import Annotation, Problems, as_positive, as_span, as_text
 from grounding.annotations.document import Document, with_plain_keys
-from grounding.annotations.rows import Annotation, Problems, as_positive, as_span, as_text
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 

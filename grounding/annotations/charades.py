@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from grounding.annotations.annotation import Annotation, Problems, as_number
 from grounding.annotations.document import Document
-from grounding.annotations.rows import Annotation, Problems, as_number
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 

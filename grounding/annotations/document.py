@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grounding.annotations.rows import TOO_DEEP, Problems
+from grounding.annotations.annotation import TOO_DEEP, Problems
 from grounding.errors import GroundingError
 
 MOST_BYTES = 256 * 2**20

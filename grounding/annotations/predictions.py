@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from grounding.annotations.annotation import Annotation, Problems, as_number, as_text
 from grounding.annotations.document import Document, with_plain_keys
-from grounding.annotations.rows import Annotation, Problems, as_number, as_text
 from grounding.errors import GroundingError
 from grounding.moments import Moment
 from grounding.queries import clean_query

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.document import Document, with_plain_keys
-from grounding.annotations.rows import Annotation, Problems
 from grounding.annotations.table import Row, find_columns, read_rows
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from grounding.annotations.annotation import Problems
 from grounding.annotations.document import MOST_BYTES, Document
-from grounding.annotations.rows import Problems
 from grounding.annotations.table import matching_columns, plain_title
 from grounding.annotations.workbook import read_workbook
 from grounding.errors import GroundingError

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.document import Document
-from grounding.annotations.rows import Annotation, Problems
 from grounding.annotations.sheet import Sheet, load_sheet
 from grounding.annotations.table import Row, find_columns, read_rows
 from grounding.annotations.tools import boris, editors, elan, label_studio
-from grounding.clock import misread_minutes
+from grounding.timecodes import misread_minutes
 
 
 def recognises(document: Document) -> bool:

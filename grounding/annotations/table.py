@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from grounding.annotations.rows import Annotation, Problems, as_text
-from grounding.clock import DecimalMark, decimal_mark, parse_seconds
+from grounding.annotations.annotation import Annotation, Problems, as_text
 from grounding.errors import GroundingError
 from grounding.queries import MOST_CHARACTERS, clean_query
+from grounding.timecodes import DecimalMark, decimal_mark, parse_seconds
 
 # For each column, groups of names in falling order of certainty. Two names of one group are ambiguous.
 _NAMES = {

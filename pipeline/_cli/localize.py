@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from grounding.clock import format_clock
+from grounding.timecodes import format_clock
 from pipeline._cli import options
 from pipeline._cli.queries import model_fields, read_queries, show
 from pipeline._cli.terminal import running

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from grounding.clock import format_duration
+from grounding.timecodes import format_duration
 from pipeline._cli import options
 from pipeline._cli.terminal import running
 

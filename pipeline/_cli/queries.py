@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grounding.clock import format_clock
+from grounding.timecodes import format_clock
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.errors import InputError
 
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 
 def read_queries(typed: list[str], file: Path | None, terminal: Terminal) -> list[str]:
+    from grounding.annotations.annotation import Problems
     from grounding.annotations.document import Document
-    from grounding.annotations.rows import Problems
     from grounding.queries import clean_query
 
     queries = list(typed)

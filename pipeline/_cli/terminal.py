@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 import typer
 
 from extractors.errors import Remedy, worded
-from grounding.clock import format_duration
+from grounding.timecodes import format_duration
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 from workflows.workspace.progress import Progress

@@ -12,7 +12,7 @@ import numpy as np
 
 from extractors.video import DecoderProcess
 from extractors.video.files import replacing
-from grounding.clock import format_clock
+from grounding.timecodes import format_clock
 from pipeline._output.destinations import check_destination
 from pipeline._output.exports import one_line
 from workflows.answering.results import Result

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderProcess
-from grounding.clock import format_clock
 from grounding.moments import Moment, Span
+from grounding.timecodes import format_clock
 from workflows.answering.scoring import Answers, score
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate import Evaluation

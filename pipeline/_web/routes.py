@@ -11,8 +11,8 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import FileResponse
 
 from grounding.annotations.predictions import moment_fields
-from grounding.clock import format_clock
 from grounding.queries import clean_query
+from grounding.timecodes import format_clock
 from pipeline._web import schemas
 from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.clock import decimal_mark, format_clock, parse_seconds
 from grounding.errors import GroundingError
+from grounding.timecodes import decimal_mark, format_clock, parse_seconds
 
 
 @pytest.mark.parametrize(

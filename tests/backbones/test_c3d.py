@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 from extractors.backbones import ensure_weights, load_backbone, resolve_recipe
+from extractors.backbones.c3d.winograd import Scratch, WinogradConvolution
 from extractors.backbones.kernels import has_onednn
-from extractors.backbones.winograd import Scratch, WinogradConvolution
 from extractors.errors import DownloadError, ExtractorError
 from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, relative_error
 from tests.support.mirror import serve_folder
@@ -62,7 +62,7 @@ def test_equals_the_layers_written_out(layout, weights, tmp_path):
 
 
 def test_fc6_with_the_other_channel_order_on_a_processor_without_onednn(weights, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.c3d_network.has_onednn", lambda: False)
+    monkeypatch.setattr("extractors.backbones.c3d.network.has_onednn", lambda: False)
     recipe = resolve_recipe("c3d", weights=weights, layer="fc6", channel_order="bgr")
     rows = load_backbone(recipe, weights=weights, device="cpu").encode(FRAMES, WINDOW)
     assert relative_error(rows, layer_by_layer(weights, "mmaction2", [2, 1, 0])["fc6"]) < 1e-5

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 import torch
 
-from extractors.backbones import load_backbone, load_text_tower, resolve_recipe, siglip_towers
+from extractors.backbones import load_backbone, load_text_tower, resolve_recipe
 from extractors.backbones.device_check import sample_windows
-from extractors.downloads import cache_folder
+from extractors.backbones.image_text import siglip_towers
 from extractors.errors import ExtractorError
+from extractors.storage.downloads import cache_folder
 from tests.backbones.measures import relative_error
 from tests.support.weights import make_image_text_folder
 

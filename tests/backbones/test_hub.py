@@ -24,7 +24,7 @@ def sha256_of(folder):
 
 
 def python(code, environment):
-    prelude = "import sys\nfrom extractors.backbones import *\nfrom extractors.backbones import hub\n"
+    prelude = "import sys\nfrom extractors.backbones import *\nfrom extractors.backbones.weights import hub\n"
     return subprocess.run([sys.executable, "-c", prelude + code], env=environment, capture_output=True, text=True)
 
 
@@ -126,7 +126,7 @@ def test_sharded_bin_weights_are_downloaded_with_progress_and_read(tiny_siglip, 
         torch.save({name: tensors[name] for name in tensors if shard_of[name] == shard}, folder / shard)
     (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shard_of}))
     code = f"""
-from extractors.downloads import listening_to_downloads
+from extractors.storage.downloads import listening_to_downloads
 heard = []
 with listening_to_downloads(lambda *report: heard.append(report)):
     print(hub.model_folder({NAME!r}), max(done for _, done, _ in heard), sep="\\n")

@@ -15,7 +15,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from extractors.backbones import ensure_weights, has_text_tower, load_backbone, load_text_tower, resolve_recipe
-from extractors.backbones.model_folder import ModelFolder
+from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.errors import DownloadError, ExtractorError
 from extractors.video import DecoderProcess
 from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, relative_error
@@ -44,7 +44,7 @@ def stock_image_rows(folder, frames):
 
 @pytest.mark.parametrize("kind", ["siglip", "siglip2", "clip"])
 def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.siglip_towers.best_precision", lambda fast: "float32")
+    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda fast: "float32")
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path, kind)}")
     assert has_text_tower(recipe.backbone)
     assert (recipe.dimension, recipe.resize.size) == (32, 32 if kind == "clip" else (32, 32))

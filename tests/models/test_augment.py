@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.augment import draw_sample
+from grounding.models.augment import draw_sample
 from grounding.models.base import ModelSettings
-from grounding.pooling import pool
+from grounding.models.pooling import pool
 from grounding.samples import Query, Sample, Timeline
 
 UNPOOLED = ModelSettings(pooling="none")

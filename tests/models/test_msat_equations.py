@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from benchmarks.plain_msat import plain_losses
-from grounding.batches import Layout
 from grounding.models.base import Sizes
-from grounding.models.dropout import Dropout
+from grounding.models.batches import Layout
+from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.attention import Attention, Tokens, attend_fused, attend_in_steps
 from grounding.models.msat.candidates import Cells, candidate_grid
 from grounding.models.msat.embeddings import draw_masked_words, sliding_mean

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grounding.errors import GroundingError
-from grounding.pooling import pool
+from grounding.models.pooling import pool
 from grounding.samples import Timeline
 
 rows_counts = st.integers(1, 700)

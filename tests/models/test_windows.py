@@ -6,11 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.augment import draw_sample
+from grounding.models.augment import draw_sample
 from grounding.models.base import ModelSettings
+from grounding.models.windows import answer, window_spans
 from grounding.moments import Answer, Curve, Moment, iou
 from grounding.samples import Query, Sample, Timeline
-from grounding.windows import answer, window_spans
 from tests.support.models import SIZES, make_model, make_samples, pooled, total_loss
 
 

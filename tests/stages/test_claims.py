@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors import files
+from extractors.storage import atomic
 from workflows.workspace import claims
 from workflows.workspace.claims import Claims, locked
 
@@ -59,9 +59,9 @@ def test_on_windows_a_file_that_is_open_for_a_moment_is_still_replaced(tmp_path,
             raise refusals.pop()
         return replace(source, target)
 
-    assert files.process_has_ended(files.this_process()) is False
+    assert atomic.process_has_ended(atomic.this_process()) is False
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setattr(Path, "replace", in_use_at_first)
-    files.write_bytes(tmp_path / "labels.csv", b"new")
+    atomic.write_bytes(tmp_path / "labels.csv", b"new")
     assert (tmp_path / "labels.csv").read_bytes() == b"new"
-    assert files.process_has_ended(files.this_process().rpartition("-")[0] + "-99999999") is True
+    assert atomic.process_has_ended(atomic.this_process().rpartition("-")[0] + "-99999999") is True

@@ -157,7 +157,8 @@ def test_a_run_has_one_trainer_and_ctrl_c_stops_it_politely(extracted):
 
 
 def test_clean_removes_leftovers_and_caches_but_never_a_checkpoint(trained):
-    script = "import sys, pathlib, extractors.files as f; f.temporary_beside(pathlib.Path(sys.argv[1])).write_text('x')"
+    script = "import sys, pathlib, extractors.storage.atomic as f\n"
+    script += "f.temporary_beside(pathlib.Path(sys.argv[1])).write_text('x')"
     subprocess.run([sys.executable, "-c", script, feature_files(trained)[0]], check=True)
     before = snapshot(trained)
     assert len(run("clean", "--dry-run", "--json").json["removed"]) == 1

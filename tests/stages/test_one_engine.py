@@ -150,7 +150,7 @@ def test_an_unproven_run_answers_when_zero_shot_has_no_weights(extracted, librar
 
     run_here("train", *TINY, "--epochs", 1, "--run", "run")
     set_validation(extracted, "run", None)
-    monkeypatch.setattr("extractors.backbones.image_text.Siglip2.find_weights", offline)
+    monkeypatch.setattr("extractors.backbones.image_text.families.Siglip2.find_weights", offline)
     outcome = run_here("localize", library / "clip0.mp4", "a red screen", "--json")
     assert outcome.json["model"] == "run" and "nothing else can read" in outcome.err
 

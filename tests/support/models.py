@@ -5,7 +5,7 @@ import torch
 
 from grounding.models import model_class
 from grounding.models.base import Priors, Sizes
-from grounding.pooling import pool
+from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
 
 SIZES = Sizes(feature=12, words=30, training_words=20, word_vector=6, sentence=10)

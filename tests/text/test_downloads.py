@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from extractors.backbones import ensure_weights, resolve_recipe
-from extractors.downloads import Download, cache_folder, fetch, listening_to_downloads
 from extractors.errors import DownloadError
+from extractors.storage.downloads import Download, cache_folder, fetch, listening_to_downloads
 from tests.support.commands import run_here
 from tests.support.mirror import serve_folder
 
@@ -71,7 +71,7 @@ def test_a_busy_server_is_asked_again_by_name_and_progress_is_reported(published
 
 
 def test_redirects_may_take_longer_than_a_closed_network_is_given(published, monkeypatch):
-    monkeypatch.setattr("extractors.downloads._FIRST_ANSWER_SECONDS", 1)
+    monkeypatch.setattr("extractors.storage.downloads._FIRST_ANSWER_SECONDS", 1)
 
     def redirect_slowly(request):
         if request.path.count("/hop") == 2:
@@ -88,7 +88,7 @@ def test_redirects_may_take_longer_than_a_closed_network_is_given(published, mon
 
 
 def test_a_host_that_never_answers_is_given_up(published, monkeypatch):
-    monkeypatch.setattr("extractors.downloads._FIRST_ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("extractors.storage.downloads._FIRST_ANSWER_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("PIPELINE_MIRROR", f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(DownloadError, match=r"^Could not download file.bin from 127.0.0.1:\d+: no answer in 0.2 s"):

@@ -5,8 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from extractors.downloads import cache_folder
 from extractors.errors import DownloadError, ExtractorError
+from extractors.storage.downloads import cache_folder
 from extractors.text import glove
 from extractors.text.tokenizers import tokenize
 from tests.support.mirror import serve_folder

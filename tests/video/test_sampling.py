@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from extractors.recipe import Resize, Sampling
-from extractors.video.sampling import row_spans, shown_at, window_times
+from extractors.video.decoding.sampling import row_spans, shown_at, window_times
 from tests.support.videos import write_video
 from tests.video.kinds import ffmpeg
 from tests.video.rows import decode

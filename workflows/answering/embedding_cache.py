@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.downloads import cache_folder
 from extractors.errors import DamagedFileError
-from extractors.hdf5 import read_arrays, write_arrays
 from extractors.recipe import Recipe
+from extractors.storage.downloads import cache_folder
+from extractors.storage.hdf5 import read_arrays, write_arrays
 from workflows.workspace.progress import SILENT, Progress
 
 FORMAT_VERSION = 1

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from extractors.devices import resolve_device
-from grounding import windows
-from grounding.clock import format_duration
+from grounding.models import windows
 from grounding.moments import Answer
 from grounding.samples import Sample
+from grounding.timecodes import format_duration
 from grounding.zero_shot import ZeroShot
 from workflows.answering.memory import in_halves
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, query_encoder

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from extractors.backbones import TextTower, load_text_tower
-from extractors.downloads import cache_folder
 from extractors.errors import Option, Remedy, Stage
 from extractors.recipe import Recipe
+from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from grounding.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
-from grounding.metrics import MOMENTS_SCORED, Scores, Ties
+from grounding.evaluation.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
+from grounding.evaluation.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Moment, Span
 from workflows.answering.candidates import Stretch
 from workflows.answering.localizer import EncodedQuery, Localizer

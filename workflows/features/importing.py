@@ -14,8 +14,8 @@ import numpy as np
 
 from extractors.backbones import resolve_recipe
 from extractors.errors import Option, Remedy, Stage
-from extractors.hdf5 import Spool
 from extractors.recipe import Recipe
+from extractors.storage.hdf5 import Spool
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, feature_sets
 from workflows.library.scan import Failure
 from workflows.workspace.errors import InputError

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from extractors.backbones import has_text_tower
 from extractors.errors import DamagedFileError, Option, Remedy
-from extractors.hdf5 import Spool, read_arrays, write_arrays
 from extractors.recipe import Recipe
+from extractors.storage.hdf5 import Spool, read_arrays, write_arrays
 from grounding.samples import Timeline
 from workflows.library.scan import VideoFile, known_videos, record_video
 from workflows.workspace.context import Context

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from grounding.annotations import Annotation, read_annotations
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.errors import GroundingError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from extractors.errors import Option, Remedy, Stage
-from extractors.files import TEMPORARY_PATTERN, is_abandoned
+from extractors.storage.atomic import TEMPORARY_PATTERN, is_abandoned
 from workflows.features.store import feature_sets, find_feature_set, library_videos
 from workflows.library.labels import Labels
 from workflows.maintenance.status import folder_bytes

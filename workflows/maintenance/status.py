@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from extractors.downloads import file_sha256
+from extractors.storage.downloads import file_sha256
 from workflows.features.store import FeatureFile, FeatureSet, feature_sets, restore_library
 from workflows.library.scan import Library
 from workflows.runs.checkpoints import Run, list_runs

@@ -12,7 +12,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from extractors.errors import DamagedFileError, NewerFormatError
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from workflows.workspace.folder import fingerprint
 
 

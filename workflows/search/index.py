@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from extractors.errors import DamagedFileError
-from extractors.hdf5 import Spool, opened, read_arrays, write_arrays
+from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, unit
 from workflows.workspace.claims import locked

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from extractors.errors import Option, Remedy
-from grounding.windows import crop
+from grounding.models.windows import crop
 from workflows.answering.candidates import Stretch
 from workflows.answering.localizer import EncodedQuery, Localizer, check_queries
 from workflows.answering.models import ZeroShotModel

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from workflows.workspace.errors import InputError
 
 METRICS_FILE = "metrics.jsonl"

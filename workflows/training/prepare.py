@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from extractors.downloads import file_sha256
 from extractors.errors import DamagedFileError
-from extractors.hdf5 import read_arrays, write_arrays
+from extractors.storage.downloads import file_sha256
+from extractors.storage.hdf5 import read_arrays, write_arrays
 from extractors.text.glove import PUBLIC_SETS, glove_file, word_table
 from extractors.text.tokenizers import tokenize
-from grounding.augment import draw_sample
-from grounding.pooling import pool
+from grounding.models.augment import draw_sample
+from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
 from workflows.datasets.dataset import Dataset

@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from extractors.downloads import file_sha256
 from extractors.errors import DamagedFileError, DownloadError, Option, Remedy
+from extractors.storage.downloads import file_sha256
 from workflows.answering.localizer import Localizer
 from workflows.answering.models import ZeroShotModel
 from workflows.answering.scoring import answer_pairs, blind_baselines, fixed_span_of, score

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from extractors.files import despite_readers, process_has_ended, this_process
+from extractors.storage.atomic import despite_readers, process_has_ended, this_process
 
 _BEAT_SECONDS = 1.0
 # Longer than NFS keeps a file's attributes cached, which is a minute by default.

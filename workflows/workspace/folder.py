@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from extractors.errors import NewerFormatError, Option, Remedy
-from extractors.files import write_bytes
+from extractors.storage.atomic import write_bytes
 from workflows.workspace.errors import InputError
 from workflows.workspace.manifest import Manifest
 from workflows.workspace.progress import some_of

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from extractors.errors import NewerFormatError
-from extractors.files import is_abandoned, this_process, write_bytes
+from extractors.storage.atomic import is_abandoned, this_process, write_bytes
 
 FORMAT_VERSION = 1
 _MOST_FILES = 24

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.document import Document
-from grounding.annotations.rows import Annotation, Problems
 from grounding.annotations.table import plain_row, read_rows
 
 _LINE = re.compile(r"\s*\d+[.,]\d+\t\d+[.,]\d+(\t[^\t\n]*)?(\n|$)")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from grounding.annotations.rows import Annotation, Problems, as_number
+from grounding.annotations.annotation import Annotation, Problems, as_number
 from grounding.annotations.sheet import Sheet, filled
 from grounding.annotations.table import Column, Row, find_columns, plain_title, read_rows
 from grounding.errors import GroundingError

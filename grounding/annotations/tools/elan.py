@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from grounding.annotations.rows import Annotation, Problems
+from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.sheet import Line, Sheet, filled
 from grounding.annotations.table import Row, matching_columns, plain_row, read_rows
-from grounding.clock import parse_seconds
 from grounding.errors import GroundingError
+from grounding.timecodes import parse_seconds
 
 _MEDIA = re.compile(r'"?#(?:file:(?://)?)?(.+?) -- offset: (-?\d+)')
 _TIME_TITLE = re.compile(r"(begintime|endtime|duration)(hhmmssms|ssmsec|msec|pal.*|ntsc.*|smpte.*|hhmmssff.*)")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from grounding.annotations.annotation import Annotation, Problems, as_number, as_positive
 from grounding.annotations.document import Document, parse_json
-from grounding.annotations.rows import Annotation, Problems, as_number, as_positive
 from grounding.annotations.sheet import Sheet
 from grounding.annotations.table import Row, matching_columns, plain_row, plain_title, read_rows
 from grounding.errors import GroundingError

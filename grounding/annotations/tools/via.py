@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.document import Document, parse_json
-from grounding.annotations.rows import Annotation, Problems
 from grounding.annotations.sheet import filled, split_lines
 from grounding.annotations.table import plain_row, read_rows
 from grounding.errors import GroundingError

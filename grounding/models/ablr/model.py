@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.batches import Layout, Words, stack_clips, stack_truths, stack_vectors
 from grounding.models.ablr.parts import Encoder, GuidedAttention, RegressionHead, uniform_linear
 from grounding.models.ablr.settings import ABLRSettings
-from grounding.models.alignment import CUES, Alignment, alignment_loss
 from grounding.models.base import LossTerm, Model, Priors, Sizes
-from grounding.models.dropout import Dropout
-from grounding.models.inputs import ClipScaler, WordTable
+from grounding.models.batches import Layout, Words, stack_clips, stack_truths, stack_vectors
+from grounding.models.layers.alignment import CUES, Alignment, alignment_loss
+from grounding.models.layers.dropout import Dropout
+from grounding.models.layers.inputs import ClipScaler, WordTable
 from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Sample
 

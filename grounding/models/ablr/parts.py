@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from grounding.models.ablr.settings import ABLRSettings
-from grounding.models.dropout import Dropout
-from grounding.models.lstm import BiLSTM
+from grounding.models.layers.dropout import Dropout
+from grounding.models.layers.lstm import BiLSTM
 
 _HEAD_WIDTH = 64
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from grounding.models.base import TextInput
-from grounding.models.inputs import InputSettings
+from grounding.models.layers.inputs import InputSettings
 
 
 class ABLRSettings(InputSettings):

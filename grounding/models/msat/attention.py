@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.batches import Layout
-from grounding.models.dropout import Dropout
+from grounding.models.batches import Layout
+from grounding.models.layers.dropout import Dropout
 
 NORM_EPSILON = 1e-12
 _CACHED_SCORES = 2**20

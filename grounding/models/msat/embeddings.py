@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.batches import Layout
-from grounding.models.alignment import CUES
-from grounding.models.dropout import Dropout
+from grounding.models.batches import Layout
+from grounding.models.layers.alignment import CUES
+from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.attention import NORM_EPSILON, Tokens
 from grounding.models.msat.encoders import Selection
 from grounding.models.msat.settings import MSATSettings

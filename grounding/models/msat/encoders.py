@@ -9,9 +9,9 @@ from itertools import zip_longest
 import torch
 from torch import Tensor, nn
 
-from grounding.batches import Layout
-from grounding.models.dropout import Dropout
-from grounding.models.lstm import BiLSTM
+from grounding.models.batches import Layout
+from grounding.models.layers.dropout import Dropout
+from grounding.models.layers.lstm import BiLSTM
 from grounding.models.msat.attention import Attention, Block, Tokens
 from grounding.models.msat.settings import MSATSettings
 

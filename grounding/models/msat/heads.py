@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.models.dropout import Dropout
+from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.candidates import Cells, candidate_lengths
 from grounding.models.msat.embeddings import sliding_mean
 from grounding.models.msat.settings import MSATSettings

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.batches import Words, stack_clips, stack_truths
-from grounding.models.alignment import Alignment, alignment_loss
 from grounding.models.base import LossTerm, Model, Priors, Sizes
-from grounding.models.dropout import Dropout
-from grounding.models.inputs import ClipScaler, WordTable
+from grounding.models.batches import Words, stack_clips, stack_truths
+from grounding.models.layers.alignment import Alignment, alignment_loss
+from grounding.models.layers.dropout import Dropout
+from grounding.models.layers.inputs import ClipScaler, WordTable
 from grounding.models.msat.candidates import Cells, candidate_grid
 from grounding.models.msat.embeddings import Embeddings, draw_masked_words
 from grounding.models.msat.encoders import build_encoder

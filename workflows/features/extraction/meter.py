@@ -9,7 +9,7 @@ from extractors.backbones import has_text_tower
 from extractors.errors import Option, Remedy, VideoError
 from extractors.recipe import Recipe
 from extractors.video import DecoderProcess
-from grounding.clock import format_duration
+from grounding.timecodes import format_duration
 from workflows.library.scan import VideoFile
 from workflows.workspace.progress import Progress
 

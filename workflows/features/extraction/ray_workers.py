@@ -12,7 +12,7 @@ from typing import Any
 
 from extractors.backbones import ensure_weights
 from extractors.errors import ExtractorError
-from extractors.files import temporary_beside
+from extractors.storage.atomic import temporary_beside
 from workflows.features.extraction.worker import Job, work
 from workflows.workspace.errors import InputError, PipelineError
 

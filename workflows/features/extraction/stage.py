@@ -10,7 +10,7 @@ from typing import Any
 from extractors.backbones import ensure_weights
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
-from grounding.clock import format_duration
+from grounding.timecodes import format_duration
 from workflows.features.extraction.frame_rates import show_warnings
 from workflows.features.extraction.local_workers import local_workers, worker_devices
 from workflows.features.extraction.meter import Meter, estimate_durations

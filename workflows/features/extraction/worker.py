@@ -12,8 +12,8 @@ import numpy as np
 
 from extractors.backbones import load_backbone
 from extractors.errors import ExtractorError
-from extractors.hdf5 import Spool
 from extractors.recipe import Recipe
+from extractors.storage.hdf5 import Spool
 from extractors.stream import Failed, Finished, Rows, extract_rows
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, key_of
 from workflows.library.scan import VideoFile

@@ -1,0 +1,1 @@
+"""The C3D backbone, and its fast convolutions for CPUs."""

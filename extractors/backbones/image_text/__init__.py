@@ -1,0 +1,1 @@
+"""Backbones that embed frames and text in one space: SigLIP and CLIP."""

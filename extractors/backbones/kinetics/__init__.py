@@ -1,0 +1,1 @@
+"""3-D video backbones trained on Kinetics-400."""

@@ -1,0 +1,174 @@
+"""Model folders from the Hugging Face hub. A model that is already in its cache costs no network wait."""
+
+import hashlib
+import io
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from glob import escape
+from pathlib import Path
+from typing import Any
+
+from extractors.errors import DownloadError, ExtractorError
+from extractors.storage.downloads import describe_failure, download_listener, file_sha256, first_answer
+
+SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
+SENTENCE_ENCODER_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """The commit to download, so that a new upload changes nothing, and the SHA-256 of its model.safetensors."""
+
+    revision: str
+    sha256: str
+
+
+PINS = {
+    SIGLIP2_REPOSITORY: Pin(
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
+    ),
+    SENTENCE_ENCODER_REPOSITORY: Pin(
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"
+    ),
+}
+
+# A usable folder has weights, a vocabulary, and a file for each of these patterns.
+TEXT_FILES = ("config.json", "tokenizer_config.json")
+IMAGE_TEXT_FILES = (*TEXT_FILES, "*processor_config.json")
+_VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+_SETTINGS_FILES = (*IMAGE_TEXT_FILES, *_VOCABULARIES, "special_tokens_map.json", "merges.txt", "*.index.json")
+# In order of preference. The .bin files are read as tensors only.
+_WEIGHTS_FILES = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
+
+
+def switch_off_telemetry() -> None:
+    """The hub's client reads this once, so call it before importing that or transformers."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def weights_in(folder: Path) -> list[Path]:
+    """A model folder's weights files; none if a shard is missing."""
+    for pattern in _WEIGHTS_FILES:
+        files = sorted(path for path in folder.glob(pattern) if path.is_file())
+        if files and ("-of-" not in pattern or files[0].stem.endswith(f"-of-{len(files):05d}")):
+            return files
+    return []
+
+
+def combined_sha256(hashes: Sequence[str]) -> str:
+    """The hash of a model's weights, from those of its shards."""
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
+def model_folder(repository: str, needs: Sequence[str] = IMAGE_TEXT_FILES, sha256: str | None = None) -> Path:
+    """The folder of a model on the hub, downloaded unless the cache has all of it undamaged.
+
+    A cached revision will do if its weights have the hash `sha256`, or the pinned one.
+    """
+    switch_off_telemetry()
+    return _cached(repository, needs, sha256) or _download(repository, needs)
+
+
+def _cached(repository: str, needs: Sequence[str], sha256: str | None) -> Path | None:
+    # The client's own look-up imports its HTTP stack, which takes longer than answering a query.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    model = Path(HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+    pin, usual = PINS.get(repository), None
+    with suppress(OSError, ValueError):
+        usual = pin.revision if pin else (model / "refs" / "main").read_text().strip()
+    wanted = sha256 or (pin.sha256 if pin else None)
+    for folder in sorted(model.glob("snapshots/*"), key=lambda folder: folder.name != usual):
+        # Another program may have fetched only some of the files.
+        if not (all(any(folder.glob(pattern)) for pattern in needs) and (weights := weights_in(folder))):
+            continue
+        if not any((folder / name).is_file() for name in _VOCABULARIES):
+            continue
+        is_wanted = combined_sha256([*map(file_sha256, weights)]) == wanted if wanted else folder.name == usual
+        if is_wanted and not _damaged(folder, {weights[0].name: wanted} if wanted and len(weights) == 1 else {}):
+            return folder
+    return None
+
+
+def _damaged(folder: Path, known: dict[str, str]) -> list[str]:
+    """The files whose SHA-256 is not the `known` one, or else not the one that the cache has stored them under."""
+    # Only the first link is named after the SHA-256. It may lead to a second, which is named after the Xet hash.
+    stored = {path.name: path.readlink().name for path in folder.iterdir() if path.is_symlink() and path.is_file()}
+    expected = {name: blob for name, blob in stored.items() if re.fullmatch("[0-9a-f]{64}", blob)} | known
+    return [name for name, sha256 in expected.items() if file_sha256(folder / name) != sha256]
+
+
+def _download(repository: str, needs: Sequence[str]) -> Path:
+    from huggingface_hub import constants, model_info, snapshot_download
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
+    pin = PINS.get(repository)
+    revision = pin.revision if pin else "main"
+
+    def download(names: list[str], again: bool = False) -> Path:
+        options: dict[str, Any] = {"allow_patterns": [*map(escape, names)], "tqdm_class": _progress_bar(repository)}
+        return Path(snapshot_download(repository, revision=revision, force_download=again, **options))
+
+    try:
+        listing = first_answer(lambda: model_info(repository, revision=revision, files_metadata=True)).siblings or []
+        settings, weights = _choose_files(repository, [file.rfilename for file in listing], needs)
+        known = {
+            file.rfilename: file.lfs.sha256 for file in listing if file.lfs and file.rfilename in settings + weights
+        }
+        known |= {"model.safetensors": pin.sha256} if pin else {}
+        download(settings)
+        folder = download(weights)  # They come last, so that a folder that has them has everything.
+        if damaged := _damaged(folder, known):
+            download(damaged, again=True)
+        if damaged := _damaged(folder, known):
+            raise ValueError(f"{damaged[0]} arrived damaged twice")
+        return folder
+    except ExtractorError:
+        raise
+    except Exception as error:  # The client raises its HTTP library's errors, which change with its version.
+        if not pin and isinstance(error, HFValidationError | RepositoryNotFoundError):
+            raise ExtractorError(
+                f"{repository!r} is neither a folder nor a model that the hub lets you read."
+            ) from error
+        copy = ", or pass a copy of its folder with --weights" if needs == IMAGE_TEXT_FILES else ""
+        raise DownloadError(
+            f"Could not download {repository} {describe_failure(constants.ENDPOINT, error)}.\n"
+            f"Check the network, or set HF_ENDPOINT to a mirror{copy}."
+        ) from error
+
+
+def _choose_files(repository: str, names: list[str], needs: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The settings files, and the weights in the best format that the repository has."""
+
+    def matching(*patterns: str) -> list[str]:
+        return [name for name in names if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns)]
+
+    weights = next(filter(None, map(matching, _WEIGHTS_FILES)), None)
+    # Features can be extracted without a tokenizer.
+    if not weights or not all(matching(pattern) for pattern in needs if pattern != "tokenizer_config.json"):
+        raise ExtractorError(f"{repository} is not a SigLIP or CLIP model in the format of transformers.")
+    return matching(*_SETTINGS_FILES, "tokenizer*"), weights
+
+
+def _progress_bar(repository: str) -> type:
+    """A tqdm class, which is how the client reports progress, that tells the listener and draws nothing."""
+    from tqdm import tqdm
+
+    report, furthest = download_listener(), 0
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, name: str | None = None, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal furthest
+            super().update(n or 0)
+            if self.unit == "B" and self.total:  # There is a bar for bytes received, and one for bytes written.
+                furthest = max(furthest, int(self.n))
+                report(repository, min(furthest, int(self.total)), int(self.total))
+
+    return Bar

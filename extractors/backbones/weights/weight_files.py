@@ -1,0 +1,75 @@
+"""Finding weights by their hash: where the user says, where they were last seen, or by download."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from extractors.errors import DownloadError, ExtractorError
+from extractors.recipe import Recipe
+from extractors.storage.atomic import write_bytes
+from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
+
+
+def hash_of(weights: Path) -> str:
+    """The SHA-256 of a file that the user named."""
+    if not weights.is_file():
+        raise ExtractorError(f"The weights file {weights} {'is not a file' if weights.exists() else 'does not exist'}.")
+    try:
+        return file_sha256(weights)
+    except OSError as error:
+        raise ExtractorError(f"Can't read the weights file {weights}: {error.strerror}.") from error
+
+
+def remember(sha256: str, **facts: str) -> None:
+    """Note what was learnt about some weights. It only saves time and typing, so a read-only cache is no error."""
+    known = recall(sha256)
+    if known | facts == known:
+        return
+    with contextlib.suppress(OSError):
+        write_bytes(_note(sha256), json.dumps(known | facts).encode())
+
+
+def recall(sha256: str) -> dict[str, str]:
+    try:
+        facts = json.loads(_note(sha256).read_text())
+    except (OSError, ValueError):
+        return {}
+    return facts if isinstance(facts, dict) else {}
+
+
+def check_hash(recipe: Recipe, weights: Path, sha256: str) -> None:
+    if sha256 != recipe.weights_sha256:
+        raise ExtractorError(
+            f"{weights} does not hold the weights of {recipe}: its SHA-256 begins {sha256[:12]}, not "
+            f"{recipe.weights_sha256[:12]}. Name the right ones with --weights."
+        )
+
+
+def download(backbone: str, published: Download) -> Path:
+    try:
+        return fetch(published)
+    except DownloadError as error:
+        raise DownloadError(f"{error}\nWith a copy of the {backbone} weights, pass --weights FILE.") from error
+
+
+def find_file(recipe: Recipe, weights: Path | None, published: Download) -> Path:
+    """The file with the recipe's hash."""
+    if weights is None:
+        last_seen = Path(recall(recipe.weights_sha256).get("path", ""))
+        with contextlib.suppress(ExtractorError):
+            if hash_of(last_seen) == recipe.weights_sha256:
+                return last_seen
+        if not recipe.weights_sha256.startswith(published.sha256 or ""):
+            raise DownloadError(
+                f"The weights of {recipe} are not the published ones, so they can't be downloaded. "
+                f"Pass --weights FILE, with the file whose SHA-256 begins {recipe.weights_sha256[:12]}."
+            )
+        weights = download(recipe.backbone, published)
+    check_hash(recipe, weights, hash_of(weights))
+    remember(recipe.weights_sha256, path=str(weights.resolve()))
+    return weights
+
+
+def _note(sha256: str) -> Path:
+    # A recipe may come from somebody else's checkpoint, so its hash is not trusted to be a plain file name.
+    return cache_folder() / "known-weights" / f"{''.join(filter(str.isalnum, sha256))[:64]}.json"

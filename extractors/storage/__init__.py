@@ -1,0 +1,1 @@
+"""Atomic file writes, HDF5 files and downloads."""

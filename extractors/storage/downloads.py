@@ -1,0 +1,214 @@
+"""Weights and word vectors from the network: fetched once, resumed when cut off, and checked by hash."""
+
+import hashlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
+
+import platformdirs
+
+from extractors.errors import DownloadError
+from extractors.storage.atomic import publish, write_bytes
+
+if TYPE_CHECKING:
+    from requests import Session
+
+T = TypeVar("T")
+# Called with what is being downloaded, the bytes so far, and the size in bytes if it is known.
+DownloadListener = Callable[[str, int, int | None], None]
+
+_PROGRAM = "moment-pipeline"
+_FIRST_ANSWER_SECONDS = 15.0
+_SILENCE_SECONDS = 60.0
+_PRINT_EVERY_SECONDS = 5.0
+_CHUNK_BYTES = 1 << 14
+_listener: ContextVar[DownloadListener | None] = ContextVar("download_listener", default=None)
+
+
+@dataclass(frozen=True)
+class Download:
+    """A public file. `sha256` may be the start of a hash, or None where its makers published none."""
+
+    name: str
+    urls: tuple[str, ...]
+    sha256: str | None
+    # Hashes of other editions that are published under the same name.
+    other_sha256: tuple[str, ...] = ()
+    # What messages call it, as in "the C3D weights". By default its name.
+    title: str = ""
+
+    def accepts(self, sha256: str) -> bool:
+        return self.sha256 is None or sha256.startswith((self.sha256, *self.other_sha256))
+
+
+def cache_folder() -> Path:
+    """Where downloads, and what is derived from them, are kept for all of a user's workspaces."""
+    if chosen := os.environ.get("PIPELINE_CACHE"):
+        return Path(chosen)
+    # Release 0.1 used the Linux location on every system.
+    existing = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / _PROGRAM
+    return existing if existing.is_dir() else platformdirs.user_cache_path(_PROGRAM, appauthor=False)
+
+
+def file_sha256(path: Path) -> str:
+    """The hash of a large file, remembered for as long as the file is untouched."""
+    status = path.stat()
+    state = repr((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    note = cache_folder() / "hashes" / hashlib.sha256(state.encode()).hexdigest()[:32]
+    with suppress(OSError, ValueError):
+        if len(remembered := bytes.fromhex(note.read_text())) == hashlib.sha256().digest_size:
+            return remembered.hex()
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    with suppress(OSError):  # A read-only cache only costs time.
+        write_bytes(note, digest.encode())
+    return digest
+
+
+def cached(download: Download) -> Path | None:
+    """The file, if it is here already and whole."""
+    path = cache_folder() / "downloads" / download.name
+    return path if path.is_file() and download.accepts(file_sha256(path)) else None
+
+
+def fetch(download: Download) -> Path:
+    """The file, downloaded if need be. `PIPELINE_MIRROR` replaces every address."""
+    if path := cached(download):
+        return path
+    from filelock import FileLock
+    from requests import RequestException
+
+    path = cache_folder() / "downloads" / download.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mirror = os.environ.get("PIPELINE_MIRROR")
+    failures = []
+    with FileLock(path.with_name(f"{path.name}.lock")), _session() as session:
+        if cached(download):
+            return path
+        for url in (f"{mirror.rstrip('/')}/{quote(download.name)}",) if mirror else download.urls:
+            try:
+                _fetch_from(session, url, download, path)
+                return path
+            except (RequestException, TimeoutError, ValueError) as error:
+                failures.append(describe_failure(url, error))
+    raise DownloadError(f"Could not download {download.title or download.name} {', nor '.join(failures)}.")
+
+
+def describe_failure(url: str, error: BaseException) -> str:
+    """The words "from HOST: CAUSE", without the layers of errors that HTTP libraries wrap around the cause."""
+    while getattr(error, "response", None) is None and (inner := error.__cause__ or error.__context__):
+        error = inner
+    if (response := getattr(error, "response", None)) is not None:
+        cause = f"the server answered with status {response.status_code}"
+    else:
+        cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    host = url.partition("://")[2].partition("/")[0].rpartition("@")[2] or url
+    return f"from {host}: {cause.splitlines()[0].rstrip('.')}"
+
+
+def first_answer(request: Callable[[], T]) -> T:
+    """The result of a small request, or a TimeoutError soon if the network is closed.
+
+    A socket's timeout is not enough: it doesn't cover the name lookup, and starts anew for each of a host's addresses.
+    """
+    outcome: Future[T] = Future()
+
+    def ask() -> None:
+        try:
+            outcome.set_result(request())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    if not wait([outcome], _FIRST_ANSWER_SECONDS).done:
+        raise TimeoutError(f"no answer in {_FIRST_ANSWER_SECONDS:g} s")
+    return outcome.result()
+
+
+@contextmanager
+def listening_to_downloads(listener: DownloadListener) -> Iterator[None]:
+    """Downloads started in this block report to `listener`, possibly from other threads, and not to stderr."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def download_listener() -> DownloadListener:
+    """The caller's listener, or one that prints a line every few seconds."""
+    printed_at = time.monotonic()
+
+    def print_line(title: str, done: int, total: int | None) -> None:
+        nonlocal printed_at
+        if time.monotonic() - printed_at > _PRINT_EVERY_SECONDS:
+            printed_at = time.monotonic()
+            of_total = f" of {total / 1e6:,.0f}" if total else ""
+            print(f"Downloading {title}: {done / 1e6:,.0f}{of_total} MB", file=sys.stderr)
+
+    return _listener.get() or print_line
+
+
+def _session() -> "Session":
+    from requests import Session
+    from requests.adapters import HTTPAdapter, Retry
+
+    retry = Retry(total=3, connect=1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+    session = Session()
+    # Byte ranges refer to the file as it is stored, so it must not be compressed on the way.
+    session.headers.update(
+        {"User-Agent": f"{_PROGRAM} {session.headers['User-Agent']!s}", "Accept-Encoding": "identity"}
+    )
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return session
+
+
+def _fetch_from(session: "Session", url: str, download: Download, path: Path) -> None:
+    from requests import RequestException
+
+    first_answer(lambda: session.head(url, timeout=_FIRST_ANSWER_SECONDS))
+    part = path.with_name(f"{path.name}.part")
+    for _ in range(2):  # A damaged file is fetched once more.
+        while True:
+            before = _size(part)
+            try:
+                _append(session, url, part, download.title or download.name)
+                break
+            except RequestException:
+                if _size(part) <= before:  # A dropped connection is resumed for as long as the file grows.
+                    raise
+        if download.accepts(digest := file_sha256(part)):
+            publish(part, path)
+            return
+        part.unlink()
+    raise ValueError(f"it arrived damaged, with SHA-256 {digest[:12]} in place of {str(download.sha256)[:12]}")
+
+
+def _append(session: "Session", url: str, part: Path, title: str) -> None:
+    headers = {"Range": f"bytes={_size(part)}-"} if _size(part) else {}
+    with session.get(url, headers=headers, stream=True, timeout=_SILENCE_SECONDS) as response:
+        if headers and response.status_code == 416:  # Nothing is left to fetch. The hash tells if the part is right.
+            return
+        response.raise_for_status()
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise ValueError("it answered with a web page in place of the file")
+        with part.open("ab" if response.status_code == 206 else "wb") as file:
+            length, report = response.headers.get("Content-Length"), download_listener()
+            total = file.tell() + int(length) if length else None
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                file.write(chunk)
+                report(title, file.tell(), total)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

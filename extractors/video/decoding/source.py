@@ -1,0 +1,211 @@
+"""A video file that has been probed: its clock, how its frames are meant to look, and its frames in order."""
+
+import heapq
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Stream
+from av.video.frame import PictureType
+
+from extractors.errors import VideoError
+from extractors.video.decoding.description import describe
+from extractors.video.decoding.display import Look
+from extractors.video.decoding.opening import STILL_IMAGE, main_picture, open_container, read_head, what_it_is
+from extractors.video.decoding.timestamps import (
+    BROADCAST_CONTAINERS,
+    REORDER_FRAMES,
+    SPARSE_SECONDS,
+    Clock,
+    counted,
+    encoder_lag,
+)
+from extractors.video.formats import (
+    ASSUMED_FRAME_RATE,
+    BARE_DEMUXERS,
+    JPEG_DEMUXERS,
+    MAX_DURATION_HOURS,
+    MAX_FRAME_PIXELS,
+)
+
+TimedFrame = tuple[float, av.VideoFrame]
+"""When a frame is first shown, in seconds from the first shown frame, and the frame."""
+
+# Containers whose index lets a seek land on a key frame, with timestamps that need no history.
+_SEEKABLE_CONTAINERS = ("mov", "matroska", "avi", "flv", "asf", "mxf")
+_OPENING_PACKETS = 32
+_QUICKLY_READ_BYTES = 16_000_000
+# Some encoders write their clock's rate, such as 90,000, where the frame rate belongs.
+_IMPLAUSIBLE_FRAME_RATE = 1000
+# FFmpeg's own decoders of these codecs leave out the transparency that WebM keeps beside the picture.
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
+
+class Source:
+    def __init__(self, path: Path, threads: int, heartbeat: Callable[[], None], frame_rate: float | None) -> None:
+        self.path = path
+        self.threads = threads
+        self.heartbeat = heartbeat
+        # Packets that the decoder refused or had to patch up.
+        self.damaged_packets = 0
+        self.lag_stamps: list[int] = []
+        head = read_head(path)
+        with open_container(path) as container:
+            stream = main_picture(container)
+            assert stream.time_base is not None
+            self.stream_index = stream.index
+            self.picture_streams = len(container.streams.video)
+            self.container = container.format.name.partition(",")[0]
+            # Set where frames are counted at this rate, and not timed by the file.
+            self.counted_rate = self._rate_to_count_at(stream, frame_rate)
+            self.rate_is_assumed = self.counted_rate is not None and frame_rate is None
+            self.tick_seconds = 1 / self.counted_rate if self.counted_rate else float(stream.time_base)
+            # Matroska and FLV round times to a millisecond. Elsewhere only floating point has to be allowed for.
+            self.rounding_seconds = 1e-6 + (0.0005 if self.tick_seconds == 0.001 else 0.0)
+            self.seekable = self.container in _SEEKABLE_CONTAINERS
+
+            _configure(stream.codec_context, threads=1)
+            packets = self.packets(container, stream)
+            opening = list(itertools.islice(packets, _OPENING_PACKETS))
+            first = next(self.decode(stream, itertools.chain(opening, packets)), None)
+            if first is None and self.container in BARE_DEMUXERS:  # FFmpeg may have gone by the name alone.
+                raise VideoError(what_it_is(head))
+            if self.container in JPEG_DEMUXERS and len(opening) == 1:
+                raise VideoError(STILL_IMAGE)
+            if first is None:
+                raise VideoError("not one frame can be decoded: the file is damaged, cut short or encrypted.")
+            self.damaged_packets = 0
+            self.origin_seconds = (first.pts or 0) * self.tick_seconds
+            # Such stamps give the order of decoding: right as a set, but on the wrong frames.
+            self.stamps_shuffled = bool(stream.codec_context.has_b_frames) and (
+                self.container in ("avi", "h264", "hevc", "mpeg", "mpegvideo", "m4v")
+                or all(packet.pts == packet.dts for packet in opening)
+            )
+            if self.container == "avi" and self.stamps_shuffled:
+                self.lag_stamps = encoder_lag(opening)
+            self.length_needs_measuring = self._length_needs_measuring(stream, opening)
+            self.look = Look.of(stream, first)
+            self.stored_size = (first.height, first.width)
+            self.interlaced = bool(first.interlaced_frame)
+            self.info = describe(self, container, stream, first, head)
+        if self.seekable:
+            check_duration(self.info.duration_seconds or 0.0)
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        with open_container(self.path) as container:
+            stream = container.streams[self.stream_index]
+            assert isinstance(stream, av.VideoStream)
+            _configure(stream.codec_context, self.threads)
+            yield container, stream
+
+    def seconds(self, pts: int | None) -> float:
+        return (pts or 0) * self.tick_seconds - self.origin_seconds
+
+    def packets(self, container: InputContainer, stream: av.VideoStream, *others: Stream) -> Iterator[av.Packet]:
+        """The picture's packets from where the container stands, with mended timestamps, and those of `others`."""
+        packets = Clock(container, stream, self.lag_stamps).packets(*others)
+        for packet in counted(packets) if self.counted_rate else packets:
+            self.heartbeat()
+            yield packet
+
+    @cached_property
+    def joins_seconds(self) -> list[float]:
+        """Where each later part of a joined broadcast starts, by its own clock. Finding them reads the whole file."""
+        with self.open() as (container, stream):
+            clock = Clock(container, stream)
+            for _ in clock.packets():
+                self.heartbeat()
+        return clock.joins_seconds
+
+    def announce(self, stream: av.VideoStream, *, wanted: bool) -> None:
+        """Say whether the next packet's frame is wanted. If not, it is decoded only when others lean on it."""
+        # Only in H.264 does "not a reference" hold for all frames. In HEVC it holds within a temporal layer.
+        if self.info.codec == "h264" and not self.stamps_shuffled:
+            stream.codec_context.skip_frame = "DEFAULT" if wanted else "NONREF"
+
+    def decode(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        """Every frame that these packets give. Damage is counted and passed over, as a player does."""
+        codec = _decoder_of(stream)
+        for packet in itertools.chain(packets, [None]):
+            try:
+                frames = codec.decode(packet)
+            except av.FFmpegError:
+                self.damaged_packets += 1
+                continue
+            self.damaged_packets += sum(frame.is_corrupt for frame in frames)
+            yield from frames
+        codec.flush_buffers()
+
+    def decode_after_jump(self, stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        """Like `decode`, from a key frame in mid-file. Gives nothing if that turns out to be no whole picture.
+
+        Live encoders refresh the picture a strip at a time, and mark where each sweep begins as a key frame.
+        """
+        frames = self.decode(stream, packets)
+        first = next(frames, None)
+        if first is None or first.pict_type in (PictureType.P, PictureType.B):
+            stream.codec_context.flush_buffers()
+            return
+        yield first
+        yield from frames
+
+    def timed(self, frames: Iterable[av.VideoFrame]) -> Iterator[TimedFrame]:
+        """Decoded frames with their times. A decoder's order is always right, so shuffled stamps are sorted to it."""
+        waiting: deque[av.VideoFrame] = deque()
+        times: list[float] = []
+        for frame in frames:
+            waiting.append(frame)
+            heapq.heappush(times, self.seconds(frame.pts))
+            if len(waiting) > (REORDER_FRAMES if self.stamps_shuffled else 0):
+                yield heapq.heappop(times), waiting.popleft()
+        yield from zip(sorted(times), waiting, strict=True)
+
+    def _rate_to_count_at(self, stream: av.VideoStream, stated: float | None) -> float | None:
+        if self.container not in BARE_DEMUXERS:
+            return None
+        if stated is not None:
+            if not 0 < stated < math.inf:
+                raise VideoError(f"its frame rate must be a number above 0, not {stated:g}.")
+            return stated
+        own = None if self.container in JPEG_DEMUXERS else stream.codec_context.framerate
+        return None if own and own < _IMPLAUSIBLE_FRAME_RATE else ASSUMED_FRAME_RATE
+
+    def _length_needs_measuring(self, stream: av.VideoStream, opening: list[av.Packet]) -> bool:
+        """FFmpeg's estimate goes far wrong for a joined or sparse broadcast, and for a sparse MP4 with B-frames."""
+        if self.container in BROADCAST_CONTAINERS:
+            sparse = self.seconds(max(packet.pts or 0 for packet in opening)) > SPARSE_SECONDS * len(opening)
+            return sparse or self.path.stat().st_size <= _QUICKLY_READ_BYTES
+        sparse = float(stream.average_rate or 25) * SPARSE_SECONDS < 1
+        return self.container == "mov" and sparse and bool(stream.codec_context.has_b_frames)
+
+
+def check_duration(seconds: float) -> None:
+    if seconds > MAX_DURATION_HOURS * 3600:
+        raise VideoError(
+            f"the video lasts {seconds / 3600:,.1f} hours, and the limit is {MAX_DURATION_HOURS}. Split it into parts."
+        )
+
+
+def _decoder_of(stream: av.VideoStream) -> av.VideoCodecContext:
+    own = stream.codec_context
+    name = _ALPHA_DECODERS.get(own.codec.canonical_name)
+    if name is None or not any(key.lower() == "alpha_mode" and value == "1" for key, value in stream.metadata.items()):
+        return own
+    codec = av.CodecContext.create(name, "r")
+    assert isinstance(codec, av.VideoCodecContext)
+    _configure(codec, own.thread_count)
+    return codec
+
+
+def _configure(codec: av.VideoCodecContext, threads: int) -> None:
+    codec.thread_count = threads
+    codec.thread_type = "AUTO"
+    # A later frame may be larger than the header says.
+    codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}

@@ -1,0 +1,42 @@
+"""Small pictures of a video at given times."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from extractors.video.decoding.index import read_index
+from extractors.video.decoding.pyav_reader import read_with_pyav
+from extractors.video.decoding.sampling import shown_at
+from extractors.video.decoding.seeking import play_from
+from extractors.video.decoding.source import Source
+
+# Over a shorter gap, playing on is cheaper than going back to a key frame.
+_WORTH_SEEKING_SECONDS = 4.0
+
+
+def thumbnails(source: Source, times_seconds: Sequence[float], height: int) -> list[np.ndarray]:
+    if not times_seconds:
+        return []
+    size = (height, max(1, round(height * source.info.width / source.info.height)))
+    times, places = np.unique(times_seconds, return_inverse=True)
+    read = _by_seeking if source.seekable else _by_index
+    pictures = [np.ascontiguousarray(source.look.show(pixels, size)) for pixels in read(source, times)]
+    return [pictures[place] for place in places]
+
+
+def _by_seeking(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:
+    for near_times in np.split(times, np.flatnonzero(np.diff(times) > _WORTH_SEEKING_SECONDS) + 1):
+        with closing(play_from(source, float(near_times[0]))) as frames:
+            current, upcoming = next(frames), next(frames, None)
+            for time in near_times:
+                while upcoming is not None and upcoming[0] <= time + source.rounding_seconds:
+                    current, upcoming = upcoming, next(frames, None)
+                yield source.look.rgb(current[1])
+
+
+def _by_index(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:
+    index = read_index(source)
+    wanted, counts = np.unique(shown_at(index.times_seconds, times, source.rounding_seconds), return_counts=True)
+    for picture, count in zip(read_with_pyav(source, index, wanted), counts, strict=True):
+        yield from [picture.pixels] * count

@@ -1,0 +1,42 @@
+"""Telling from its structure that a file was cut short, where it states no length."""
+
+import os
+from typing import BinaryIO
+
+from extractors.video.decoding.source import Source
+
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+
+def ends_abruptly(source: Source) -> bool:
+    size = source.path.stat().st_size
+    if source.container == "mpegts":  # It is made of packets of one size.
+        return all(size % packet_bytes for packet_bytes in _TRANSPORT_PACKET_BYTES)
+    if source.container == "matroska" and source.info.duration_seconds is None:
+        with source.path.open("rb") as file:
+            while file.tell() < size:
+                source.heartbeat()
+                if not _pass_element(file):
+                    return True
+            return file.tell() > size
+    return False
+
+
+def _pass_element(file: BinaryIO) -> bool:
+    """Step over a Matroska element, or into it if its size was left open, as in a live recording."""
+    name, size = _read_number(file), _read_number(file)
+    if name is None or size is None:
+        return False
+    file.seek(size, os.SEEK_CUR)
+    return True
+
+
+def _read_number(file: BinaryIO) -> int | None:
+    """A number whose leading zeros count the bytes that follow the first. All ones means "unknown", given as 0."""
+    first = file.read(1)
+    length = 9 - int.from_bytes(first).bit_length()
+    data = first + file.read(length - 1)
+    if length > 8 or len(data) < length:
+        return None
+    all_ones = (1 << 7 * length) - 1
+    return (int.from_bytes(data) & all_ones) % all_ones
