@@ -7,8 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from extractors.errors import ExtractorError
+from extractors.errors import ExtractorError, Option, Remedy
 
+_USE_CPU = Remedy("Use {}.", Option("device", "cpu"))
+FREE_THE_GPU = Remedy("Close other programs that use the GPU, or use {}.", Option("device", "cpu"))
 # The nodes through which NVIDIA's driver, WSL and ROCm reach a GPU.
 _LINUX_GPU_NODES = (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"))
 
@@ -29,14 +31,14 @@ def resolve_device(name: str = "auto") -> str:
         return name
     if name == "mps":
         if not _has_mps():
-            raise ExtractorError("Device 'mps' needs an Apple GPU, and torch finds none. Use --device cpu.")
+            raise ExtractorError("Device 'mps' needs an Apple GPU, and torch finds none.", _USE_CPU)
         return name
     cuda = re.fullmatch(r"cuda(?::([0-9]+))?", name)
     if not cuda:
         raise ExtractorError(f"Unknown device {name!r}. Choose from auto, cpu, cuda, cuda:N and mps.")
     count = gpu_count()
     if not count:
-        raise ExtractorError(f"Device {name!r} needs a CUDA GPU, and torch finds none. Use --device cpu.")
+        raise ExtractorError(f"Device {name!r} needs a CUDA GPU, and torch finds none.", _USE_CPU)
     if int(cuda[1] or 0) >= count:
         raise ExtractorError(f"There is no device {name!r}: the last GPU is cuda:{count - 1}.")
     return f"cuda:{int(cuda[1])}" if cuda[1] else name

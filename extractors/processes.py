@@ -1,4 +1,4 @@
-"""Connection processes that leave Ctrl-C to their parent and never outlive it, on every platform."""
+"""Child processes that leave Ctrl-C to their parent and never outlive it, on every platform."""
 
 import os
 import subprocess

@@ -10,7 +10,7 @@ from extractors.backbones.device_check import DeviceCheck, sample_windows
 from extractors.backbones.image_text.families import AnyImageText, Siglip2
 from extractors.backbones.kinetics import families as kinetics
 from extractors.backbones.pixels import Pixels
-from extractors.devices import is_out_of_memory
+from extractors.devices import FREE_THE_GPU, is_out_of_memory
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 
@@ -88,9 +88,7 @@ def load_backbone(
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise ExtractorError(
-            f"The GPU has too little free memory for {recipe.backbone}. Close other programs, or use --device cpu."
-        ) from error
+        raise ExtractorError(f"The GPU has too little free memory for {recipe.backbone}.", FREE_THE_GPU) from error
     backbone.warnings += check.warnings
     return backbone
 

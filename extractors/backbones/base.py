@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from extractors.errors import ExtractorError
+from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe
 
 
@@ -85,8 +85,8 @@ class Family(ABC):
 
     def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextTower:
         raise ExtractorError(
-            f"{recipe.backbone} features can't be compared with text before training. "
-            "Train a model on them, or use --backbone siglip2."
+            f"{recipe.backbone} features can't be compared with text before training.",
+            Remedy("Train a model on them, or use {}.", Option("backbone", "siglip2")),
         )
 
 

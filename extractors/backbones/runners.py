@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from extractors.backbones.base import Backbone, Compute, frame_size
-from extractors.devices import is_out_of_memory, resolve_device, usable_cores
+from extractors.devices import FREE_THE_GPU, is_out_of_memory, resolve_device, usable_cores
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 
@@ -145,8 +145,8 @@ class BatchedBackbone(Backbone):
                     raise
                 if len(part) == 1:
                     raise ExtractorError(
-                        f"{self._device} has too little free memory for one window of {self.recipe.backbone}. "
-                        "Close other programs that use it, or use --device cpu."
+                        f"{self._device} has too little free memory for one window of {self.recipe.backbone}.",
+                        FREE_THE_GPU,
                     ) from error
                 self.batch_size = len(part) // 2
         return parts

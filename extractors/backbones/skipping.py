@@ -1,4 +1,4 @@
-"""`--fast` for backbones that look at single frames: compute where the picture changed, and blend the rows between.
+"""The fast mode of single-frame backbones: compute where the picture changed, and blend the rows between.
 
 Every third frame is computed. A frame between is skipped only if it looks like a computed frame on one side, and its
 row then leans to that side. So a cut stays where it is, and a picture that shows for one row alone is still computed.

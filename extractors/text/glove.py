@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.errors import DamagedFileError, DownloadError, ExtractorError
+from extractors.errors import DamagedFileError, DownloadError, ExtractorError, Option, Remedy
 from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
 from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 
@@ -43,10 +43,11 @@ def glove_file(name_or_path: str) -> Path:
         try:
             return fetch(PUBLIC_SETS[name_or_path])
         except DownloadError as error:
-            advice = "Give a copy with --glove FILE, or learn word vectors from the labels with --glove none."
-            raise DownloadError(f"{error}\n{advice}") from error
+            text = "Give a copy with {}, or learn word vectors from the labels with {}."
+            raise DownloadError(error.reason, Remedy(text, Option("glove", "FILE"), Option("glove", "none"))) from error
     if not Path(name_or_path).is_file():
-        raise ExtractorError(f"There is no GloVe file at {name_or_path}. --glove takes a file, 6B, 840B or none.")
+        remedy = Remedy("{} takes a file, 6B, 840B or none.", Option("glove"))
+        raise ExtractorError(f"There is no GloVe file at {name_or_path}.", remedy)
     return Path(name_or_path)
 
 

@@ -105,7 +105,7 @@ assert ensure_weights(resolve_recipe("c3d", weights=path)).samefile(path)
 def test_weights_that_are_gone_or_different_are_asked_for(weights, tmp_path, monkeypatch):
     recipe = resolve_recipe("c3d", weights=weights)
     monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "another machine"))
-    with pytest.raises(DownloadError, match=f"--weights FILE.*{recipe.weights_sha256[:12]}"):
+    with pytest.raises(DownloadError, match=f"{recipe.weights_sha256[:12]}.*`weights`"):
         ensure_weights(recipe)
     (tmp_path / "other.pth").write_bytes(b"other")
     with pytest.raises(ExtractorError, match="does not hold the weights of c3d"):
@@ -114,7 +114,7 @@ def test_weights_that_are_gone_or_different_are_asked_for(weights, tmp_path, mon
 
 def test_the_published_file_is_checked_by_its_hash(tmp_path, monkeypatch):
     recipe = resolve_recipe("c3d")
-    with pytest.raises(DownloadError, match="--weights FILE"):
+    with pytest.raises(DownloadError, match="`weights`"):
         ensure_weights(recipe)
     (tmp_path / "c3d_sports1m_pretrain_20201016-dcc47ddc.pth").write_bytes(b"something else")
     with serve_folder(tmp_path) as url:

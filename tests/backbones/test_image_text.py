@@ -87,7 +87,7 @@ def test_a_moved_folder_keeps_its_recipe_and_other_weights_are_refused(tiny_sigl
     recipe = resolve_recipe(f"hf:{shutil.copytree(tiny_siglip, tmp_path / 'before')}")
     after = (tmp_path / "before").rename(tmp_path / "after")
     assert resolve_recipe(f"hf:{after}").id == recipe.id
-    with pytest.raises(ExtractorError, match="--weights FOLDER"):
+    with pytest.raises(ExtractorError, match="`weights`"):
         ensure_weights(recipe)
     assert ensure_weights(recipe, after) == after
     with pytest.raises(ExtractorError, match="does not hold the weights"):

@@ -39,7 +39,7 @@ def test_equals_the_input_of_the_librarys_classifier(name, tmp_path):
 
 def test_weights_come_from_a_mirror_once(tmp_path, monkeypatch):
     monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "cache"))
-    with pytest.raises(DownloadError, match="--weights FILE"):
+    with pytest.raises(DownloadError, match="`weights`"):
         resolve_recipe("x3d_s")
     torch.save({"model_state": {"fc.weight": torch.zeros(1)}}, tmp_path / "X3D_S.pyth")
     with serve_folder(tmp_path) as url:

@@ -60,7 +60,7 @@ def test_the_download_gives_its_widest_member(tmp_path, monkeypatch):
     digest = hashlib.sha256((tmp_path / "glove.6B.zip").read_bytes()).hexdigest()
     with serve_folder(tmp_path) as url:
         monkeypatch.setenv("PIPELINE_MIRROR", url)
-        with pytest.raises(DownloadError, match=r"(?s)damaged.*--glove FILE.*--glove none"):
+        with pytest.raises(DownloadError, match=r"(?s)damaged.*a copy with `glove`.*labels with `glove`"):
             glove.glove_file("6B")
         monkeypatch.setitem(glove.PUBLIC_SETS, "6B", dataclasses.replace(glove.PUBLIC_SETS["6B"], sha256=digest))
         assert glove.word_table(glove.glove_file("6B"), ["the"], 10)[1].shape == (1, 300)

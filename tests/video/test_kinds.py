@@ -55,7 +55,7 @@ def test_forced_decord_equals_pyav_or_refuses(process, video_of_kind, name):
         assert np.array_equal(by_decord.frame_times, by_pyav.frame_times)
         assert np.abs(by_decord.pixels.astype(int) - by_pyav.pixels).max() <= 3
     else:
-        with pytest.raises(VideoError, match=r"decord can't be used: .* Use --decoder auto or pyav"):
+        with pytest.raises(VideoError, match=r"decord can't be used: .* Choose the decoder auto or pyav"):
             decode(process, video_of_kind(name), decoder="decord")
 
 

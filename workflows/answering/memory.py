@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from extractors.devices import is_out_of_memory
-from extractors.errors import Option, Remedy
+from extractors.devices import FREE_THE_GPU, is_out_of_memory
 from workflows.workspace.errors import PipelineError
 
 T = TypeVar("T")
@@ -24,10 +23,7 @@ def in_halves(compute: Callable[[Sequence[T]], R], batch: Sequence[T]) -> list[R
             if not device_is_full(error):
                 raise
             if len(part) == 1:
-                raise PipelineError(
-                    "The GPU ran out of memory on a single query.",
-                    Remedy("Close other programs on it, or use {}.", Option("device", "cpu")),
-                ) from error
+                raise PipelineError("The GPU ran out of memory on a single query.", FREE_THE_GPU) from error
             # The next try starts outside this block, since the error's traceback holds the failed one's tensors.
             size = math.ceil(len(part) / 2)
         else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, choose_layer
 from extractors.backbones.weights import weight_files
-from extractors.errors import ExtractorError
+from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe, Resize, Sampling
 from extractors.storage.downloads import Download
 
@@ -96,7 +96,7 @@ class C3D(Family):
 
 
 def _layout_of_file(path: Path, sha256: str) -> str:
-    # Looking inside takes torch and seconds, which a run with nothing to do must not spend.
+    # The layout is cached, since reading the file imports torch and takes seconds.
     layout = weight_files.recall(sha256).get("layout")
     if layout not in _LAYOUTS:
         layout, _ = _read(path)
@@ -119,6 +119,6 @@ def _read(path: Path) -> tuple[str, list[tuple["Tensor", "Tensor"]]]:
                 for layer, shape in zip(layout.layers, _SHAPES, strict=True)
             ]
     raise ExtractorError(
-        f"{path} does not hold C3D weights in a known layout ({', '.join(_LAYOUTS)}). "
-        "If it is for another backbone, name that with --backbone."
+        f"{path} does not hold C3D weights in a known layout ({', '.join(_LAYOUTS)}).",
+        Remedy("If it is for another backbone, name that with {}.", Option("backbone")),
     )

@@ -7,7 +7,7 @@ from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, T
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.backbones.weights import hub, weight_files
 from extractors.backbones.weights.hub import SIGLIP2_REPOSITORY
-from extractors.errors import DownloadError, ExtractorError
+from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe, Resize, Sampling
 
 _SIGLIP2_SHA256 = hub.PINS[SIGLIP2_REPOSITORY].sha256
@@ -105,7 +105,7 @@ class Siglip2(AnyImageText):
 
     def _published(self, recipe: Recipe) -> Path:
         if recipe.weights_sha256 != _SIGLIP2_SHA256:
-            raise DownloadError(f"The weights of {recipe} are not the published ones. Pass --weights FOLDER.")
+            raise weight_files.not_published(recipe, "FOLDER")
         return hub.model_folder(SIGLIP2_REPOSITORY)
 
 
@@ -114,5 +114,6 @@ def _folder_named(name: str, sha256: str | None = None) -> Path:
     if Path(source).is_dir():
         return Path(source)
     if Path(source).is_absolute() or source.startswith((".", "~")):
-        raise ExtractorError(f"The model folder {source} does not exist. If it has moved, pass --weights FOLDER.")
+        remedy = Remedy("If it has moved, pass {}.", Option("weights", "FOLDER"))
+        raise ExtractorError(f"The model folder {source} does not exist.", remedy)
     return hub.model_folder(source, sha256=sha256)

@@ -44,7 +44,7 @@ class Kinetics(Family):
         mean, std = self.library.mean, self.library.std
         return Recipe(
             backbone=name,
-            weights_sha256=weight_files.hash_of(weights or weight_files.download(name, self._published)),
+            weights_sha256=weight_files.hash_of(weights or weight_files.download(self._published)),
             layer=layer,
             dimension=self.info.dimension,
             sampling=self.sampling,

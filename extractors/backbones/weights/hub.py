@@ -12,7 +12,7 @@ from glob import escape
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import DownloadError, ExtractorError
+from extractors.errors import DownloadError, ExtractorError, Option, Remedy
 from extractors.storage.downloads import describe_failure, download_listener, file_sha256, first_answer
 
 SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
@@ -134,10 +134,11 @@ def _download(repository: str, needs: Sequence[str]) -> Path:
             raise ExtractorError(
                 f"{repository!r} is neither a folder nor a model that the hub lets you read."
             ) from error
-        copy = ", or pass a copy of its folder with --weights" if needs == IMAGE_TEXT_FILES else ""
+        remedy = Remedy("Or pass a copy of its folder with {}.", Option("weights"))
         raise DownloadError(
             f"Could not download {repository} {describe_failure(constants.ENDPOINT, error)}.\n"
-            f"Check the network, or set HF_ENDPOINT to a mirror{copy}."
+            "Check the network, or set HF_ENDPOINT to a mirror.",
+            remedy if needs == IMAGE_TEXT_FILES else None,
         ) from error
 
 

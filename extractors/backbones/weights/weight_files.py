@@ -4,7 +4,7 @@ import contextlib
 import json
 from pathlib import Path
 
-from extractors.errors import DownloadError, ExtractorError
+from extractors.errors import DownloadError, ExtractorError, Option, Remedy
 from extractors.recipe import Recipe
 from extractors.storage.atomic import write_bytes
 from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
@@ -40,16 +40,25 @@ def recall(sha256: str) -> dict[str, str]:
 def check_hash(recipe: Recipe, weights: Path, sha256: str) -> None:
     if sha256 != recipe.weights_sha256:
         raise ExtractorError(
-            f"{weights} does not hold the weights of {recipe}: its SHA-256 begins {sha256[:12]}, not "
-            f"{recipe.weights_sha256[:12]}. Name the right ones with --weights."
+            f"{weights} does not hold the weights of {recipe.backbone} that these features were made with: "
+            f"its SHA-256 begins {sha256[:12]}, not {recipe.weights_sha256[:12]}.",
+            Remedy("Name the right ones with {}.", Option("weights")),
         )
 
 
-def download(backbone: str, published: Download) -> Path:
+def not_published(recipe: Recipe, placeholder: str) -> DownloadError:
+    return DownloadError(
+        f"These features were made with {recipe.backbone} weights other than the published ones, so the weights "
+        f"can't be downloaded. Their SHA-256 begins {recipe.weights_sha256[:12]}.",
+        Remedy("Pass them with {}.", Option("weights", placeholder)),
+    )
+
+
+def download(published: Download) -> Path:
     try:
         return fetch(published)
     except DownloadError as error:
-        raise DownloadError(f"{error}\nWith a copy of the {backbone} weights, pass --weights FILE.") from error
+        raise DownloadError(error.reason, Remedy("If you have a copy, pass {}.", Option("weights", "FILE"))) from error
 
 
 def find_file(recipe: Recipe, weights: Path | None, published: Download) -> Path:
@@ -60,11 +69,8 @@ def find_file(recipe: Recipe, weights: Path | None, published: Download) -> Path
             if hash_of(last_seen) == recipe.weights_sha256:
                 return last_seen
         if not recipe.weights_sha256.startswith(published.sha256 or ""):
-            raise DownloadError(
-                f"The weights of {recipe} are not the published ones, so they can't be downloaded. "
-                f"Pass --weights FILE, with the file whose SHA-256 begins {recipe.weights_sha256[:12]}."
-            )
-        weights = download(recipe.backbone, published)
+            raise not_published(recipe, "FILE")
+        weights = download(published)
     check_hash(recipe, weights, hash_of(weights))
     remember(recipe.weights_sha256, path=str(weights.resolve()))
     return weights

@@ -62,13 +62,13 @@ def read_with_decord(
     if len(reader) != len(index.times_seconds) or not np.allclose(
         reader.get_frame_timestamp(wanted)[:, 0], index.times_seconds[wanted], rtol=1e-6, atol=1e-3
     ):
-        raise VideoError("decord counts this file's frames wrongly. Use --decoder auto or pyav.")
+        raise VideoError("decord counts this file's frames wrongly. Choose the decoder auto or pyav.")
 
     def read(number: int) -> Picture:
         source.heartbeat()
         pixels = reader[number].asnumpy()
         if pixels.shape != (*source.stored_size, 3):
-            raise VideoError("decord gives this file's frames the wrong shape. Use --decoder auto or pyav.")
+            raise VideoError("decord gives this file's frames the wrong shape. Choose the decoder auto or pyav.")
         return fit(Picture(float(index.times_seconds[number]), pixels, source.stored_size))
 
     # Left alone, decord decodes on and keeps every frame at full size, and only a seek stops it. So it is never left

@@ -30,7 +30,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     index = read_index(source)
     objection = decord_objection(source, index)
     if objection and request.decoder == "decord":
-        raise VideoError(f"decord can't be used: {objection}. Use --decoder auto or pyav.")
+        raise VideoError(f"decord can't be used: {objection}. Choose the decoder auto or pyav.")
     use_decord = request.decoder == "decord" or (
         request.decoder == "auto" and not objection and small_enough_for_decord(source, index)
     )

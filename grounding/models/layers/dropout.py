@@ -1,4 +1,4 @@
-"""Dropout with cheap masks. `python -m benchmarks.training --dropout` measures the gain."""
+"""Dropout with cheap masks. docs/benchmarks.md has the measured gain."""
 
 from typing import Any
 

@@ -126,5 +126,5 @@ def what_is_missing(job: Job, witness: Path, secret: str) -> str | None:
     try:
         ensure_weights(job.recipe, job.compute.weights)
     except ExtractorError as error:
-        return f"has no weights: {error}"
+        return f"has no weights: {error.reason}"
     return None
