@@ -1,4 +1,4 @@
-"""What a feature means. Two rows can stand in for each other exactly when their recipes are equal."""
+"""The settings that define a feature. Features are interchangeable only if their recipes are equal."""
 
 import hashlib
 import json
@@ -51,7 +51,7 @@ class Recipe(_Frozen):
     @property
     def id(self) -> str:
         """A short, stable name that is safe as a folder's."""
-        # A model loaded from a folder means the same wherever the folder lies: its weights' hash says what it is.
+        # A local model's path is left out, since the hash of its weights identifies it wherever it is.
         family = self.backbone.partition(":")[0]
         meaning = json.dumps(self.model_dump() | {"backbone": family}, sort_keys=True)
         return f"{family}-{hashlib.sha256(meaning.encode()).hexdigest()[:10]}"

@@ -1,4 +1,4 @@
-"""Videos in, rows out, with decoding and computing going on at the same time."""
+"""Extracts feature rows from videos. Decoding and the backbone run concurrently."""
 
 import contextlib
 import queue
@@ -71,7 +71,7 @@ def extract_rows(
             batch = feed.take(backbone.batch_size, wait=not started)
             if batch:
                 started.append(_start(batch, backbone))
-            # The next batch is under way before this one is waited for, so the device never runs dry.
+            # Start the next batch before waiting for this one, so that the device is never idle.
             if started and (len(started) > 1 or not batch):
                 yield from started.popleft()
         if feed.error:

@@ -6,7 +6,7 @@ import numpy as np
 
 from grounding.moments import Span
 
-PADDING_ID = 0
+# Id 0 is padding.
 UNKNOWN_ID = 1
 FIRST_WORD_ID = 2
 """The training words follow from here, and after them the common words that only have a pretrained vector."""

@@ -32,8 +32,7 @@ from workflows.localize import find_video, open_video
 from workflows.maintenance.folders import Folder, forget_folder, list_folders
 from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.search.searcher import open_search
-from workflows.workspace.compute import Compute
-from workflows.workspace.context import Context
+from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress

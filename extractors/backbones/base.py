@@ -1,4 +1,4 @@
-"""What a backbone is, to the registry and to the code that feeds it."""
+"""The interfaces that a backbone implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -38,11 +38,11 @@ class Compute:
 
 @dataclass
 class Backbone(ABC):
-    """Frames in, rows out."""
+    """A loaded network that turns windows of frames into feature rows."""
 
     recipe: Recipe
     computed_with: dict[str, str]
-    # How many windows it likes to be given at once, and how many videos should be decoded side by side to feed it.
+    # Its preferred number of windows in a batch, and of videos to decode in parallel.
     batch_size: int = field(default=1, kw_only=True)
     decoders: int = field(default=1, kw_only=True)
     # Whether frames that look like their neighbours are to get blended rows, in place of computed ones.

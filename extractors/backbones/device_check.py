@@ -1,7 +1,6 @@
-"""A GPU is used only once it has given the CPU's result for a small batch. The outcome is kept in the user's cache."""
+"""Checks that a GPU reproduces the CPU's result on a small batch before it is used. The outcome is cached."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +14,8 @@ from extractors import devices
 from extractors.backbones.base import Compute, frame_size
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
-from extractors.storage.atomic import process_has_ended, this_process, write_bytes
-from extractors.storage.downloads import cache_folder
+from extractors.storage.atomic import process_has_ended, this_process
+from extractors.storage.downloads import cache_folder, read_note, write_note
 
 Model = TypeVar("Model")
 
@@ -55,7 +54,7 @@ class DeviceCheck(Generic[Model]):
         """The model, or why it can't be used."""
         about = {"device": devices.describe_device(compute.device), "model": self._key, "precision": precision}
         path = cache_folder() / "device-checks" / f"{hashlib.sha256(repr(about).encode()).hexdigest()[:16]}.json"
-        record = _read(path)
+        record = read_note(path)
         if process_has_ended(record.get("running_in", "")):
             record["fault"] = "the program crashed or was killed during the check"
         if record.get("fault"):
@@ -71,12 +70,12 @@ class DeviceCheck(Generic[Model]):
             cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
             return f"it failed with: {cause}.{devices.fallback_advice(compute.device)}"
         fault = _fault(rows, self._expected())
-        _write(path, about | {"fault": fault})
+        write_note(path, about | {"fault": fault})
         return f"{fault}. To check again, delete {path}." if fault else model
 
     def _run(self, compute: Compute, path: Path, about: dict[str, str]) -> tuple[Model, np.ndarray]:
         # A driver's fault can end the process with no exception. The next run then finds this note.
-        _write(path, about | {"running_in": this_process()})
+        write_note(path, about | {"running_in": this_process()})
         try:
             model = self._load(compute)
             return model, self._sample(model)
@@ -101,15 +100,3 @@ def _fault(rows: np.ndarray, expected: np.ndarray) -> str:
         return "its results are not valid numbers"
     error = (np.linalg.norm(rows - expected, axis=1) / np.linalg.norm(expected, axis=1).clip(1e-12)).max()
     return f"its results differ from the CPU's by {error:.0%}" if error > _TOLERANCE else ""
-
-
-def _read(path: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def _write(path: Path, record: dict[str, str]) -> None:
-    with suppress(OSError):  # With a read-only cache, the check is repeated.
-        write_bytes(path, json.dumps(record).encode())

@@ -1,6 +1,6 @@
 """Linear layers with their weights laid out once for the processor at hand.
 
-The choice goes by what the processor can do and never by a timing, so that one machine always gives the same rows.
+Kernels are chosen by the processor's features, not by timing them, so one machine always gives the same rows.
 """
 
 import platform
@@ -63,7 +63,7 @@ def make_convolution(weight: Tensor, input_shape: tuple[int, int, int, int]) -> 
 
 
 class _Int8Linear:
-    """Bytes times bytes, with no calibration.
+    """An int8 linear layer with dynamic quantization.
 
     A transformer keeps a few channels far larger than the rest, and one scale for a row then rounds the rest away.
     So inputs and weights are both turned by the same Hadamard matrix first: the product is unchanged, and a large

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash at any moment leaves the old one or the new one, never half of either."""
+"""Atomic writes: a file is written under a temporary name and then renamed, so a crash never leaves half of it."""
 
 import os
 import re
@@ -44,13 +44,13 @@ def temporary_beside(path: Path) -> Path:
 
 
 def is_abandoned(temporary: Path) -> bool:
-    """Whether nobody will finish this temporary file."""
+    """Whether the process that was writing this temporary file has ended."""
     ended = process_has_ended(temporary.name.split(".")[1])
     return time.time() - temporary.stat().st_mtime > _ABANDONED_AFTER_SECONDS if ended is None else ended
 
 
 def publish(temporary: Path, path: Path) -> None:
-    """Give a finished file its real name. Its bytes reach the disk before the name does."""
+    """Flush a finished temporary file to disk, then rename it to `path`."""
     with temporary.open("r+b") as file:
         os.fsync(file.fileno())
     despite_readers(lambda: temporary.replace(path))
@@ -74,7 +74,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         publish(temporary, path)
     except OSError as error:
-        # People know the file by its real name.
+        # Report the error under the final name, which is the one that the user knows.
         if error.errno and error.filename in (None, str(temporary)):
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise

@@ -1,14 +1,14 @@
 """Weights and word vectors from the network: fetched once, resumed when cut off, and checked by hash."""
 
 import hashlib
+import json
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,15 +23,12 @@ if TYPE_CHECKING:
     from requests import Session
 
 T = TypeVar("T")
-# Called with what is being downloaded, the bytes so far, and the size in bytes if it is known.
-DownloadListener = Callable[[str, int, int | None], None]
 
 _PROGRAM = "moment-pipeline"
 _FIRST_ANSWER_SECONDS = 15.0
 _SILENCE_SECONDS = 60.0
 _PRINT_EVERY_SECONDS = 5.0
 _CHUNK_BYTES = 1 << 14
-_listener: ContextVar[DownloadListener | None] = ContextVar("download_listener", default=None)
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,19 @@ def cache_folder() -> Path:
     # Release 0.1 used the Linux location on every system.
     existing = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / _PROGRAM
     return existing if existing.is_dir() else platformdirs.user_cache_path(_PROGRAM, appauthor=False)
+
+
+def read_note(path: Path) -> dict[str, str]:
+    """A small JSON file in the cache; empty if it is missing or damaged."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def write_note(path: Path, facts: dict[str, str]) -> None:
+    with suppress(OSError):  # Notes only save time, so a read-only cache is not an error.
+        write_bytes(path, json.dumps(facts).encode())
 
 
 def file_sha256(path: Path) -> str:
@@ -134,18 +144,8 @@ def first_answer(request: Callable[[], T]) -> T:
     return outcome.result()
 
 
-@contextmanager
-def listening_to_downloads(listener: DownloadListener) -> Iterator[None]:
-    """Downloads started in this block report to `listener`, possibly from other threads, and not to stderr."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
-
-
-def download_listener() -> DownloadListener:
-    """The caller's listener, or one that prints a line every few seconds."""
+def progress_printer() -> Callable[[str, int, int | None], None]:
+    """A function of a download's title, its bytes so far and its size, which prints a line every few seconds."""
     printed_at = time.monotonic()
 
     def print_line(title: str, done: int, total: int | None) -> None:
@@ -155,7 +155,7 @@ def download_listener() -> DownloadListener:
             of_total = f" of {total / 1e6:,.0f}" if total else ""
             print(f"Downloading {title}: {done / 1e6:,.0f}{of_total} MB", file=sys.stderr)
 
-    return _listener.get() or print_line
+    return print_line
 
 
 def _session() -> "Session":
@@ -203,7 +203,7 @@ def _append(session: "Session", url: str, part: Path, title: str) -> None:
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise ValueError("it answered with a web page in place of the file")
         with part.open("ab" if response.status_code == 206 else "wb") as file:
-            length, report = response.headers.get("Content-Length"), download_listener()
+            length, report = response.headers.get("Content-Length"), progress_printer()
             total = file.tell() + int(length) if length else None
             for chunk in response.iter_content(_CHUNK_BYTES):
                 file.write(chunk)

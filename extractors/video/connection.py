@@ -1,4 +1,4 @@
-"""The parent's handle on one decoding process."""
+"""The parent's connection to one decoding process."""
 
 import os
 import pickle
@@ -19,7 +19,7 @@ _REPLIES_AHEAD = 2
 _TICK_SECONDS = 0.1
 
 
-class ChildLostError(Exception):
+class DecoderLostError(Exception):
     """The process died or stopped answering."""
 
 
@@ -44,16 +44,16 @@ class Connection:
             self._process.stdin.flush()
 
     def receive(self, patience_seconds: float) -> object:
-        # Counting ticks, not reading a clock: time spent suspended (Ctrl-Z, a closed lid) is not a hang.
+        # Ticks are counted, so that time spent suspended (Ctrl-Z, a closed lid) is not taken for a hang.
         for _ in range(max(1, round(patience_seconds / _TICK_SECONDS))):
             if self._killed.is_set():
-                raise ChildLostError("decoding was stopped")
+                raise DecoderLostError("decoding was stopped")
             with suppress(queue.Empty):
                 reply = self._replies.get(timeout=_TICK_SECONDS)
-                if isinstance(reply, ChildLostError):
+                if isinstance(reply, DecoderLostError):
                     raise reply
                 return reply
-        raise ChildLostError(f"the decoder hung (no progress for {patience_seconds:g} s)")
+        raise DecoderLostError(f"the decoder hung (no progress for {patience_seconds:g} s)")
 
     def kill(self) -> None:
         self._killed.set()
@@ -76,7 +76,7 @@ class Connection:
                 while not self._killed.is_set():
                     self._deliver(pickle.load(process.stdout))
             process.kill()
-        self._deliver(ChildLostError(f"the decoder crashed ({_describe_exit(process.wait())})"))
+        self._deliver(DecoderLostError(f"the decoder crashed ({_describe_exit(process.wait())})"))
 
     def _deliver(self, reply: object) -> None:
         while not self._killed.is_set():

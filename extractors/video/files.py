@@ -1,4 +1,4 @@
-"""Writing a file made from videos: whole or not at all, and never over one of them."""
+"""Writes an output file atomically, and refuses to overwrite a video that it is made from."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress

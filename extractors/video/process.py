@@ -1,4 +1,4 @@
-"""Everything that reads a video, done in a child process: a decoder that hangs or crashes costs one video."""
+"""Reads videos in a child process, so that a decoder that hangs or crashes fails only one video."""
 
 from __future__ import annotations
 
@@ -15,11 +15,23 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.connection import ChildLostError, Connection
+from extractors.video.connection import Connection, DecoderLostError
 from extractors.video.files import replacing
 from extractors.video.formats import CLIP_SUFFIXES
-from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode, UsingDecord
-from extractors.video.results import Decoded, DecoderName, VideoInfo, Windows
+from extractors.video.messages import (
+    Alive,
+    Decode,
+    Decoded,
+    DecoderName,
+    FindShotBoundary,
+    Finished,
+    Request,
+    Thumbnails,
+    Transcode,
+    UsingDecord,
+    VideoInfo,
+    Windows,
+)
 
 if TYPE_CHECKING:
     from extractors.recipe import Resize, Sampling
@@ -98,9 +110,9 @@ class DecoderProcess:
         (pictures,) = self._ask(Thumbnails(Path(path).absolute(), times, height))
         return pictures
 
-    def find_cut(self, path: Path | str, start_seconds: float, end_seconds: float) -> float | None:
+    def find_shot_boundary(self, path: Path | str, start_seconds: float, end_seconds: float) -> float | None:
         """When the picture cuts to another between these times, if it does so once."""
-        (time_seconds,) = self._ask(FindCut(Path(path).absolute(), start_seconds, end_seconds))
+        (time_seconds,) = self._ask(FindShotBoundary(Path(path).absolute(), start_seconds, end_seconds))
         return time_seconds
 
     def cut(self, path: Path | str, start_seconds: float, end_seconds: float, destination: Path | str) -> None:
@@ -132,7 +144,7 @@ class DecoderProcess:
             while not isinstance(reply := child.receive(self._patience_seconds), Finished):
                 if not isinstance(reply, Alive):
                     yield reply
-        except ChildLostError as error:
+        except DecoderLostError as error:
             raise VideoError(f"{request.path}: {error}.") from None
         finally:
             self._give_back(child, reusable=isinstance(reply, Finished))

@@ -1,4 +1,4 @@
-"""Training samples drawn afresh: windows of long videos, and moments moved so that no position is learnt by heart."""
+"""Data augmentation: random windows of long videos, and moved moments, so that a model can't memorize positions."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Answers for videos of any length: pooled whole, or read in overlapping windows and merged."""
+"""Answers for videos of any length: pooled whole, or read in sliding windows and merged."""
 
 import math
 from collections.abc import Iterator, Sequence

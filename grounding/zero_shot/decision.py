@@ -37,7 +37,7 @@ def decide(steps: Steps, spans: Spans, logits: np.ndarray, curve: np.ndarray, to
         level = _soft_maximum(levels[first:last])
         best_level = max(best_level, level)
         odds = _LEVEL_WEIGHT * level + _LEAD_WEIGHT * (level - best_level) + _EXPECTED_IOU_WEIGHT * expected_iou
-        # The posterior knows more than the regression does, so its order stands.
+        # Scores are made non-increasing, since the posterior's ranking is better than the regression's.
         score = min(score, math.exp(-np.logaddexp(0, -odds - _SCORE_BIAS)))
         moments.append(Moment(float(steps.spans_seconds[first, 0]), float(steps.spans_seconds[last - 1, 1]), score))
     curves = {"similarity": Curve(steps.spans_seconds.mean(axis=1), curve)}
@@ -73,7 +73,7 @@ def best_spans(spans: Spans, logits: np.ndarray, top: int) -> Iterator[tuple[int
 
 
 def _sample(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A few spans and weights that stand for the whole posterior, drawn at even intervals and so without chance."""
+    """A few spans and weights that stand for the whole posterior, by systematic sampling, which is deterministic."""
     probabilities = np.exp(np.maximum(logits - logits.max(), -60))
     # A flatter distribution also reaches the unlikely spans that hedge between likely ones.
     shares = probabilities**0.75

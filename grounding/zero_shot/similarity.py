@@ -1,9 +1,11 @@
 """How much better a row fits a query than it fits generic sentences."""
 
+from importlib.resources import files
+
 import numpy as np
 
-# The share of the bank's mean that is taken off a sentence, and the variance (in mean variances of the bank) from
-# which on a direction is damped. Sentences vary most in style and broad topic, which would drown the details.
+# Sentences differ most in style and broad topic, which would hide the details. So this share of the bank's mean is
+# subtracted from each one, and directions whose variance exceeds this multiple of the mean variance are damped.
 _CENTRING = 0.2
 _DAMPED_FROM = 5.0
 _TINY = 1e-6
@@ -14,6 +16,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     vectors = np.asarray(vectors, dtype=np.float32)
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+def bank_sentences() -> list[str]:
+    """Generic sentences. A frame that fits one of them far better than the query is unlikely to show the query."""
+    return files(__package__).joinpath("bank.txt").read_text(encoding="utf-8").splitlines()
 
 
 class Similarity:

@@ -171,7 +171,7 @@ def test_a_node_says_what_it_cannot_see(library, tmp_path):
     from workflows.features.extraction.ray_workers import what_is_missing
     from workflows.features.extraction.worker import Job
     from workflows.library.scan import Video
-    from workflows.workspace.compute import Compute
+    from workflows.workspace.context import Compute
 
     def job(name):
         return Job(tmp_path, resolve_recipe("pixels"), [Video(str(library / name), "id")], Compute())

@@ -10,14 +10,14 @@ from tests.support.commands import feature_files, flip_a_byte, run_here, write_s
 def planted(tmp_path_factory):
     """Noise for 40 videos, one of them long, with rows that point at a query's own vector planted in two."""
     from extractors.backbones import load_text_tower, resolve_recipe
-    from grounding.zero_shot import combine, prompts
+    from grounding.zero_shot import unit
 
     folder, random = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
     tower = load_text_tower(resolve_recipe("siglip2"))
     places = {"a horse jumps over a fence": ("17", 20, 30), "someone plays the violin": ("0", 2500, 2512)}
     videos = {str(number): random.normal(size=(4000 if number == 0 else 60, 768)) / 768**0.5 for number in range(40)}
     for query, (name, start, end) in places.items():
-        vector = combine(tower.encode(prompts(query)))
+        vector = unit(tower.encode([query])[0])
         videos[name][start:end] += 0.4 * vector / np.linalg.norm(vector)
     for name, rows in videos.items():
         np.save(folder / f"{name}.npy", rows.astype(np.float32))

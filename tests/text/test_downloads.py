@@ -7,7 +7,7 @@ import pytest
 
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import DownloadError
-from extractors.storage.downloads import Download, cache_folder, fetch, listening_to_downloads
+from extractors.storage.downloads import Download, cache_folder, fetch
 from tests.support.commands import run_here
 from tests.support.mirror import serve_folder
 
@@ -64,8 +64,8 @@ def test_a_busy_server_is_asked_again_by_name_and_progress_is_reported(published
 
     with serve_folder(published, before_answer=busy_at_first) as url:
         monkeypatch.setenv("PIPELINE_MIRROR", url)
-        with listening_to_downloads(lambda *report: heard.append(report)):
-            assert fetch(FILE).read_bytes() == CONTENT
+        monkeypatch.setattr("extractors.storage.downloads.progress_printer", lambda: lambda *now: heard.append(now))
+        assert fetch(FILE).read_bytes() == CONTENT
     assert [agent.split()[0] for agent in agents] == ["moment-pipeline"] * 2
     assert heard[-1] == ("file.bin", len(CONTENT), len(CONTENT))
 

@@ -20,4 +20,4 @@ CASES = {
 def test_only_a_single_abrupt_change_is_a_cut(process, tmp_path, case, suffix):
     brightness, expected = CASES[case]
     path = write_video(tmp_path / f"v{suffix}", 4, 25, draw=lambda t, _: np.full((64, 96, 3), brightness(t), np.uint8))
-    assert process.find_cut(path, 1.5, 2.5) == (expected and pytest.approx(expected))
+    assert process.find_shot_boundary(path, 1.5, 2.5) == (expected and pytest.approx(expected))

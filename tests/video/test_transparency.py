@@ -48,14 +48,16 @@ def test_hidden_colours_stay_hidden(process, tmp_path, name):
             pictures += [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
     assert np.abs(np.stack([thirds(pixels) for pixels in pictures]) - alphas[:, None] / 255 * COLOUR).max() <= 8
-    assert process.find_cut(path, 0.5, 1.5) is None
+    assert process.find_shot_boundary(path, 0.5, 1.5) is None
     assert not process.probe(path).plays_in_browser
 
 
 def test_a_change_of_transparency_alone_is_a_cut(process, tmp_path):
     frames = np.full((20, 64, 96, 4), 255)
     frames[:10, ..., 3] = 0
-    assert process.find_cut(write_rgba(tmp_path / "title.mov", "-c:v png", frames), 0.5, 1.5) == pytest.approx(1)
+    assert process.find_shot_boundary(
+        write_rgba(tmp_path / "title.mov", "-c:v png", frames), 0.5, 1.5
+    ) == pytest.approx(1)
 
 
 def test_an_unused_fourth_byte_is_not_transparency(process, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from grounding.errors import GroundingError
 from grounding.moments import iou
 from grounding.samples import Timeline
-from grounding.zero_shot import ZeroShot, bank_sentences, combine, prompts, unit
+from grounding.zero_shot import ZeroShot, bank_sentences, unit
 from grounding.zero_shot.decision import best_spans
 from grounding.zero_shot.scenes import _sum_over_splits
 from grounding.zero_shot.spans import Spans
@@ -163,10 +163,8 @@ def test_the_sampled_choice_is_as_good_as_the_exact_one():
         assert estimate == pytest.approx(exact, abs=0.04)
 
 
-def test_sentences_are_distinct_and_a_query_becomes_a_unit_vector():
+def test_sentences_are_distinct():
     assert len({sentence.strip() for sentence in bank_sentences()} - {""}) == len(bank_sentences()) > 100
-    assert all("a dog" in prompt for prompt in prompts("a dog"))
-    assert np.allclose(combine(np.array([[30.0, 0], [0, 2]])), 0.5**0.5)
 
 
 def test_importing_it_loads_neither_torch_nor_scipy():

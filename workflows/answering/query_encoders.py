@@ -15,7 +15,7 @@ from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
-from grounding.zero_shot import bank_sentences, combine, prompts
+from grounding.zero_shot import bank_sentences, unit
 from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
@@ -99,12 +99,12 @@ class TextTowerEncoder(_WholeSentences):
         return cls(kind.recipe, weights, context.compute.device, context.progress)
 
     def encode(self, queries: Sequence[str]) -> list[Query]:
-        wordings = [prompts(query) for query in queries]
-        texts = [text for wording in wordings for text in wording]
-        few = len(queries) < _FEWEST_CACHED
-        vectors = self._through_tower(texts) if few else self._cache.vectors(texts, self._through_tower, self._progress)
-        groups = np.split(vectors, np.cumsum([len(wording) for wording in wordings])[:-1])
-        return [Query(vector=combine(group)) for group in groups]
+        # Queries are encoded as typed. Templates such as "a photo of ..." cost a pass each and gain nothing.
+        if len(queries) < _FEWEST_CACHED:
+            vectors = self._through_tower(queries)
+        else:
+            vectors = self._cache.vectors(queries, self._through_tower, self._progress)
+        return [Query(vector=vector) for vector in unit(vectors)]
 
     @cached_property
     def bank(self) -> np.ndarray:

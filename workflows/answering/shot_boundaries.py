@@ -54,5 +54,5 @@ class ShotBoundaries:
         video = stretch.features.video
         if (key := (video.id, after_seconds, before_seconds)) not in self._found:
             with suppress(VideoError):
-                self._found[key] = self._decoder.find_cut(video.path, after_seconds, before_seconds)
+                self._found[key] = self._decoder.find_shot_boundary(video.path, after_seconds, before_seconds)
         return self._found.get(key)

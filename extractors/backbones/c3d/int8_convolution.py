@@ -1,4 +1,4 @@
-"""Convolutions in bytes. They need no calibration: each window brings its own scale."""
+"""int8 convolutions with dynamic quantization: each window has its own scale, so no calibration is needed."""
 
 from functools import cache
 

@@ -1,46 +1,36 @@
 """SigLIP's text tower. A few sentences are answered in numpy, in less time than importing torch takes."""
 
 import math
-import threading
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from extractors.backbones.base import Compute
 from extractors.backbones.image_text.model_folder import ModelFolder
-from extractors.backbones.image_text.text_runner import TextNetwork, TextRunner
+from extractors.backbones.image_text.text_runner import BatchedTextTower, TextNetwork, Tokenizer
 from extractors.backbones.weights.tensor_files import TensorFiles
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
 
-# From about here on, torch's kernels earn back the seconds that it takes to start.
+# Above this many sentences, torch's faster kernels make up for the seconds that importing it takes.
 _MOST_SENTENCES_FOR_NUMPY = 32
 _BATCH_SENTENCES = 8
 
 
-class SiglipTextTower:
+class SiglipTextTower(BatchedTextTower):
     def __init__(self, folder: ModelFolder, device: str) -> None:
-        self.warnings: list[str] = []
-        device = device if device == "auto" else resolve_device(device)
+        super().__init__(folder.sha256(), device if device == "auto" else resolve_device(device))
         self._tensors = TensorFiles(folder.weights)
         self._shape = folder.tower_shape("text")
         self._positions = self._tensors.read("text_model.embeddings.position_embedding.weight")
         self._tokenize = _tokenizer(folder, len(self._positions))
-        self._in_torch = TextRunner(self._load_in_torch, folder.sha256(), device, self.warnings)
-        self._lock = threading.Lock()
 
-    def encode(self, sentences: Sequence[str]) -> np.ndarray:
-        if not sentences:
-            return np.zeros((0, len(self._tensors.read("text_model.head.bias"))), np.float32)
-        with self._lock:
-            # The model was trained on lower case. A lone surrogate, from a mis-decoded argument, becomes "?".
-            tokens = self._tokenize([sentence.lower().encode(errors="replace").decode() for sentence in sentences])
-            if len(tokens) <= _MOST_SENTENCES_FOR_NUMPY:
-                batches = np.split(tokens, range(_BATCH_SENTENCES, len(tokens), _BATCH_SENTENCES))
-                return np.concatenate([self._in_numpy(batch) for batch in batches])
-            return self._in_torch(tokens)
+    def _encode_tokens(self, tokens: np.ndarray) -> np.ndarray:
+        if len(tokens) > _MOST_SENTENCES_FOR_NUMPY:
+            return super()._encode_tokens(tokens)
+        batches = np.split(tokens, range(_BATCH_SENTENCES, len(tokens), _BATCH_SENTENCES))
+        return np.concatenate([self._in_numpy(batch) for batch in batches])
 
-    def _load_in_torch(self, compute: Compute) -> tuple[TextNetwork, int]:
+    def _load(self, compute: Compute) -> tuple[TextNetwork, int]:
         from extractors.backbones.image_text.siglip_towers import text_encoder
 
         return text_encoder(self._tensors, self._shape, self._embed, compute)
@@ -85,15 +75,13 @@ def _gelu(x: np.ndarray) -> np.ndarray:
     return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
 
 
-def _tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], np.ndarray]:
-    """Sentences to (n, length) token ids, padded on the right."""
+def _tokenizer(folder: ModelFolder, length: int) -> Tokenizer:
     settings, vocabulary = folder.settings("tokenizer_config.json"), folder.path / "tokenizer.model"
     is_gemma = str(settings.get("tokenizer_class")).startswith("Gemma") and vocabulary.is_file()
     if not (is_gemma and settings.get("add_eos_token") and settings.get("add_bos_token") is False):
         from extractors.backbones.image_text.stock_towers import stock_tokenizer
 
-        tokenizer = stock_tokenizer(folder, length)
-        return lambda sentences: tokenizer(sentences)["input_ids"].numpy()
+        return stock_tokenizer(folder, length)
 
     # The same 256,000 pieces take seconds and 400 MB to load from tokenizer.json.
     from sentencepiece import SentencePieceProcessor

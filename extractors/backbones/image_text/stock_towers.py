@@ -1,9 +1,7 @@
 """Towers run by transformers itself: CLIP, and the SigLIP variants that have no faster path here."""
 
 import contextlib
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +11,7 @@ from torch import Tensor, nn
 
 from extractors.backbones.base import Compute
 from extractors.backbones.image_text.model_folder import ModelFolder
-from extractors.backbones.image_text.text_runner import TextNetwork, TextRunner
-from extractors.backbones.weights.hub import switch_off_telemetry
+from extractors.backbones.image_text.text_runner import BatchedTextTower, TextNetwork, Tokenizer
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
 
@@ -41,43 +38,35 @@ class StockImageTower(nn.Module):
         ).pooler_output
 
 
-class StockTextTower:
+class StockTextTower(BatchedTextTower):
     def __init__(self, folder: ModelFolder, device: str) -> None:
-        self.warnings: list[str] = []
-        self._run = TextRunner(partial(_text_network, folder), folder.sha256(), resolve_device(device), self.warnings)
+        super().__init__(folder.sha256(), resolve_device(device))
+        self._folder = folder
         with quiet_transformers(folder.path) as transformers:
             config = transformers.AutoConfig.from_pretrained(folder.path, trust_remote_code=False)
         self._tokenize = stock_tokenizer(folder, config.text_config.max_position_embeddings)
-        self._lock = threading.Lock()
 
-    def encode(self, sentences: Sequence[str]) -> np.ndarray:
-        if not sentences:
-            return self.encode([""])[:0]
-        lowered = [sentence.lower().encode(errors="replace").decode() for sentence in sentences]
-        with self._lock:
-            return self._run(self._tokenize(lowered)["input_ids"].numpy())
+    def _load(self, compute: Compute) -> tuple[TextNetwork, int]:
+        model = _load_model(self._folder, without="vision_model").to(compute.device)
 
+        @torch.inference_mode()
+        def network(tokens: np.ndarray) -> np.ndarray:
+            # No mask: SigLIP was trained to see its padding, and CLIP's causal attention never reaches it.
+            ids = torch.from_numpy(tokens).to(compute.device)
+            return model.get_text_features(input_ids=ids).pooler_output.cpu().numpy()
 
-def _text_network(folder: ModelFolder, compute: Compute) -> tuple[TextNetwork, int]:
-    model = _load_model(folder, without="vision_model").to(compute.device)
-
-    @torch.inference_mode()
-    def network(tokens: np.ndarray) -> np.ndarray:
-        # No mask: SigLIP was trained to see its padding, and CLIP's causal attention never reaches it.
-        ids = torch.from_numpy(tokens).to(compute.device)
-        return model.get_text_features(input_ids=ids).pooler_output.cpu().numpy()
-
-    return network, _BATCH_SENTENCES
+        return network, _BATCH_SENTENCES
 
 
-def stock_tokenizer(folder: ModelFolder, length: int) -> Callable[[list[str]], Any]:
+def stock_tokenizer(folder: ModelFolder, length: int) -> Tokenizer:
     if not any((folder.path / name).is_file() for name in ("tokenizer.json", "spiece.model", "vocab.json")):
         raise ExtractorError(f"{folder.path} has no tokenizer, so its model can't read a sentence.")
     with quiet_transformers(folder.path) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder.path, local_files_only=True, trust_remote_code=False, padding_side="right"
         )
-    return partial(tokenizer, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+    options = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "np"}
+    return lambda sentences: tokenizer(sentences, **options)["input_ids"]
 
 
 def _load_model(folder: ModelFolder, without: str) -> Any:
@@ -94,7 +83,6 @@ def _load_model(folder: ModelFolder, without: str) -> Any:
 @contextlib.contextmanager
 def quiet_transformers(folder: Path) -> Iterator[Any]:
     """The library, silent for the length of the block, with its failures turned into a message."""
-    switch_off_telemetry()
     import transformers
 
     logging = transformers.logging

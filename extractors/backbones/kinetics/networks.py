@@ -1,6 +1,7 @@
-"""The libraries' own Kinetics networks, cut before their classifiers."""
+"""The libraries' own Kinetics networks, without their classifiers."""
 
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -14,7 +15,7 @@ _SLOW_FRAMES = 8
 def load_network(name: str, weights: Path) -> nn.Module:
     """A module from clips (B, 3, T, H, W) to rows."""
     with warnings.catch_warnings(action="ignore"):  # pytorchvideo uses parts of torch that are deprecated.
-        network = _BUILDERS[name]()
+        network = _without_classifier(name)
     tensors = read_state_dict(weights)
     # The classifier is gone before loading, so a file fine-tuned on other classes loads too.
     wanted = {key: value for key, value in network.state_dict().items() if not key.endswith("num_batches_tracked")}
@@ -33,39 +34,13 @@ class _TwoPathways(nn.Module):
         return self.network([clips[:, :, slow], clips])
 
 
-def _r2plus1d_18() -> nn.Module:
-    from torchvision.models.video import r2plus1d_18
-
-    network = r2plus1d_18()
-    network.fc = nn.Identity()
+def _without_classifier(name: str) -> nn.Module:
+    """Each backbone has the name of its builder in torchvision or pytorchvideo."""
+    if name in ("r2plus1d_18", "s3d"):
+        network = getattr(import_module("torchvision.models.video"), name)()
+        setattr(network, "classifier" if name == "s3d" else "fc", nn.Identity())
+    else:
+        network = getattr(import_module("pytorchvideo.models.hub"), name)()
+        # X3D's activation is a softmax, which would otherwise be applied to the features.
+        network.blocks[-1].proj, network.blocks[-1].activation = nn.Identity(), None
     return network
-
-
-def _s3d() -> nn.Module:
-    from torchvision.models.video import s3d
-
-    network = s3d()
-    network.classifier = nn.Identity()
-    return network
-
-
-def _x3d_s() -> nn.Module:
-    from pytorchvideo.models.hub import x3d_s
-
-    return _without_projection(x3d_s())
-
-
-def _slowfast_r50() -> nn.Module:
-    from pytorchvideo.models.hub import slowfast_r50
-
-    return _without_projection(slowfast_r50())
-
-
-def _without_projection(network: nn.Module) -> nn.Module:
-    head = network.get_submodule("blocks")[-1]  # type: ignore[index]
-    # X3D's activation is a softmax, which would otherwise be applied to the features.
-    head.proj, head.activation = nn.Identity(), None
-    return network
-
-
-_BUILDERS = {"r2plus1d_18": _r2plus1d_18, "s3d": _s3d, "x3d_s": _x3d_s, "slowfast_r50": _slowfast_r50}

@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy
-from extractors.storage.downloads import describe_failure, download_listener, file_sha256, first_answer
+from extractors.storage.downloads import describe_failure, file_sha256, first_answer, progress_printer
+
+# The hub's client and transformers read this when they are imported, which is always after this module.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
 SENTENCE_ENCODER_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
@@ -45,11 +48,6 @@ _SETTINGS_FILES = (*IMAGE_TEXT_FILES, *_VOCABULARIES, "special_tokens_map.json",
 _WEIGHTS_FILES = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
 
 
-def switch_off_telemetry() -> None:
-    """The hub's client reads this once, so call it before importing that or transformers."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-
 def weights_in(folder: Path) -> list[Path]:
     """A model folder's weights files; none if a shard is missing."""
     for pattern in _WEIGHTS_FILES:
@@ -69,7 +67,6 @@ def model_folder(repository: str, needs: Sequence[str] = IMAGE_TEXT_FILES, sha25
 
     A cached revision will do if its weights have the hash `sha256`, or the pinned one.
     """
-    switch_off_telemetry()
     return _cached(repository, needs, sha256) or _download(repository, needs)
 
 
@@ -121,7 +118,7 @@ def _download(repository: str, needs: Sequence[str]) -> Path:
         }
         known |= {"model.safetensors": pin.sha256} if pin else {}
         download(settings)
-        folder = download(weights)  # They come last, so that a folder that has them has everything.
+        folder = download(weights)  # Last, so that a folder with weights is known to be complete.
         if damaged := _damaged(folder, known):
             download(damaged, again=True)
         if damaged := _damaged(folder, known):
@@ -156,10 +153,10 @@ def _choose_files(repository: str, names: list[str], needs: Sequence[str]) -> tu
 
 
 def _progress_bar(repository: str) -> type:
-    """A tqdm class, which is how the client reports progress, that tells the listener and draws nothing."""
+    """A tqdm class, which is how the client reports progress, that prints progress as other downloads do."""
     from tqdm import tqdm
 
-    report, furthest = download_listener(), 0
+    report, furthest = progress_printer(), 0
 
     class Bar(tqdm):
         def __init__(self, *arguments: Any, name: str | None = None, **options: Any) -> None:

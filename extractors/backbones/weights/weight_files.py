@@ -1,13 +1,11 @@
 """Finding weights by their hash: where the user says, where they were last seen, or by download."""
 
 import contextlib
-import json
 from pathlib import Path
 
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy
 from extractors.recipe import Recipe
-from extractors.storage.atomic import write_bytes
-from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
+from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256, read_note, write_note
 
 
 def hash_of(weights: Path) -> str:
@@ -21,20 +19,13 @@ def hash_of(weights: Path) -> str:
 
 
 def remember(sha256: str, **facts: str) -> None:
-    """Note what was learnt about some weights. It only saves time and typing, so a read-only cache is no error."""
-    known = recall(sha256)
-    if known | facts == known:
-        return
-    with contextlib.suppress(OSError):
-        write_bytes(_note(sha256), json.dumps(known | facts).encode())
+    """Cache facts about these weights, such as their path."""
+    if (known := recall(sha256)) | facts != known:
+        write_note(_note(sha256), known | facts)
 
 
 def recall(sha256: str) -> dict[str, str]:
-    try:
-        facts = json.loads(_note(sha256).read_text())
-    except (OSError, ValueError):
-        return {}
-    return facts if isinstance(facts, dict) else {}
+    return read_note(_note(sha256))
 
 
 def check_hash(recipe: Recipe, weights: Path, sha256: str) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from extractors.errors import VideoError
+from extractors.video.decoding.display import Picture
 from extractors.video.decoding.index import FrameIndex
-from extractors.video.decoding.picture import Picture
 from extractors.video.decoding.source import Source
 
 _MAX_FILE_BYTES = 32_000_000
@@ -29,7 +29,7 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         "more than one picture stream": source.picture_streams > 1,
         "a late start": source.origin_seconds != 0,
         "no presentation timestamps": source.stamps_shuffled,
-        "a rotation or mirroring": not source.look.upright,
+        "a rotation or mirroring": not source.display.upright,
         # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
         "very narrow frames": 3 * (-width % 32) >= width,
         "interlacing": source.interlaced,

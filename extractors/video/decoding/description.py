@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 from extractors.video.formats import BARE_DEMUXERS, CLIP_COMMENT
-from extractors.video.results import VideoInfo
+from extractors.video.messages import VideoInfo
 
 if TYPE_CHECKING:
     from extractors.video.decoding.source import Source
@@ -23,7 +23,7 @@ def describe(
     source: Source, container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, head: bytes
 ) -> VideoInfo:
     duration = _stated_duration(source, container, stream)
-    height, width = source.look.shown_size(*source.stored_size)
+    height, width = source.display.shown_size(*source.stored_size)
     codec = stream.codec_context.codec.canonical_name
     sounds = {audio.codec_context and audio.codec_context.codec.canonical_name for audio in container.streams.audio}
 
@@ -40,7 +40,7 @@ def describe(
         and source.picture_streams == 1
         and duration is not None
         and abs(source.origin_seconds) < 0.01
-        and not (source.interlaced or source.stamps_shuffled or source.look.mirrored)
+        and not (source.interlaced or source.stamps_shuffled or source.display.mirrored)
         # Not every browser turns a WebM upright.
         and (family == "mp4" or first.rotation == 0)
     )
@@ -53,7 +53,6 @@ def describe(
         container=family,
         pixel_format=first.format.name,
         has_audio=bool(sounds),
-        rotation_degrees=round(first.rotation / 90) * 90 % 360,
         plays_in_browser=plays_in_browser,
         is_cut_clip=CLIP_COMMENT in container.metadata.values(),
     )

@@ -1,4 +1,4 @@
-"""From a frame as it is stored to the picture that a player shows."""
+"""Turns a stored frame into the picture that a player shows: rotation, pixel aspect, transparency and HDR."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -14,7 +14,20 @@ from extractors.video.decoding.resizing import Interpolation, Size, resample
 
 
 @dataclass(frozen=True)
-class Look:
+class Picture:
+    """A decoded frame, as both decoders return it."""
+
+    time_seconds: float
+    # RGB, not yet turned or resized.
+    pixels: np.ndarray
+    # Of the whole frame. An interlaced one gives only half of its lines.
+    stored_size: Size
+    # Set when the frame asked for lies past the last that decodes, and that one stands in: where the picture ends.
+    video_end_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class DisplayTransform:
     # A stored pixel's width over its height.
     pixel_aspect: float
     # Applied in this order, these three make every quarter turn and mirror image.

@@ -1,4 +1,4 @@
-"""Opening a file as a local video and as nothing else, or saying what it is instead."""
+"""Opens a local video file, never a playlist or a URL, and explains why a file is not a video."""
 
 import stat
 from pathlib import Path

@@ -7,8 +7,8 @@ import av
 import numpy as np
 
 from extractors.errors import VideoError
+from extractors.video.decoding.display import Picture
 from extractors.video.decoding.index import FrameIndex
-from extractors.video.decoding.picture import Picture
 from extractors.video.decoding.source import Source, TimedFrame
 
 # Some encoders end on a few packets that hold no picture.
@@ -28,7 +28,7 @@ def read_with_pyav(source: Source, index: FrameIndex, wanted: np.ndarray) -> Ite
 
 
 def _read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
-    """Decode only what the wanted frames lean on. Stops as soon as one fails to come out where the index puts it."""
+    """Decode only what the wanted frames refer to. Stops at the first frame whose time differs from the index."""
     wanted_packets = index.packets[wanted]
     # Decoding starts at a key frame and goes on until the last wanted frame that needs it.
     changes = np.zeros(wanted_packets.max() + 2, dtype=np.int32)
@@ -79,4 +79,4 @@ def _early_end(source: Source, index: FrameIndex, last_seconds: float) -> float 
 
 def _picture(source: Source, timed: TimedFrame, video_end_seconds: float | None = None) -> Picture:
     time, frame = timed
-    return Picture(time, source.look.rgb(frame), (frame.height, frame.width), video_end_seconds)
+    return Picture(time, source.display.rgb(frame), (frame.height, frame.width), video_end_seconds)

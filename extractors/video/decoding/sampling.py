@@ -13,7 +13,7 @@ from extractors.video.formats import MAX_SAMPLED_FRAMES
 if TYPE_CHECKING:
     from extractors.recipe import Sampling
 
-# Containers round times, so the same video can last a millisecond longer in one of them. That earns no extra row.
+# Containers round times, so the same video can last a millisecond longer in one of them. That must not add a row.
 _SLIVER_SECONDS = 0.002
 
 

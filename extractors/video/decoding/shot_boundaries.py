@@ -1,4 +1,4 @@
-"""The exact time of a cut, where it is known to within a second or so."""
+"""Finds the exact time of a shot boundary that is known to within about a second."""
 
 import itertools
 from contextlib import closing
@@ -17,13 +17,13 @@ _LEAST_CHANGE = 8.0
 _LEAST_LEAD = 1.5
 
 
-def find_cut(source: Source, start_seconds: float, end_seconds: float) -> float | None:
+def find_shot_boundary(source: Source, start_seconds: float, end_seconds: float) -> float | None:
     """When the first frame after the cut is shown. None for motion, a fade, a flash or several cuts."""
     shrink, times, thumbnails = VideoReformatter().reformat, [], []
     with closing(play_from(source, start_seconds)) as frames:
         for time, frame in itertools.takewhile(lambda timed: timed[0] <= end_seconds + source.rounding_seconds, frames):
             if has_alpha(frame):
-                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(source.look.rgb(frame)), format="rgb24")
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(source.display.rgb(frame)), format="rgb24")
             small = shrink(frame, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, "rgb24", interpolation="AREA", threads=1)
             times.append(time)
             thumbnails.append(small.to_ndarray().astype(np.float32))

@@ -1,4 +1,4 @@
-"""A video file that has been probed: its clock, how its frames are meant to look, and its frames in order."""
+"""A video file that has been probed: its timestamps, its display transform, and its frames in order."""
 
 import heapq
 import itertools
@@ -16,7 +16,7 @@ from av.video.frame import PictureType
 
 from extractors.errors import VideoError
 from extractors.video.decoding.description import describe
-from extractors.video.decoding.display import Look
+from extractors.video.decoding.display import DisplayTransform
 from extractors.video.decoding.opening import STILL_IMAGE, main_picture, open_container, read_head, what_it_is
 from extractors.video.decoding.timestamps import (
     BROADCAST_CONTAINERS,
@@ -90,7 +90,7 @@ class Source:
             if self.container == "avi" and self.stamps_shuffled:
                 self.lag_stamps = encoder_lag(opening)
             self.length_needs_measuring = self._length_needs_measuring(stream, opening)
-            self.look = Look.of(stream, first)
+            self.display = DisplayTransform.of(stream, first)
             self.stored_size = (first.height, first.width)
             self.interlaced = bool(first.interlaced_frame)
             self.info = describe(self, container, stream, first, head)
@@ -125,7 +125,7 @@ class Source:
         return clock.joins_seconds
 
     def announce(self, stream: av.VideoStream, *, wanted: bool) -> None:
-        """Say whether the next packet's frame is wanted. If not, it is decoded only when others lean on it."""
+        """Say whether the next packet's frame is wanted. If not, it is decoded only when other frames refer to it."""
         # Only in H.264 does "not a reference" hold for all frames. In HEVC it holds within a temporal layer.
         if self.info.codec == "h264" and not self.stamps_shuffled:
             stream.codec_context.skip_frame = "DEFAULT" if wanted else "NONREF"

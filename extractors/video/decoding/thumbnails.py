@@ -21,7 +21,7 @@ def thumbnails(source: Source, times_seconds: Sequence[float], height: int) -> l
     size = (height, max(1, round(height * source.info.width / source.info.height)))
     times, places = np.unique(times_seconds, return_inverse=True)
     read = _by_seeking if source.seekable else _by_index
-    pictures = [np.ascontiguousarray(source.look.show(pixels, size)) for pixels in read(source, times)]
+    pictures = [np.ascontiguousarray(source.display.show(pixels, size)) for pixels in read(source, times)]
     return [pictures[place] for place in places]
 
 
@@ -32,7 +32,7 @@ def _by_seeking(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:
             for time in near_times:
                 while upcoming is not None and upcoming[0] <= time + source.rounding_seconds:
                     current, upcoming = upcoming, next(frames, None)
-                yield source.look.rgb(current[1])
+                yield source.display.rgb(current[1])
 
 
 def _by_index(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:

@@ -81,12 +81,12 @@ class _PictureTrack:
         self._source, self._output = source, output
         self._converter = VideoReformatter()
         self._durations: dict[int | None, int] = {}
-        look = source.look
+        display = source.display
         # Most frames need at most scaling. The others go through RGB, the same way as sampled frames.
-        self._direct = look.upright and look.hdr_transfer is None and not source.interlaced
+        self._direct = display.upright and display.hdr_transfer is None and not source.interlaced
         self._direct &= first.format.name.startswith("yuv") and not has_alpha(first)
 
-        size = look.shown_size(first.height, first.width)
+        size = display.shown_size(first.height, first.width)
         scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if preview else 1.0
         height, width = (max(2, round(side * scale) // 2 * 2) for side in size)
         stream = output.add_stream(
@@ -106,9 +106,9 @@ class _PictureTrack:
         )
 
     def write(self, frame: av.VideoFrame, start_seconds: float, end_seconds: float) -> None:
-        stream, look = self._stream, self._source.look
+        stream, display = self._stream, self._source.display
         if not self._direct:
-            pixels = look.show(look.rgb(frame), (stream.height, stream.width))
+            pixels = display.show(display.rgb(frame), (stream.height, stream.width))
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
         frame = self._converter.reformat(
             frame,

@@ -1,4 +1,4 @@
-"""Telling from its structure that a file was cut short, where it states no length."""
+"""Detects a truncated file from its structure, for formats that state no length."""
 
 import os
 from typing import BinaryIO

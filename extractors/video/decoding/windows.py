@@ -1,4 +1,4 @@
-"""A video as rows: plan which frames they need, have a decoder read those, and hand them over in chunks."""
+"""Decodes the window of frames for each feature row, and yields the windows in chunks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,8 +9,8 @@ import numpy as np
 from extractors.errors import VideoError
 from extractors.recipe import Resize
 from extractors.video.decoding.decord_reader import decord_objection, read_with_decord, small_enough_for_decord
+from extractors.video.decoding.display import Picture
 from extractors.video.decoding.index import FrameIndex, read_index
-from extractors.video.decoding.picture import Picture
 from extractors.video.decoding.pyav_reader import read_with_pyav
 from extractors.video.decoding.resizing import centre_crop, scaled_size
 from extractors.video.decoding.sampling import row_spans, shown_at, window_times
@@ -18,8 +18,7 @@ from extractors.video.decoding.source import Source
 from extractors.video.decoding.timestamps import SPARSE_SECONDS
 from extractors.video.decoding.truncation import ends_abruptly
 from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
-from extractors.video.messages import Decode, UsingDecord
-from extractors.video.results import Decoded, Windows
+from extractors.video.messages import Decode, Decoded, UsingDecord, Windows
 
 _CHUNK_BYTES = 8 << 20
 # Few, so that the backbone starts on a short video while the rest of it is decoded.
@@ -76,8 +75,8 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
 def _fit(source: Source, resize: Resize, picture: Picture) -> Picture:
     # A video's frames may change shape, and without a crop to even them out they all take the first one's.
     stored_size = picture.stored_size if resize.crop else source.stored_size
-    size = scaled_size(source.look.shown_size(*stored_size), resize.size)
-    pixels = source.look.show(picture.pixels, size, resize.interpolation, resize.antialias)
+    size = scaled_size(source.display.shown_size(*stored_size), resize.size)
+    pixels = source.display.show(picture.pixels, size, resize.interpolation, resize.antialias)
     return replace(picture, pixels=np.array(centre_crop(pixels, resize.crop) if resize.crop else pixels, order="C"))
 
 

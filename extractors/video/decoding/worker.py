@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from extractors.errors import VideoError
 from extractors.processes import end_with
-from extractors.video.messages import Alive, Decode, FindCut, Finished, Request, Thumbnails, Transcode
+from extractors.video.messages import Alive, Decode, FindShotBoundary, Finished, Request, Thumbnails, Transcode
 
 _HEARTBEAT_SECONDS = 0.25
 _PR_SET_PDEATHSIG = 1
@@ -75,10 +75,10 @@ def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> It
         from extractors.video.decoding.thumbnails import thumbnails
 
         yield thumbnails(source, request.times_seconds, request.height)
-    elif isinstance(request, FindCut):
-        from extractors.video.decoding.shot_boundaries import find_cut
+    elif isinstance(request, FindShotBoundary):
+        from extractors.video.decoding.shot_boundaries import find_shot_boundary
 
-        yield find_cut(source, request.start_seconds, request.end_seconds)
+        yield find_shot_boundary(source, request.start_seconds, request.end_seconds)
     elif isinstance(request, Transcode):
         from extractors.video.decoding.transcode import transcode
 

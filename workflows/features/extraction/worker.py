@@ -18,7 +18,7 @@ from extractors.stream import Failed, Finished, Rows, extract_rows
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, key_of
 from workflows.library.scan import VideoFile
 from workflows.workspace.claims import Claims
-from workflows.workspace.compute import Compute
+from workflows.workspace.context import Compute
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import SILENT, Progress
 
