@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/pipeline demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 test-slow: install
 	$(BIN)/pytest -m slow

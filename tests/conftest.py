@@ -15,6 +15,12 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_configure(config):
+    # The workers fill the cores already, and threads that wait for each other would spin. They inherit this.
+    if config.getoption("numprocesses", None):
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Real videos and labels. They belong to other people, so they lie beside the checkout."""
@@ -27,8 +33,22 @@ def shared_data():
 def _isolated_environment(tmp_path_factory):
     """No test reads the user's workspace or downloads, and a download that a test didn't serve fails on loopback."""
     os.environ.pop("PIPELINE_WORKSPACE", None)
-    os.environ["PIPELINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    # One for all of pytest-xdist's workers, so that sentences are encoded once.
+    base = tmp_path_factory.getbasetemp()
+    os.environ["PIPELINE_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
     os.environ["PIPELINE_MIRROR"] = "http://127.0.0.1:9"
+
+
+@pytest.fixture(scope="session")
+def siglip2():
+    """The real model's recipe and folder."""
+    from extractors.backbones import ensure_weights, resolve_recipe
+    from extractors.errors import DownloadError
+
+    try:
+        return resolve_recipe("siglip2"), ensure_weights(resolve_recipe("siglip2"))
+    except DownloadError as error:
+        pytest.skip(f"needs the model hub: {error.reason}")
 
 
 @pytest.fixture(scope="session")

@@ -54,10 +54,8 @@ def test_a_first_run_downloads_the_model_and_answers(tiny_siglip, video, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_first_run_with_siglip2_itself(video, tmp_path, workspace):
-    from extractors.backbones import ensure_weights, resolve_recipe
-
-    folder = ensure_weights(resolve_recipe("siglip2"))
+def test_a_first_run_with_siglip2_itself(video, tmp_path, workspace, siglip2):
+    _, folder = siglip2
     with serve_hub({"google/siglip2-base-patch16-224": {folder.name: folder}}) as hub:
         answer = run("localize", video, "a blue screen", "--json", env=first_run_environment(tmp_path, hub.url)).json
     shutil.rmtree(tmp_path / "hf")

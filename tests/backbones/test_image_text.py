@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 
 from extractors.backbones import ensure_weights, has_text_tower, load_backbone, load_text_tower, resolve_recipe
 from extractors.backbones.image_text.model_folder import ModelFolder
-from extractors.errors import DownloadError, ExtractorError
+from extractors.errors import ExtractorError
 from extractors.video import DecoderProcess
 from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, relative_error
 from tests.support.weights import make_image_text_folder
@@ -131,15 +131,6 @@ def test_a_warm_cache_needs_no_hub_and_a_cold_or_damaged_one_does(tiny_siglip, t
     assert (warm.returncode, warm.stderr) == (0, "")
     assert "DownloadError: Could not download google/siglip2" in cold.stderr
     assert "DownloadError: Could not download someone/damaged" in again.stderr
-
-
-@pytest.fixture(scope="module")
-def siglip2():
-    recipe = resolve_recipe("siglip2")
-    try:
-        return recipe, ensure_weights(recipe)
-    except DownloadError as error:
-        pytest.skip(str(error))
 
 
 def test_siglip2_answers_as_transformers_does_without_importing_it(siglip2):

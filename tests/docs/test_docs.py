@@ -47,7 +47,7 @@ def test_flags_exist_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_examples_run(tmp_path, monkeypatch, capsys):
+def test_the_examples_run(tmp_path, monkeypatch, capsys, siglip2):
     """In one folder, as a reader would follow them, with the real SigLIP 2."""
     monkeypatch.chdir(tmp_path)
     write_scenes(tmp_path / "videos/kitchen.mp4", [("red", 4), ("green", 6), ("white", 5)])

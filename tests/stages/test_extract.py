@@ -107,7 +107,7 @@ def test_fast_rows_never_stand_in_for_exact_ones(library, workspace):
     assert counts(run(*command, "--fast")) == (0, 1, 0)
 
 
-def test_only_an_unnamed_c3d_falls_back_to_siglip(tmp_path, workspace):
+def test_only_an_unnamed_c3d_falls_back_to_siglip(tmp_path, workspace, siglip2):
     write_scenes(tmp_path / "videos" / "red.mp4", [("red", 2)])
     refused = run("extract", "--videos", tmp_path / "videos", "--backbone", "c3d", expect=1)
     assert "--weights" in refused.err and not feature_files(workspace)
@@ -153,7 +153,7 @@ def test_every_odd_video_extracts(shared_data, workspace):
     )
 
 
-def test_siglip_rows_equal_the_reference(shared_data, workspace):
+def test_siglip_rows_equal_the_reference(shared_data, workspace, siglip2):
     import h5py
 
     run_here("extract", "--videos", shared_data / "splices/videos/val/val_000.mp4", "--backbone", "siglip2")

@@ -83,7 +83,7 @@ def test_answers_can_be_taken_away_and_an_export_reads_back_as_labels(library, t
     assert "must end in" in run_here("localize", "absent.mp4", "red", "--plot", "plot.doc", expect=2).err
 
 
-def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace):
+def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace, siglip2):
     scenes = write_scenes(video := tmp_path / "a.mp4", [("white", 4.25), ("red", 5.5), ("blue", 4)])
     begin, end, query = scenes[1]
     best = pipeline.localize(video, query).moments[0]
@@ -96,7 +96,7 @@ def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace):
     assert (best.start_seconds, best.end_seconds) == (4, 10)
 
 
-def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace):
+def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace, siglip2):
     example = draw_demo(tmp_path / "demo").example
     video = pipeline.Video(example.video)
     result = video.localize(example.query)

@@ -170,11 +170,11 @@ def test_a_node_says_what_it_cannot_see(library, tmp_path):
     from extractors.backbones import resolve_recipe
     from workflows.features.extraction.ray_workers import what_is_missing
     from workflows.features.extraction.worker import Job
-    from workflows.library.scan import Video
+    from workflows.library.scan import VideoFile
     from workflows.workspace.context import Compute
 
     def job(name):
-        return Job(tmp_path, resolve_recipe("pixels"), [Video(str(library / name), "id")], Compute())
+        return Job(tmp_path, resolve_recipe("pixels"), [VideoFile(str(library / name), "id")], Compute())
 
     (tmp_path / "witness").write_text("secret")
     assert what_is_missing(job("clip0.mp4"), tmp_path / "witness", "secret") is None
@@ -278,7 +278,7 @@ def test_more_ranks_than_gpus_are_refused(two_gpus, monkeypatch):
     from workflows.training.ranks import join_ranks
 
     monkeypatch.setenv("LOCAL_RANK", "2")
-    with pytest.raises(InputError, match=r"has 2 GPUs\. Use --nproc-per-node 2"), join_ranks("cuda"):
+    with pytest.raises(InputError, match=r"has 2 GPUs\. Start no more processes"), join_ranks("cuda"):
         pass
     assert not two_gpus
 

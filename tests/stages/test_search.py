@@ -7,7 +7,7 @@ from tests.support.commands import feature_files, flip_a_byte, run_here, write_s
 
 
 @pytest.fixture(scope="module")
-def planted(tmp_path_factory):
+def planted(tmp_path_factory, siglip2):
     """Noise for 40 videos, one of them long, with rows that point at a query's own vector planted in two."""
     from extractors.backbones import load_text_tower, resolve_recipe
     from grounding.zero_shot import unit
@@ -104,7 +104,7 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(planted, workspace):
     assert few == many[:10] and len(many) == 50
 
 
-def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, monkeypatch):
+def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, siglip2, monkeypatch):
     """The rows are noise to the tower, so only what was learnt can lead to the one video that shows the term."""
     random, terms = np.random.default_rng(0), ["a horse jumps", "someone plays the violin", "rain on a window", "a cat"]
     looks, labels = random.normal(size=(len(terms), 768)), []

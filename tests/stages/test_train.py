@@ -135,7 +135,17 @@ def test_with_a_text_tower_a_bare_run_is_guided_and_compared_with_zero_shot(libr
 
 
 @pytest.mark.parametrize("preset", preset_names())
-def test_every_preset_trains_saves_loads_and_predicts(library, tmp_path, workspace, preset, tiny_tower, monkeypatch):
+def test_every_preset_is_valid(preset):
+    assert Settings.of(read_preset(preset)).model_name == preset.partition("-")[0]
+
+
+# One for each way through preparing, training and loading. The encoders and heads have their own tests.
+@pytest.mark.parametrize(
+    "preset", ["msat-activitynet", "ablr-tacos", "ablr-activitynet-stv-aw", "ablr-activitynet-ablp"]
+)
+def test_a_preset_trains_saves_loads_and_predicts(tmp_path, workspace, preset, tiny_tower, monkeypatch, request):
+    if "stv" in preset:
+        request.getfixturevalue("siglip2")  # Its sentence encoder comes from the hub too.
     monkeypatch.setattr("pipeline._workspace.draw_learning_curves", lambda run: None)
     np.save(tmp_path / "video.npy", np.random.default_rng(0).normal(size=(20, 32)))
     run_here("import", tmp_path / "video.npy", "--name", "rows", "--recipe", tiny_tower)

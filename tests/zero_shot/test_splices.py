@@ -1,17 +1,14 @@
 import numpy as np
-import pytest
 
 from benchmarks import splices
 from benchmarks.zero_shot import across_videos, compare
-from extractors.backbones import resolve_recipe
 from grounding.zero_shot import ZeroShot
 from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 
-@pytest.mark.slow
-def test_with_siglip_2_the_rule_keeps_its_accuracy_on_the_validation_split(shared_data):
-    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "cpu", SILENT)
+def test_with_siglip_2_the_rule_keeps_its_accuracy_on_the_validation_split(shared_data, siglip2):
+    encoder = TextTowerEncoder(siglip2[0], None, "cpu", SILENT)
     rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "splices", "val", encoder)
     assert compare(rule, videos)[0] > 0.72
     assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.68
