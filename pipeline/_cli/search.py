@@ -48,4 +48,7 @@ def search(
         shown = [show(terminal, result, with_videos=True) for result in results]
         summary = shown[0] | ({"results": shown} if queries_file else {}) | model_fields(first)
         summary |= {"covered": first.covered, "left_out": list(map(asdict, first.left_out)), "files": files}
-        terminal.finish(summary | {"failed": list(map(asdict, first.failed))}, failed=bool(first.failed))
+        terminal.finish(
+            summary | {"failed": list(map(asdict, first.failed))},
+            failed=bool(first.failed) or not all(r.matches for r in results),
+        )

@@ -22,7 +22,7 @@ from workflows.library.names import match_names
 from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
-from workflows.workspace.progress import counted
+from workflows.workspace.progress import some_of
 
 
 class FeatureFinder:
@@ -65,8 +65,9 @@ class FeatureFinder:
         context, found = self.context, self.find(sets, videos)
         if verify:
             found = {id_: own for id_, own in found.items() if not self._discard_if_damaged(own)}
-        if borrowed := sum(own.feature_set.kind.imported and not own.video.only_named for own in found.values()):
-            context.progress.say(f"Using imported features for {counted(borrowed, 'video')} of the same name.")
+        imported = [own.video for own in found.values() if own.feature_set.kind.imported]
+        if borrowed := [video.path for video in imported if not video.only_named]:
+            context.progress.say(f"Using the imported features of the same name for {some_of(borrowed, 2)}.")
         lacking = [video for video in videos if video.id not in found and can_be_extracted(video)]
         targets = [features for features in sets if not features.kind.imported]
         if not (lacking and targets and context.compute.may_extract):

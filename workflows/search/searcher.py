@@ -78,9 +78,10 @@ class Searcher:
 
     def search(self, queries: Sequence[str], top: int) -> list[SearchResult]:
         model, results = self.localizer.model, []
-        for query in self.localizer.encode(check_queries(queries, top)):
-            if query.inputs is None:
-                raise InputError(f"{query.text!r}: {model.encoder.note(query.text)}")
+        encoded = self.localizer.encode(check_queries(queries, top))
+        if encoded and all(query.inputs is None for query in encoded):
+            raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
+        for query in encoded:
             matches, found = self._mending(lambda: self.localizer.across(self._stretches(query, top), query, top))  # noqa: B023
             results.append(
                 SearchResult(
@@ -110,6 +111,8 @@ class Searcher:
 
     def _stretches(self, query: EncodedQuery, top: int) -> Iterator[Stretch]:
         model = self.localizer.model
+        if query.inputs is None:
+            return
         if self._first_pass is None:
             yield from (Stretch(own, self._cache.get(key, own.load)) for key, own in self._videos.items())
             return

@@ -76,7 +76,7 @@ class Training:
         if not state.records:
             self._validate(learning_rate=0.0)
         rows_left = self._settings.epochs * self._row_count - state.rows_seen
-        with self._progress.task("Training", rows_left, "rows") as advance, serial_numpy():
+        with self._progress.task("Training", rows_left, "pairs") as advance, serial_numpy():
             while not state.is_over(self._settings, self._row_count):
                 self._epoch(advance)
         if state.has_stalled(self._settings):

@@ -27,7 +27,7 @@ from workflows.workspace.progress import counted, some_of
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
 _HELD_OUT_SHARE = 0.15
 _FEWEST_VIDEOS_TO_HOLD_OUT = 5
-_FEW_ROWS = 1000
+_FEW_PAIRS = 1000
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
 _MOST_VALIDATIONS = 30
@@ -137,7 +137,7 @@ def _usual_features(context: Context, files: Sequence[AnnotationFile]) -> Featur
     return FeatureSet(workspace, FeatureKind.of(choose_recipe(context, RecipeChoice())))
 
 
-def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tuple[str, dict[str, Any]]:
+def _preset(request: TrainingRequest, kind: FeatureKind, pair_count: int) -> tuple[str, dict[str, Any]]:
     given = read_preset(request.preset) if request.preset else {}
     named = {str(model) for model in (request.model, given.get("model"), request.changes.get("model")) if model}
     if len(named) > 1:
@@ -147,13 +147,13 @@ def _preset(request: TrainingRequest, kind: FeatureKind, row_count: int) -> tupl
     model = named.pop() if named else "msat" if reads_words else "guided"
     if model not in MODEL_NAMES:
         raise InputError(f"There is no model {model!r}. The models are {', '.join(MODEL_NAMES)}.")
-    usual = _usual_preset(model, row_count)
+    usual = _usual_preset(model, pair_count)
     values = (given if "model" in given else read_preset(usual) | given) | dict(request.changes)
     return Path(request.preset).stem if request.preset else usual, values
 
 
-def _usual_preset(model: str, row_count: int) -> str:
-    names = [f"{model}-few"] * (row_count < _FEW_ROWS) + [f"{model}-small", model]
+def _usual_preset(model: str, pair_count: int) -> str:
+    names = [f"{model}-few"] * (pair_count < _FEW_PAIRS) + [f"{model}-small", model]
     return next(name for name in names if name in preset_names())
 
 
