@@ -84,7 +84,7 @@ def test_search_play_correct_label_train_and_search_with_the_run(page, half_extr
         name, _, own, zero_shot, _ = page.locator("#runs td").all_inner_texts()
         assert 0 <= float(zero_shot) <= float(own) <= 100
         page.click("#job-use")
-        expect(page.locator("#found-by")).to_have_text(f"by {name}")
+        expect(page.locator("#found-by")).to_have_text(f"in 1 video, by {name}")
         expect(page.locator("#alert")).to_be_hidden()
     assert (errors, page.title()) == ([], "pipeline")
     assert all(request.startswith((url, "data:")) for request in requests)
