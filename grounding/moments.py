@@ -17,6 +17,9 @@ class Moment:
     start_seconds: float
     end_seconds: float
     score: float
+    # What matched: "picture", "speech" or "text" (on screen); and for the last two, the words.
+    track: str = field(default="picture", compare=False)
+    words: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

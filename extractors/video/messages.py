@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -66,6 +66,9 @@ class Request:
     path: Path
     # As the user stated it. Only a bare stream takes it.
     frame_rate: float | None = field(default=None, kw_only=True)
+    # A new kind of request names the function in `decoding` that answers it, as "module:function".
+    # That takes the request, a number of threads and a heartbeat to call while it works, and yields the replies.
+    handler: ClassVar[str | None] = None
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class DecoderProcess:
 
     def probe(self, path: Path | str) -> VideoInfo:
         """Read the header and the first frame."""
-        (info,) = self._ask(Request(Path(path).absolute()))
+        (info,) = self.ask(Request(Path(path).absolute()))
         return info
 
     def decode(
@@ -89,7 +89,7 @@ class DecoderProcess:
         request = Decode(Path(path).absolute(), sampling, resize, decoder)
         rows, using_decord = 0, False
         try:
-            with closing(self._ask(request)) as replies:
+            with closing(self.ask(request)) as replies:
                 for reply in replies:
                     if isinstance(reply, UsingDecord):
                         using_decord = True
@@ -100,19 +100,19 @@ class DecoderProcess:
         except VideoError:
             if not using_decord or decoder != "auto":
                 raise
-            yield from self._ask(replace(request, decoder="pyav", first_row=rows))
+            yield from self.ask(replace(request, decoder="pyav", first_row=rows))
 
     def thumbnails(self, path: Path | str, times_seconds: Iterable[float], height: int) -> list[np.ndarray]:
         """The upright RGB frame shown at each time. Times outside the video give its first or last frame."""
         times = tuple(float(time) for time in times_seconds)
         if not all(map(math.isfinite, times)) or not 1 <= height <= 4320:
             raise VideoError(f"{path}: thumbnails need finite times, and a height from 1 to 4320 (not {height}).")
-        (pictures,) = self._ask(Thumbnails(Path(path).absolute(), times, height))
+        (pictures,) = self.ask(Thumbnails(Path(path).absolute(), times, height))
         return pictures
 
     def find_shot_boundary(self, path: Path | str, start_seconds: float, end_seconds: float) -> float | None:
         """When the picture cuts to another between these times, if it does so once."""
-        (time_seconds,) = self._ask(FindShotBoundary(Path(path).absolute(), start_seconds, end_seconds))
+        (time_seconds,) = self.ask(FindShotBoundary(Path(path).absolute(), start_seconds, end_seconds))
         return time_seconds
 
     def cut(self, path: Path | str, start_seconds: float, end_seconds: float, destination: Path | str) -> None:
@@ -132,9 +132,10 @@ class DecoderProcess:
         if suffix not in suffixes:
             raise VideoError(f"{destination}: can't write this kind of video. End the name in {', '.join(suffixes)}.")
         with replacing(destination, sources=[path]) as temporary:
-            list(self._ask(Transcode(path.absolute(), temporary.absolute(), suffix, start, end, preview)))
+            list(self.ask(Transcode(path.absolute(), temporary.absolute(), suffix, start, end, preview)))
 
-    def _ask(self, request: Request) -> Generator[Any, None, None]:
+    def ask(self, request: Request) -> Generator[Any, None, None]:
+        """The replies to a request, whose path must be absolute."""
         if self._frame_rates:
             request = replace(request, frame_rate=self._frame_rates.get(os.path.realpath(request.path)))
         child = self._take(request.path)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pkgutil import resolve_name
 
 from extractors.errors import VideoError
 from extractors.processes import end_with
@@ -63,6 +64,9 @@ def main(threads: int, parent_pid: int) -> None:
 
 
 def _answer(request: Request, threads: int, heartbeat: Callable[[], None]) -> Iterator[object]:
+    if request.handler:
+        yield from resolve_name(f"{__package__}.{request.handler}")(request, threads, heartbeat)
+        return
     # Imported here so that a broken installation is reported to the parent like any other failure.
     from extractors.video.decoding.source import Source
 
