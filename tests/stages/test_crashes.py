@@ -64,7 +64,7 @@ def crash_and_resume(undisturbed, workspace, stage, chance):
     return was_running
 
 
-@pytest.mark.parametrize("number", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 6)) for n in range(50)])
+@pytest.mark.parametrize("number", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 3)) for n in range(50)])
 def test_a_killed_command_ends_as_if_it_had_not_been(undisturbed, workspace, number):
     chance, stage = random.Random(number), list(TRACES)[number % len(TRACES)]
     # On a busy machine a command can end before its kill, which would prove nothing.

@@ -81,7 +81,11 @@ def _ids_in_use(context: Context) -> set[str]:
     videos = library_videos(context, also_outside=True)
     in_use = {video.id for video in videos if Path(video.path).exists()}
     for folder in context.workspace.unreachable_sources():
-        if away := [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]:
+        away = [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]
+        # If most of its videos have turned up elsewhere, the folder has only moved.
+        if 2 * len(away) > sum(
+            Path(path).is_relative_to(folder) for path in context.workspace.manifest.entries("scan")
+        ):
             remedy = Remedy("If it is gone for good, first run {}.", Stage("library", Option("forget", folder)))
             names = some_of([Path(video.path).name for video in away])
             context.progress.say(

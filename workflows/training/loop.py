@@ -86,7 +86,8 @@ class Training:
             self._log.write(state.records)
             set_weights(self._optimization.ema_model, self._best)
             # Once with the refiners, so that this is the score that evaluating the run gives.
-            self._write_best(self._scores(refine=True) if self._queries else None, finished_at=time.time())
+            best = state.records[state.best_record].get("val")
+            self._write_best(best and best | self._scores(refine=True), finished_at=time.time())
 
     def _epoch(self, advance: Callable[[float], None]) -> None:
         """The rest of the present epoch."""
