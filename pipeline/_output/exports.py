@@ -14,13 +14,14 @@ from pipeline._output.destinations import check_destination, check_replaceable
 from workflows.answering.results import Match
 from workflows.workspace.errors import InputError
 
+EXPORT_SUFFIXES = (".csv", ".vtt", ".edl")
 _EDL_MAX_EVENTS = 999
 _FIRST_LINES = re.compile(r"video,start,end,query,rank,score\n|TITLE: Moments\n|WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)")
 
 
 def check_export_path(destination: Path) -> None:
     """Refuse a name that `write_export` would refuse, before any work is done."""
-    check_destination(destination, (".csv", ".vtt", ".edl"), "an export")
+    check_destination(destination, EXPORT_SUFFIXES, "an export")
     check_replaceable(destination, _is_earlier_export, "an earlier export")
 
 
