@@ -17,6 +17,7 @@ from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import bank_sentences, unit
 from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
+from workflows.answering.shipped_bank import shipped_bank
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -108,6 +109,8 @@ class TextTowerEncoder(_WholeSentences):
 
     @cached_property
     def bank(self) -> np.ndarray:
+        if (shipped := shipped_bank(self._recipe)) is not None:
+            return shipped
         return EmbeddingCache(self._cache.folder / "bank").vectors(
             bank_sentences(), self._through_tower, self._progress
         )
