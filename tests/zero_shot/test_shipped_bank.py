@@ -10,7 +10,7 @@ def test_the_shipped_embeddings_are_the_real_text_towers(siglip2):
     some = [0, len(sentences) // 2, len(sentences) - 1]
     real = load_text_tower(siglip2[0], device="cpu").encode([sentences[place] for place in some])
     assert len(shipped) == len(sentences)
-    assert np.allclose(unit(shipped[some]), unit(real), atol=1e-3)
+    assert (unit(shipped[some]) * unit(real)).sum(axis=1).min() > 0.9999
 
 
 def test_other_weights_get_none(tiny_tower):
