@@ -1,39 +1,96 @@
-"""A frozen sentence encoder, which stands in for the Skip-thought vectors of ABLR's ablations."""
+"""A small frozen sentence encoder. It matches queries with timed text, and stands in for ABLR's Skip-thought vectors.
 
+It runs in numpy, since importing transformers takes far longer than answering a query.
+"""
+
+import math
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from extractors.backbones.weights import hub
+from extractors.backbones.weights.tensor_files import TensorFiles
+from extractors.errors import ExtractorError
 
 MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
-_BATCH_SIZE = 64
+# The model is pinned by its hash, so its shape is known.
+DIMENSION = 384
+_LAYERS, _HEADS, _MOST_TOKENS = 6, 12, 256
+_BATCH_TOKENS = 512
 
 
 def sentence_encoder_folder() -> Path:
     """The model's folder, downloaded if need be."""
-    return hub.model_folder(MODEL_NAME, hub.TEXT_FILES)
+    return hub.model_folder(MODEL_NAME, (*hub.TEXT_FILES, "tokenizer.json"))
 
 
 class SentenceEncoder:
     def __init__(self) -> None:
-        folder = sentence_encoder_folder()
-        from extractors.backbones.image_text.stock_towers import quiet_transformers
+        from tokenizers import Tokenizer
 
-        with quiet_transformers(folder) as transformers:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
-            self._model = transformers.AutoModel.from_pretrained(folder, local_files_only=True).eval()
+        folder = sentence_encoder_folder()
+        self._tensors = TensorFiles(hub.weights_in(folder))
+        self._tensor = cache(self._tensors.read)
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        except Exception as error:  # The library raises no narrower class.
+            raise ExtractorError(f"{folder / 'tokenizer.json'} is damaged. Delete it, and try again.") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         """The unit-length mean of each sentence's token states, as the model was trained to give."""
-        import torch
+        tokens = [self._tokenizer.encode(sentence).ids for sentence in sentences]
+        vectors = np.empty((len(tokens), DIMENSION), np.float32)
+        # Sentences of one length need neither padding nor a mask.
+        order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
+        for length, group in groupby(order, lambda row: len(tokens[row])):
+            rows, size = list(group), _BATCH_TOKENS // length
+            for batch in np.split(np.array(rows), range(size, len(rows), size)):
+                vectors[batch] = self._states(np.array([tokens[row] for row in batch])).sum(axis=1)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-        vectors = []
-        for first in range(0, len(sentences), _BATCH_SIZE):
-            batch = list(sentences[first : first + _BATCH_SIZE])
-            tokens = self._tokenizer(batch, padding=True, truncation=True, max_length=256, return_tensors="pt")
-            with torch.inference_mode():
-                states = self._model(**tokens).last_hidden_state
-            vectors.append(torch.nn.functional.normalize((states * tokens["attention_mask"][..., None]).sum(1)))
-        return torch.cat(vectors).numpy()
+    def _states(self, tokens: np.ndarray) -> np.ndarray:
+        states = self._tensor("embeddings.word_embeddings.weight")[tokens]
+        states += self._tensor("embeddings.position_embeddings.weight")[: tokens.shape[1]]
+        states = self._norm(states + self._tensor("embeddings.token_type_embeddings.weight")[0], "embeddings")
+        for layer in (f"encoder.layer.{index}" for index in range(_LAYERS)):
+            attended = self._linear(self._attend(states, layer), f"{layer}.attention.output.dense")
+            states = self._norm(states + attended, f"{layer}.attention.output")
+            hidden = _gelu(self._linear(states, f"{layer}.intermediate.dense"))
+            states = self._norm(states + self._linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
+        return states
+
+    def _attend(self, states: np.ndarray, layer: str) -> np.ndarray:
+        queries, keys, values = (
+            self._linear(states, f"{layer}.attention.self.{name}").reshape(*states.shape[:2], _HEADS, -1).swapaxes(1, 2)
+            for name in ("query", "key", "value")
+        )
+        scores = queries @ keys.swapaxes(2, 3) / math.sqrt(DIMENSION // _HEADS)
+        weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return (weights @ values / weights.sum(axis=-1, keepdims=True)).swapaxes(1, 2).reshape(states.shape)
+
+    def _linear(self, states: np.ndarray, name: str) -> np.ndarray:
+        product = states.reshape(-1, states.shape[-1]) @ self._tensor(f"{name}.weight").T
+        product += self._tensor(f"{name}.bias")
+        return product.reshape(*states.shape[:-1], -1)
+
+    def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
+        centred = states - states.mean(axis=-1, keepdims=True)
+        unit = centred / np.sqrt(np.square(centred).mean(axis=-1, keepdims=True) + 1e-12)
+        return unit * self._tensor(f"{name}.LayerNorm.weight") + self._tensor(f"{name}.LayerNorm.bias")
+
+
+def _gelu(x: np.ndarray) -> np.ndarray:
+    """The exact GELU. numpy has no erf, so this is Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7."""
+    size = np.abs(x)
+    t = 1 / (1 + 0.3275911 / math.sqrt(2) * size)
+    tail = np.exp(-0.5 * x * x) * size
+    series = 1.061405429 * t
+    for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
+        series += coefficient
+        series *= t
+    return np.maximum(x, 0) - 0.5 * series * tail
