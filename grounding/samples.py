@@ -19,12 +19,26 @@ class Timeline:
     rows: np.ndarray
     spans_seconds: np.ndarray
     duration_seconds: float
+    # When each shot but the first begins, where that is known.
+    shot_boundaries_seconds: np.ndarray | None = None
 
     @classmethod
     def evenly(cls, rows: np.ndarray, duration_seconds: float) -> "Timeline":
         """Rows that share the video in equal parts."""
         edges = np.linspace(0.0, duration_seconds, len(rows) + 1)
         return cls(rows, np.stack([edges[:-1], edges[1:]], axis=1), duration_seconds)
+
+    def with_shots(self, boundaries_seconds: np.ndarray, rows: np.ndarray, times_seconds: np.ndarray) -> "Timeline":
+        """With the rows of the shots that no row saw, taken at `times_seconds`, and no row's span crossing a cut."""
+        times = np.concatenate([self.spans_seconds.mean(axis=1), times_seconds])
+        order = np.argsort(times, kind="stable")
+        starts = np.concatenate([self.spans_seconds[:, 0], times_seconds])[order]
+        shots = np.searchsorted(boundaries_seconds, times[order], side="right")
+        opens_shot = np.diff(shots, prepend=-1) > 0
+        starts[opens_shot] = np.append(0.0, boundaries_seconds)[shots[opens_shot]]
+        spans = np.stack([starts, np.append(starts[1:], self.duration_seconds)], axis=1)
+        rows = np.concatenate([self.rows, rows])[order] if len(rows) else self.rows
+        return Timeline(rows, spans, self.duration_seconds, boundaries_seconds)
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ def crop(timeline: Timeline, span: Span) -> Timeline:
     first = min(int(np.searchsorted(ends, start, side="right")), len(ends) - 1)
     stop = max(int(np.searchsorted(starts, end, side="left")), first + 1)
     spans = np.clip(timeline.spans_seconds[first:stop] - start, 0.0, end - start)
-    return Timeline(timeline.rows[first:stop], spans, end - start)
+    cuts = timeline.shot_boundaries_seconds
+    cuts = None if cuts is None else cuts[(start < cuts) & (cuts < end)] - start
+    return Timeline(timeline.rows[first:stop], spans, end - start, cuts)
 
 
 def _batched(items: Iterator) -> Iterator[list]:

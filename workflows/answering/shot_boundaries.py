@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from extractors.errors import VideoError
 from grounding.zero_shot import unit
 from workflows.answering.candidates import Candidate, Stretch
+from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 
-# Each end costs decoding from a key frame, so after the best moment only a few likely ones are looked at.
+# Without stored boundaries each end costs decoding from a key frame, so only a few likely moments are looked at.
 _MOST_REFINED = 5
 _LEAST_SCORE = 0.25
 # And only where the rows change by this many times their median change.
@@ -26,33 +28,52 @@ class ShotBoundaries:
         self._decoder = context.decoder()
         self._found: dict[tuple[str, float, float], float | None] = {}
 
-    def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
-        refined = list(ranked)
-        for place, candidate in enumerate(ranked[:_MOST_REFINED]):
+    def refine(self, query: str, ranked: Sequence[Candidate], every: bool = False) -> list[Candidate]:
+        """With `every`, no moment is too unlikely to be worth decoding for."""
+        refined, stored_in = list(ranked), cache(_stored_boundaries)
+        for place, candidate in enumerate(ranked):
             moment, stretch = candidate.moment, candidate.stretch
-            if stretch.features.video.file and (place == 0 or moment.score >= _LEAST_SCORE):
-                start, end = self._boundaries(stretch, (moment.start_seconds, moment.end_seconds))
-                if start < end:
-                    refined[place] = replace(candidate, moment=replace(moment, start_seconds=start, end_seconds=end))
+            if moment.track != "picture" or stretch.features is None:
+                continue
+            start, end = moment.start_seconds, moment.end_seconds
+            is_likely = place == 0 or (place < _MOST_REFINED and moment.score >= _LEAST_SCORE)
+            if (stored := stored_in(stretch)) is not None:
+                start, end = _nearest(stored, start), _nearest(stored, end)
+            elif stretch.features.video.file and (every or is_likely):
+                start, end = self._decoded_boundaries(stretch.features.video, stretch, (start, end))
+            if start < end:
+                refined[place] = replace(candidate, moment=replace(moment, start_seconds=start, end_seconds=end))
         return refined
 
-    def _boundaries(self, stretch: Stretch, ends_seconds: Sequence[float]) -> list[float]:
-        rows, spans = unit(stretch.timeline.rows), stretch.timeline.spans_seconds + stretch.start_seconds
-        if len(rows) < 2:
+    def _decoded_boundaries(self, video: VideoFile, stretch: Stretch, ends_seconds: Sequence[float]) -> list[float]:
+        if stretch.timeline is None or len(stretch.timeline.rows) < 2:
             return list(ends_seconds)
+        rows, spans = unit(stretch.timeline.rows), stretch.timeline.spans_seconds + stretch.start_seconds
         centres, changes = spans.mean(axis=1), 1 - np.einsum("td,td->t", rows[:-1], rows[1:])
         stands_out = (changes > _LEAST_CHANGE * np.median(changes)) & (np.diff(centres) <= _LONGEST_GAP_SECONDS)
         boundaries = []
         for end in ends_seconds:
             near = np.flatnonzero(stands_out & (np.abs(spans[:-1, 1] - end) < _NEAR_SECONDS))
             before = near[changes[near].argmax()] if len(near) else None
-            cut = None if before is None else self._cut(stretch, *centres[before : before + 2].tolist())
+            cut = None if before is None else self._cut(video, *centres[before : before + 2].tolist())
             boundaries.append(cut or end)
         return boundaries
 
-    def _cut(self, stretch: Stretch, after_seconds: float, before_seconds: float) -> float | None:
-        video = stretch.features.video
+    def _cut(self, video: VideoFile, after_seconds: float, before_seconds: float) -> float | None:
         if (key := (video.id, after_seconds, before_seconds)) not in self._found:
             with suppress(VideoError):
                 self._found[key] = self._decoder.find_shot_boundary(video.path, after_seconds, before_seconds)
         return self._found.get(key)
+
+
+def _stored_boundaries(stretch: Stretch) -> np.ndarray | None:
+    """The cuts inside the stretch, and its two ends, so that a moment neither leaves it nor lets go of an end."""
+    if stretch.features is None or stretch.timeline is None or (cuts := stretch.features.shot_boundaries()) is None:
+        return None
+    start, end = stretch.start_seconds, stretch.start_seconds + stretch.timeline.duration_seconds
+    return np.concatenate([[start, end], cuts[(start < cuts) & (cuts < end)]])
+
+
+def _nearest(boundaries_seconds: np.ndarray, time_seconds: float) -> float:
+    nearest = float(boundaries_seconds[np.abs(boundaries_seconds - time_seconds).argmin()])
+    return nearest if abs(nearest - time_seconds) < _NEAR_SECONDS else time_seconds

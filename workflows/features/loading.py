@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,6 +35,11 @@ class VideoFeatures:
     def identity(self) -> tuple[str, float]:
         return self.stored.fingerprint, self.duration_seconds
 
+    @property
+    def shots_fingerprint(self) -> str:
+        """Differs whenever `every_shot` would add other rows to the same uniform ones. "" without shot data."""
+        return self.stored.shots
+
     def lasting(self, labelled_seconds: float | None) -> "VideoFeatures":
         """Imported rows over the duration that labels give, unless that contradicts their stride."""
         own = self.stored.duration_seconds or 0.0
@@ -42,9 +48,17 @@ class VideoFeatures:
         )
         return replace(self, duration_seconds=labelled_seconds if fits and labelled_seconds else own)
 
-    def load(self) -> Timeline:
+    def shot_boundaries(self) -> np.ndarray | None:
+        """When each shot but the first begins. None if extraction did not look for them, or the file is gone."""
+        if self.stored.shots:
+            with suppress(DamagedFileError, FileNotFoundError):
+                return self.feature_set.shot_boundaries(self.stored.key)
+        return None
+
+    def load(self, every_shot: bool = False) -> Timeline:
+        """The uniform rows. `every_shot` adds a row for each shot that they missed, and ends rows' spans at cuts."""
         try:
-            timeline = self.feature_set.load(self.stored.key)
+            timeline = self.feature_set.load(self.stored.key, every_shot)
         except (DamagedFileError, FileNotFoundError) as cause:
             error = DamagedFeaturesError(f"The features of {self.video.path} are damaged or gone.")
             error.video = self.video
@@ -56,7 +70,9 @@ class VideoFeatures:
         count = int(np.searchsorted(timeline.spans_seconds[:, 0], self.duration_seconds))
         spans = timeline.spans_seconds[:count].copy()
         spans[-1, 1] = self.duration_seconds
-        return Timeline(timeline.rows[:count], spans, self.duration_seconds)
+        return replace(
+            timeline, rows=timeline.rows[:count], spans_seconds=spans, duration_seconds=self.duration_seconds
+        )
 
 
 class TimelineCache:

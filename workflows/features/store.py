@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from extractors.backbones import has_text_tower
 from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.recipe import Recipe
-from extractors.storage.hdf5 import Spool, read_arrays, write_arrays
+from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
 from workflows.library.scan import VideoFile, known_videos, record_video
 from workflows.workspace.context import Context
@@ -71,10 +71,26 @@ class FeatureFile:
     # None for imported rows whose rate nobody gave.
     duration_seconds: float | None
     warnings: list[str] = field(default_factory=list)
+    # The version of the detector that found its shots, or "" if it has none. It is kept in "computed_with", since
+    # release 0.1 refuses a new field among the others.
+    shots: str = ""
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "FeatureFile":
+        return cls(**record["stored"], shots=record.get("computed_with", {}).get("shots", ""))
 
     @property
     def video_id(self) -> str:
         return self.key.removesuffix(_FAST)
+
+
+@dataclass(frozen=True)
+class Shots:
+    """When each shot but the first begins, and a row for each shot without a sampled frame, with that row's time."""
+
+    boundaries_seconds: np.ndarray
+    rows: np.ndarray
+    times_seconds: np.ndarray
 
 
 def key_of(video_id: str, fast: bool) -> str:
@@ -121,16 +137,34 @@ class FeatureSet:
         return next(filter(None, found), None)
 
     def write(
-        self, stored: FeatureFile, rows: np.ndarray | Spool, spans_seconds: np.ndarray, how: dict[str, str]
+        self,
+        stored: FeatureFile,
+        rows: np.ndarray | Spool,
+        spans_seconds: np.ndarray,
+        how: dict[str, str],
+        shots: Shots | None = None,
     ) -> None:
-        about = {"stored": vars(stored), "kind": self.kind.model_dump(mode="json"), "computed_with": how}
-        write_arrays(self.path(stored.key), FORMAT_VERSION, {"rows": rows, "spans_seconds": spans_seconds}, about)
+        arrays = {"rows": rows, "spans_seconds": spans_seconds}
+        if shots:
+            arrays |= {f"shot_{name}": array for name, array in vars(shots).items()}
+            how = {**how, "shots": stored.shots}
+        fields = {name: value for name, value in vars(stored).items() if name != "shots"}
+        about = {"stored": fields, "kind": self.kind.model_dump(mode="json"), "computed_with": how}
+        write_arrays(self.path(stored.key), FORMAT_VERSION, arrays, about)
         self._record(about)
 
-    def load(self, key: str) -> Timeline:
+    def load(self, key: str, every_shot: bool = False) -> Timeline:
         arrays, _ = read_arrays(self.path(key), FORMAT_VERSION)
         spans = arrays["spans_seconds"]
-        return Timeline(arrays["rows"].astype(np.float32, copy=False), spans, float(spans[-1, 1]))
+        timeline = Timeline(arrays["rows"].astype(np.float32, copy=False), spans, float(spans[-1, 1]))
+        if not every_shot or "shot_rows" not in arrays:
+            return timeline
+        return timeline.with_shots(arrays["shot_boundaries_seconds"], arrays["shot_rows"], arrays["shot_times_seconds"])
+
+    def shot_boundaries(self, key: str) -> np.ndarray:
+        """Read without the rows, from a file that has shots."""
+        with opened(self.path(key), FORMAT_VERSION) as file:
+            return file["shot_boundaries_seconds"][()]
 
     def remove(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
@@ -154,21 +188,21 @@ class FeatureSet:
             entry = manifest.get(self.stage, self.item(key))
             if entry is None or entry.details.get("stamp") != current:
                 self._record(about := read_arrays(self.path(key), FORMAT_VERSION)[1])
-                stored = FeatureFile(**about["stored"])
+                stored = FeatureFile.from_record(about)
             else:
-                stored = FeatureFile(**entry.details["stored"])
+                stored = FeatureFile.from_record(entry.details)
         except (FileNotFoundError, DamagedFileError):
             return None
         return stored
 
     def _record(self, about: dict[str, Any]) -> None:
-        stored = FeatureFile(**about["stored"])
+        stored = FeatureFile.from_record(about)
         self.workspace.manifest.record(
             self.stage,
             self.item(stored.key),
             "done",
             stored.fingerprint,
-            stored=vars(stored),
+            stored=about["stored"],
             computed_with=about["computed_with"],
             stamp=stamp(self.path(stored.key).stat()),
         )
