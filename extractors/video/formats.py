@@ -14,16 +14,20 @@ VIDEO_SUFFIXES = frozenset(
         *BARE_STREAM_SUFFIXES,
     }
 )
+AUDIO_SUFFIXES = frozenset(
+    {".mp3", ".wav", ".flac", ".aac", ".m4a", ".m4b", ".ogg", ".oga", ".opus", ".mka", ".wma", ".aif", ".aiff"}
+)
+SUBTITLE_SUFFIXES = frozenset({".srt", ".vtt", ".ass", ".ssa"})
 
 JPEG_DEMUXERS = ("mjpeg", "jpeg_pipe", "mpjpeg")
 BARE_DEMUXERS = ("h264", "hevc", *JPEG_DEMUXERS)
 # FFmpeg's readers of files that hold their own pictures. Playlists, scripts and image patterns name other files or
-# hosts, so theirs are left out. The last few read sound alone: with them, such a file can be called what it is.
+# hosts, so theirs are left out. The last few read sound alone.
 DEMUXERS = (
     *("mov", "matroska", "mpegts", "mpeg", "avi", "asf", "flv", "ogg", "mxf", "dv", "yuv4mpegpipe", "gif"),
     *("nut", "ivf", "rm", "m4v", "mpegvideo"),
     *BARE_DEMUXERS,
-    *("mp3", "wav", "flac", "aac"),
+    *("mp3", "wav", "flac", "aac", "aiff"),
 )
 
 # The muxer, the video encoder and the audio encoder of a cut clip.

@@ -1,4 +1,3 @@
-import numpy as np
 
 from extractors.backbones import load_text_tower, resolve_recipe
 from grounding.zero_shot import bank_sentences, unit

@@ -4,10 +4,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from extractors.video import VIDEO_SUFFIXES
+from extractors.video.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from workflows.library.scan import VideoFile
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
+
+_SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
 
 
 def match_names(names: Iterable[str], videos: Iterable[VideoFile], strict: bool = True) -> dict[str, VideoFile]:
@@ -64,7 +66,7 @@ def _parts(name: str) -> list[str]:
 
 def _stem(file_name: str) -> str:
     stem, _, suffix = file_name.rpartition(".")
-    return stem if stem and f".{suffix.lower()}" in VIDEO_SUFFIXES else file_name
+    return stem if stem and f".{suffix.lower()}" in _SUFFIXES else file_name
 
 
 def _key(name: str) -> str:

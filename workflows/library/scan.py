@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.video import VIDEO_SUFFIXES
+from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from workflows.library.labels import Labels
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
@@ -46,8 +46,11 @@ class Failure:
         return self.error if self.video in self.error else f"{self.video}: {self.error}"
 
 
-def find_videos(sources: Iterable[Path], progress: Progress = SILENT) -> tuple[list[str], list[Failure]]:
+def find_videos(
+    sources: Iterable[Path], progress: Progress = SILENT, with_audio: bool = False
+) -> tuple[list[str], list[Failure]]:
     """The video files in and below `sources`, and what could not be listed. A file that is named is always taken."""
+    suffixes = VIDEO_SUFFIXES | AUDIO_SUFFIXES if with_audio else VIDEO_SUFFIXES
     files: list[str] = []
     failures: list[Failure] = []
     others: list[str] = []
@@ -77,13 +80,17 @@ def find_videos(sources: Iterable[Path], progress: Progress = SILENT) -> tuple[l
                 if os.path.isdir(entry):  # noqa: PTH112
                     # Links wait until the real folders are done, so that a video gets its real path.
                     pending.insert(0 if entry.is_symlink() else len(pending), entry.path)
-                elif "." + entry.name.rpartition(".")[2].lower() in VIDEO_SUFFIXES:
+                elif suffix_of(entry.name) in suffixes:
                     files.append(entry.path)
-                else:
+                elif suffix_of(entry.name) not in SUBTITLE_SUFFIXES:
                     others.append(entry.name)
     if others:
         progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
     return sorted(set(files)), failures
+
+
+def suffix_of(name: str) -> str:
+    return "." + name.rpartition(".")[2].lower()
 
 
 def share_of(files: Sequence[str], number: int, count: int) -> list[str]:

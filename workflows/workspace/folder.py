@@ -29,6 +29,7 @@ class WorkspaceFolder:
             raise InputError(f"The workspace {self.root} is a file.", remedy)
         read_json(self.root / "workspace.json", FORMAT_VERSION)
         self.features = self.root / "features"
+        self.tracks = self.root / "tracks"
         self.prepared = self.root / "prepared"
         self.runs = self.root / "runs"
         self.index = self.root / "index"

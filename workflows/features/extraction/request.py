@@ -10,6 +10,7 @@ from extractors.recipe import Recipe
 from workflows.features.extraction.frame_rates import state_frame_rate
 from workflows.features.extraction.stage import Extraction, extract_videos
 from workflows.features.store import FeatureKind, FeatureSet, feature_sets
+from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, remembered_tracks
 from workflows.library.scan import Failure, VideoFile, find_videos, identify, share_of
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -18,6 +19,7 @@ from workflows.workspace.folder import WorkspaceFolder
 FIRST_BACKBONE = "c3d"
 ZERO_SHOT_BACKBONE = "siglip2"
 NAME_VIDEOS = Remedy("Say where they are, with {}.", Option("videos", "FOLDER"))
+_AS_REMEMBERED = TrackChoice()
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,16 @@ class RecipeChoice:
 
 
 def extract(
-    context: Context, sources: Sequence[Path], choice: RecipeChoice, shard: tuple[int, int] | None = None
+    context: Context,
+    sources: Sequence[Path],
+    choice: RecipeChoice,
+    shard: tuple[int, int] | None = None,
+    tracks: TrackChoice = _AS_REMEMBERED,
 ) -> Extraction:
     workspace, compute = context.workspace, context.compute
     if not (sources := sources or workspace.recall_paths("sources")):
         raise InputError(workspace.lost_paths_note("sources") + "No videos were named.", NAME_VIDEOS)
+    remember_track_choice(workspace, tracks)
     videos, unreadable = scan_sources(context, sources, shard)
     recipe = choose_recipe(context, choice)
     if not (workspace.features / recipe.id).is_dir():
@@ -45,7 +52,11 @@ def extract(
     workspace.remember("features", recipe.id)
     compute.remember_weights(workspace, recipe)
     result = extract_videos(context, recipe, videos)
-    return replace(result, failed=(*unreadable, *result.failed))
+    counts, failures = extract_tracks(context, videos)
+    # A video that can't be read at all is listed once.
+    listed = {failure.video for failure in result.failed}
+    failures = [failure for failure in failures if failure.video not in listed]
+    return replace(result, failed=(*unreadable, *result.failed, *failures), tracks=counts)
 
 
 def scan_sources(
@@ -53,7 +64,7 @@ def scan_sources(
 ) -> tuple[list[VideoFile], list[Failure]]:
     """The videos in these files and folders, which the workspace remembers from now on."""
     workspace = context.workspace
-    files, unlisted = find_videos(sources, context.progress)
+    files, unlisted = find_videos(sources, context.progress, with_audio="speech" in remembered_tracks(workspace))
     if not files:
         cause = f" {unlisted[0].error}" if unlisted else ""
         raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
@@ -66,7 +77,8 @@ def scan_sources(
 
 def rescan(context: Context) -> list[Failure]:
     """Take in the files that have been added to the library's folders, or renamed there."""
-    files, unlisted = find_videos(context.workspace.recall_paths("sources"))
+    with_audio = "speech" in remembered_tracks(context.workspace)
+    files, unlisted = find_videos(context.workspace.recall_paths("sources"), with_audio=with_audio)
     return [*unlisted, *identify(context.workspace, files, context.progress)[1]]
 
 

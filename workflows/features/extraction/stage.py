@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from extractors.backbones import ensure_weights
@@ -17,6 +17,7 @@ from workflows.features.extraction.meter import Meter, estimate_durations
 from workflows.features.extraction.ray_workers import ray_cluster, ray_workers
 from workflows.features.extraction.worker import Job, work
 from workflows.features.store import FeatureKind, FeatureSet, usable
+from workflows.features.tracks import with_picture
 from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.claims import live_claims
 from workflows.workspace.context import Context
@@ -37,11 +38,14 @@ class Extraction:
     extracted: int
     cached: int
     failed: tuple[Failure, ...]
+    # How many videos have words from each source: "subtitles", and where switched on "recognised" and "on screen".
+    tracks: dict[str, int] = field(default_factory=dict, hash=False)
 
 
 def extract_videos(context: Context, recipe: Recipe, videos: Sequence[VideoFile]) -> Extraction:
     """Extract what is missing. Identical copies are done once, and a failure stands until a retry is asked for."""
     workspace, compute, progress = context.workspace, context.compute, context.progress
+    videos = with_picture(context, videos)
     features = FeatureSet(workspace, FeatureKind.of(recipe))
     stored = features.stored()
     missing = {video.id: video for video in reversed(videos) if not usable(stored, video.id, compute.fast)}

@@ -1,0 +1,25 @@
+"""Timed text as tracks beside the picture: subtitles, recognised speech, and text on screen."""
+
+from workflows.features.tracks.choices import TrackChoice, remember_track_choice, remembered_tracks
+from workflows.features.tracks.finding import (
+    ensure_tracks,
+    extract_tracks,
+    is_audio_only,
+    transcript,
+    unsearched_sound,
+    with_picture,
+)
+from workflows.features.tracks.store import TrackFile
+
+__all__ = [
+    "TrackChoice",
+    "TrackFile",
+    "ensure_tracks",
+    "extract_tracks",
+    "is_audio_only",
+    "remember_track_choice",
+    "remembered_tracks",
+    "transcript",
+    "unsearched_sound",
+    "with_picture",
+]

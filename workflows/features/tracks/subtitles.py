@@ -1,0 +1,114 @@
+"""What costs next to nothing and is always read: a file's streams, and the subtitle files beside it."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from extractors.errors import ExtractorError, VideoError
+from extractors.timed_text.lines import Line
+from extractors.timed_text.subtitles import read_subtitle_file, subtitle_lines
+from extractors.video.track_messages import ReadStreams
+from grounding.timecodes import format_duration
+from workflows.features.tracks.store import TrackFile, TrackRecord, TrackSet
+from workflows.library.scan import VideoFile, file_mark, file_status
+from workflows.library.sidecars import find_sidecars
+from workflows.workspace.context import Context
+from workflows.workspace.folder import fingerprint
+
+STREAMS, SIDECARS = "streams", "sidecars"
+_HOUR_SECONDS = 3600
+
+
+def is_on_disk(video: VideoFile) -> bool:
+    return not video.only_named and (video.size_bytes > 0 or Path(video.path).is_file())
+
+
+def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[str, TrackRecord], dict[str, str]]:
+    """By id, what each file holds, or why it can't be read. Only a file that is new is opened."""
+    streams, rates = TrackSet(context.workspace, STREAMS), context.workspace.frame_rates()
+    found, errors, new = {}, {}, {}
+    for video in videos:
+        made_from = str(rates.get(video.path, ""))
+        if record := streams.find(video.id, made_from):
+            found[video.id] = record
+        elif (error := streams.error(video.id, made_from)) and not context.compute.retry_failed:
+            errors[video.id] = error
+        elif is_on_disk(video):
+            new[video.id] = video, made_from
+    with ExitStack() as stack:
+        for number, (video, made_from) in enumerate(new.values()):
+            if number == 0:
+                decoder = stack.enter_context(context.decoder())
+                advance = stack.enter_context(context.progress.task("Looking for subtitles", len(new), "files"))
+            try:
+                (held,) = decoder.ask(ReadStreams(Path(video.path).absolute()))
+            except VideoError as failure:
+                errors[video.id] = failure.reason
+                streams.fail(video.id, video.path, made_from, failure.reason)
+            else:
+                texts = [subtitle_lines(stream.events) for stream in held.subtitles]
+                kinds = {"has_picture": held.has_picture, "has_sound": held.has_sound}
+                found[video.id] = streams.write(video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
+            advance(1)
+    return found, errors
+
+
+def ensure_subtitles(
+    context: Context, videos: Sequence[VideoFile], held: dict[str, TrackRecord]
+) -> dict[str, list[TrackFile]]:
+    """By id, each video's subtitle files and then its embedded ones. `held` is from `ensure_streams`."""
+    streams, sidecars = TrackSet(context.workspace, STREAMS), TrackSet(context.workspace, SIDECARS)
+    beside = find_sidecars(filter(is_on_disk, videos))
+    records: dict[str, list[TrackRecord | None]] = {}
+    for video in videos:
+        for path in beside.get(video.path, ()):
+            records.setdefault(video.id, []).append(_sidecar(context, sidecars, video, path, held.get(video.id)))
+    # What was read beside a video still serves when the video is away, as its features do.
+    away = {video.id for video in videos if not video.only_named and not is_on_disk(video)} - records.keys()
+    for key in sorted(sidecars.keys()) if away else ():
+        if (video_id := key.partition(".")[0]) in away:
+            records.setdefault(video_id, []).append(sidecars.find(key))
+    found = {}
+    for video in videos:
+        files = [file for record in records.get(video.id, ()) if record for file in sidecars.files(record)]
+        files += streams.files(held[video.id]) if video.id in held else []
+        if files:
+            found[video.id] = list(dict.fromkeys(files))
+    return found
+
+
+def sidecar_key(video: VideoFile, path: str) -> str:
+    return f"{video.id}.{fingerprint(os.path.basename(path))}"  # noqa: PTH119
+
+
+def _sidecar(
+    context: Context, sidecars: TrackSet, video: VideoFile, path: str, held: TrackRecord | None
+) -> TrackRecord | None:
+    key, status = sidecar_key(video, path), file_status(path)
+    made_from = f"{file_mark(status) if status else ''}:{held.duration_seconds if held else ''}"
+    if not (error := sidecars.error(key, made_from)):
+        if record := sidecars.find(key, made_from):
+            return record
+        try:
+            lines = read_subtitle_file(Path(path))
+            duration = held.duration_seconds if held else max((line.end_seconds for line in lines), default=0.0)
+            return sidecars.write(key, video.path, made_from, duration, [_from_zero(lines, duration)])
+        except ExtractorError as failure:
+            error = f"{path}: {failure.reason}"
+            sidecars.fail(key, path, made_from, error)
+    context.progress.warn(f"{error} These subtitles are left out.")
+    return None
+
+
+def _from_zero(lines: list[Line], duration: float) -> list[Line]:
+    """An editor's timeline starts at 01:00:00 or 10:00:00, and so may the subtitles that it exports."""
+    if not lines or (first := lines[0].start_seconds) < duration:
+        return lines
+    hours = first // _HOUR_SECONDS * _HOUR_SECONDS
+    if first - hours >= duration:
+        raise ExtractorError(f"Its first line is at {format_duration(first)}, after the end of the video.")
+    return [
+        Line(start - hours, end - hours, text, tuple((a - hours, b - hours) for a, b in spans))
+        for start, end, text, spans in lines
+    ]
