@@ -23,6 +23,7 @@ from extractors.backbones import resolve_recipe
 from grounding.annotations import Annotation, read_annotations
 from grounding.moments import iou
 from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.wanted import Wanted
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
@@ -55,7 +56,7 @@ def searcher_of(folder: Path, videos: dict[str, np.ndarray]) -> Searcher:
 
 def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequence[Annotation]) -> float:
     searcher, hits = searcher_of(folder, {label.video: videos[label.video] for label in labels}), 0
-    for label, result in zip(labels, searcher.search([label.query for label in labels], top=10), strict=True):
+    for label, result in zip(labels, searcher.search([label.query for label in labels], Wanted(10)), strict=True):
         best = result.matches[0]
         span = best.moment.start_seconds, best.moment.end_seconds
         hits += best.video == label.video and iou(span, label.windows).max() > 0.5
@@ -65,7 +66,7 @@ def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequ
 def shares_alike(folder: Path, videos: dict[str, np.ndarray], queries: Sequence[str]) -> list[float]:
     """How often the top 10 are the first 10 of the top 50, and of the top 100, for which every video is read."""
     searcher = searcher_of(folder, videos)
-    few, *longer = ([result.matches[:10] for result in searcher.search(queries, top)] for top in (10, 50, 100))
+    few, *longer = ([result.matches[:10] for result in searcher.search(queries, Wanted(top))] for top in (10, 50, 100))
     return [100 * statistics.mean(map(tuple.__eq__, few, other)) for other in longer]
 
 
@@ -126,8 +127,8 @@ def main() -> None:
             print("In all videos, the top 10 begin the top 50 for {:.1f}% and the top 100 for {:.1f}%\n".format(*alike))
         searcher = large_library(Path(folder) / "large", videos, arguments.hours)
         queries = [label.query for label in labels("val")[::20][:_TIMED_QUERIES]]
-        query_seconds = median_seconds(lambda query: searcher.search([query], top=10), queries)
-        megabytes = peak_megabytes(lambda: searcher.search(queries[:1], top=10))
+        query_seconds = median_seconds(lambda query: searcher.search([query], Wanted(10)), queries)
+        megabytes = peak_megabytes(lambda: searcher.search(queries[:1], Wanted(10)))
         text_seconds = median_seconds(lambda query: searcher.localizer.model.encoder.encode([query]), queries)
 
     # A product over more rows than these would not fit in memory, so its time is scaled from theirs.

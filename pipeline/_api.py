@@ -2,8 +2,10 @@
 # ruff: noqa: F401
 
 from grounding.moments import Moment
+from pipeline._progress import ProgressUpdate
+from pipeline._results import Features, Run
 from pipeline._shortcuts import Video, localize, search
-from pipeline._workspace import Features, ProgressUpdate, Run, Workspace
+from pipeline._workspace import Workspace
 from workflows.answering.results import Curve, Match, Result, SearchResult
 from workflows.evaluate import Evaluation
 from workflows.features.extraction.stage import Extraction

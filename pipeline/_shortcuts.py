@@ -3,10 +3,10 @@
 import logging
 import os
 
+from pipeline._keywords import PathLike, Paths, model_choice, queries_of, wanted
 from pipeline._wording import as_python
-from pipeline._workspace import PathLike, Paths, Workspace
+from pipeline._workspace import Workspace
 from workflows.answering.results import Match, Result
-from workflows.answering.selection import ModelChoice
 from workflows.localize import open_video
 from workflows.workspace.errors import public_errors
 
@@ -31,17 +31,17 @@ class Video:
     ) -> None:
         opened = Workspace(workspace, device=device, fast=fast, weights=weights)
         with opened._running() as context:
-            choice = ModelChoice(os.fspath(run) if run else None, zero_shot)
+            choice = model_choice(run, zero_shot)
             self._video = open_video(context, opened._localizers, os.fspath(video), choice)
 
     @property
     def duration_seconds(self) -> float:
-        return self._video.whole.timeline.duration_seconds
+        return self._video.whole.duration_seconds
 
     def localize(self, query: str, *, top: int = 5) -> Result:
         """The `top` moments that fit `query` best."""
         with public_errors(as_python):
-            return self._video.localize([query], top)[0]
+            return self._video.localize(queries_of(query, None, None), wanted(top))[0]
 
 
 def localize(

@@ -1,92 +1,54 @@
 """`pipeline.Workspace`: every stage as a method. The command line and the server call these too."""
 
-import logging
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack, get_args, overload
+from typing import Any, Literal, Unpack, get_args, overload
 
-import numpy as np
+from workflows.features.tracks import TrackChoice, remember_track_choice
 
-from extractors.devices import resolve_device
-from extractors.errors import Remedy, Stage, worded
+from extractors.errors import Remedy, Stage
 from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderName
 from grounding.annotations.predictions import format_predictions, read_predictions
+from pipeline._keywords import (
+    How,
+    PathLike,
+    Paths,
+    Tracks,
+    as_paths,
+    as_text,
+    changed_compute,
+    check_positive,
+    model_choice,
+    queries_of,
+    vlm_settings,
+    wanted,
+)
 from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.files import OutputFiles
 from pipeline._output.report import write_report
 from pipeline._output.runs import draw_learning_curves
+from pipeline._progress import LoggedProgress, ProgressUpdate
+from pipeline._results import Features, Run
 from pipeline._wording import as_python
-from workflows.answering.localizer import check_queries
-from workflows.answering.results import Result, SearchResult
-from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.results import Match, Result, SearchResult
+from workflows.answering.selection import Localizers
 from workflows.evaluate import Evaluation, EvaluationRequest, evaluate
 from workflows.features.extraction.request import RecipeChoice, extract
 from workflows.features.extraction.stage import Extraction
 from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.importing import Import, import_features
+from workflows.library.scan import VideoFile
 from workflows.localize import find_video, open_video
 from workflows.maintenance.folders import Folder, forget_folder, list_folders
 from workflows.maintenance.status import Status, run_status, workspace_status
-from workflows.search.searcher import open_search
+from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
-from workflows.workspace.progress import Progress
-
-PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
-
-
-class _How(TypedDict, total=False):
-    """The keywords with which one call departs from the workspace's."""
-
-    device: str
-    fast: bool
-    weights: PathLike | None
-
-
-@dataclass(frozen=True)
-class ProgressUpdate:
-    """How far a task such as "Extracting" has come."""
-
-    task: str
-    done: float
-    total: float
-    unit: str
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """A video's (T, D) float32 rows, and the (T, 2) start and end that each covers."""
-
-    # The feature set's id.
-    name: str
-    rows: np.ndarray
-    spans_seconds: np.ndarray
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    """A trained model. Its scores, and those of the baselines beside it, are None or empty without validation."""
-
-    name: str
-    model: str
-    features: str
-    checkpoint: str
-    step: int
-    training_pairs: int
-    validation_pairs: int
-    validation: dict[str, float] | None
-    baselines: dict[str, dict[str, float]]
-    lost_to_zero_shot: bool
-    # Why it doesn't answer by default; None if it does.
-    shortcoming: str | None
-    # Whether it was finished before this call.
-    cached: bool
 
 
 class Workspace:
@@ -112,8 +74,8 @@ class Workspace:
         progress: Callable[[ProgressUpdate], object] | None = None,
     ) -> None:
         with public_errors(as_python):
-            compute = _changed(Compute(), {"device": device, "fast": fast, "weights": weights})
-            self._context = Context(WorkspaceFolder(path), compute, _Logged(progress))
+            compute = changed_compute(Compute(), {"device": device, "fast": fast, "weights": weights})
+            self._context = Context(WorkspaceFolder(path), compute, LoggedProgress(progress))
         self._localizers = Localizers()
 
     @property
@@ -128,16 +90,20 @@ class Workspace:
         stride: float | None = None,
         layer: str | None = None,
         channel_order: str | None = None,
+        speech: bool | None = None,
+        text: bool | None = None,
+        speech_model: str | None = None,
+        language: str | None = None,
         decoder: DecoderName = "auto",
         frame_rate: float | None = None,
         jobs: int | None = None,
         shard: tuple[int, int] | None = None,
         ray: str | None = None,
         retry_failed: bool = False,
-        **how: Unpack[_How],
+        **how: Unpack[How],
     ) -> Extraction:
         """Turn videos into features, skipping those that are done. A video that fails is listed, and raises nothing."""
-        _check_positive(stride=stride, jobs=jobs)
+        check_positive(stride=stride, jobs=jobs)
         if decoder not in get_args(DecoderName):
             raise InputError(f"There is no decoder {decoder!r}. Choose from {', '.join(get_args(DecoderName))}.")
         if shard and not (len(shard) == 2 and 1 <= shard[0] <= shard[1]):
@@ -145,16 +111,20 @@ class Workspace:
         more = {"decoder": decoder, "jobs": jobs, "ray_address": ray, "retry_failed": retry_failed}
         with self._running(frame_rate=frame_rate, **more, **how) as context:
             return extract(
-                context, _paths(videos, "videos"), RecipeChoice(backbone, stride, layer, channel_order), shard
+                context,
+                as_paths(videos, "videos"),
+                RecipeChoice(backbone, stride, layer, channel_order),
+                shard,
+                TrackChoice(speech, text, speech_model, language),
             )
 
     def import_features(
         self, source: PathLike, *, name: str | None = None, stride: float | None = None, recipe: PathLike | None = None
     ) -> Import:
         """Bring in features that were extracted elsewhere: an HDF5 file, or a folder of .npy or .npz files."""
-        _check_positive(stride=stride)
+        check_positive(stride=stride)
         with self._running() as context:
-            return import_features(context.workspace, Path(source), context.progress, name, stride, _text(recipe))
+            return import_features(context.workspace, Path(source), context.progress, name, stride, as_text(recipe))
 
     def train(
         self,
@@ -171,16 +141,16 @@ class Workspace:
         run: str | None = None,
         overwrite: bool = False,
         tensorboard: bool = False,
-        **how: Unpack[_How],
+        **how: Unpack[How],
     ) -> Run | None:
         """Train a model on annotations, or resume one. Under torchrun, all ranks but the first get None."""
         from workflows.training.plan import TrainingRequest
         from workflows.training.stage import train
 
-        named = {"glove": _text(glove), "epochs": epochs, "seed": seed}
+        named = {"glove": as_text(glove), "epochs": epochs, "seed": seed}
         changes = dict(set or {}) | {key: value for key, value in named.items() if value is not None}
-        labels = _paths(annotations, "annotations"), _paths(val, "val")
-        request = TrainingRequest(*labels, features, model, _text(preset), changes, run, overwrite, tensorboard)
+        labels = as_paths(annotations, "annotations"), as_paths(val, "val")
+        request = TrainingRequest(*labels, features, model, as_text(preset), changes, run, overwrite, tensorboard)
         with self._running(**how) as context:
             if (trained := train(context, request)) is None:
                 return None
@@ -194,6 +164,10 @@ class Workspace:
         run: PathLike | None = None,
         zero_shot: bool = False,
         predictions: PathLike | None = None,
+        by: Tracks = None,
+        vlm: str | None = None,
+        vlm_model: str | None = None,
+        vlm_frames: int | None = None,
         features: str | None = None,
         ties: Literal["hit", "miss"] | None = None,
         train_annotations: PathLike | None = None,
@@ -201,7 +175,7 @@ class Workspace:
         skip_missing: bool = False,
         write_predictions: PathLike | None = None,
         report: PathLike | None = None,
-        **how: Unpack[_How],
+        **how: Unpack[How],
     ) -> Evaluation:
         """Score a run, zero-shot or a file of predictions against annotations."""
         if ties not in (None, "hit", "miss"):
@@ -209,15 +183,18 @@ class Workspace:
         given, training, output = (
             Path(path) if path else None for path in (predictions, train_annotations, write_predictions)
         )
-        labels, choice = _paths(annotations, "annotations"), ModelChoice(_text(run), zero_shot, features)
         with self._running(**how) as context:
+            labels, choice = as_paths(annotations, "annotations"), model_choice(run, zero_shot, features, by)
+            second_look = vlm_settings(vlm, vlm_model, vlm_frames)
             if report:
                 check_destination(Path(report), (".html", ".htm"), "a report")
             if output and output.resolve() in [path.resolve() for path in (*labels, given, training) if path]:
                 raise InputError(f"The predictions would replace {output}, which is an input.")
             if output:
                 check_replaceable(output, read_predictions, "a predictions file")
-            request = EvaluationRequest(labels, choice, given, ties, training, shuffle_queries, skip_missing)
+            request = EvaluationRequest(
+                labels, choice, given, ties, training, shuffle_queries, skip_missing, second_look
+            )
             evaluation, dataset, answers = evaluate(context, self._localizers, request)
             if output:
                 write_bytes(output, format_predictions((pair.row for pair in dataset.pairs), answers).encode())
@@ -226,50 +203,101 @@ class Workspace:
             return evaluation
 
     @overload
-    def localize(self, video: PathLike, query: str, **keywords: Any) -> Result: ...
+    def localize(self, video: PathLike, query: str | None = None, **keywords: Any) -> Result: ...
     @overload
     def localize(self, video: PathLike, query: list[str] | tuple[str, ...], **keywords: Any) -> list[Result]: ...
     def localize(
         self,
         video: PathLike,
-        query: str | Iterable[str],
+        query: str | Iterable[str] | None = None,
         *,
-        top: int = 5,
+        image: PathLike | None = None,
+        by: Tracks = None,
+        top: int | None = None,
+        all: bool = False,
+        min_score: float | None = None,
+        from_: float | None = None,
+        to: float | None = None,
         run: PathLike | None = None,
         zero_shot: bool = False,
+        vlm: str | None = None,
+        vlm_model: str | None = None,
+        vlm_frames: int | None = None,
+        speech_model: str | None = None,
+        language: str | None = None,
         frame_rate: float | None = None,
         **how: Any,
     ) -> Result | list[Result]:
-        """Find a query in a video file, or an imported video by name. A list of queries gets a list of results."""
+        """Find a query or an `image` in a video file, or in an imported video by its name.
+
+        A list of queries gets a list of results. `top` is 5 by default, and with `all` has no limit.
+        """
         with self._running(frame_rate=frame_rate, **how) as context:
-            queries = check_queries([query] if isinstance(query, str) else query, top)
-            opened = open_video(context, self._localizers, os.fspath(video), ModelChoice(_text(run), zero_shot))
-            results = opened.localize(queries, top)
-        return results[0] if isinstance(query, str) else results
+            asked = wanted(5, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
+            queries, choice = queries_of(query, image, asked.vlm), model_choice(run, zero_shot, None, by, bool(image))
+            if speech_model or language:
+                remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
+            results = open_video(context, self._localizers, os.fspath(video), choice).localize(queries, asked)
+        return results[0] if isinstance(query, str | None) else results
 
     @overload
-    def search(self, query: str, **keywords: Any) -> SearchResult: ...
+    def search(self, query: str | None = None, **keywords: Any) -> SearchResult: ...
     @overload
     def search(self, query: list[str] | tuple[str, ...], **keywords: Any) -> list[SearchResult]: ...
     def search(
         self,
-        query: str | Iterable[str],
+        query: str | Iterable[str] | None = None,
         *,
         videos: Paths | None = None,
-        top: int = 10,
+        features: str | None = None,
+        image: PathLike | None = None,
+        by: Tracks = None,
+        top: int | None = None,
+        all: bool = False,
+        min_score: float | None = None,
+        from_: float | None = None,
+        to: float | None = None,
         run: PathLike | None = None,
         zero_shot: bool = False,
-        features: str | None = None,
+        vlm: str | None = None,
+        vlm_model: str | None = None,
+        vlm_frames: int | None = None,
         **how: Any,
     ) -> SearchResult | list[SearchResult]:
-        """Find a query in `videos`, or else in the whole library. A list of queries gets a list of results."""
-        with self._running(**how) as context:
-            queries = check_queries([query] if isinstance(query, str) else query, top)
-            choice = ModelChoice(_text(run), zero_shot, features)
-            results = open_search(context, self._localizers, _paths(videos, "videos"), choice).search(queries, top)
-        return results[0] if isinstance(query, str) else results
+        """Find a query or an `image` in `videos`, or else in the whole library.
 
-    def features(self, video: PathLike, *, features: str | None = None, **how: Unpack[_How]) -> Features:
+        A list of queries gets a list of results. `top` is 10 by default, and with `all` has no limit.
+        """
+        with self._running(**how) as context:
+            asked = wanted(10, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
+            queries, choice = (
+                queries_of(query, image, asked.vlm),
+                model_choice(run, zero_shot, features, by, bool(image)),
+            )
+            results = open_search(context, self._localizers, as_paths(videos, "videos"), choice).search(queries, asked)
+        return results[0] if isinstance(query, str | None) else results
+
+    def save(
+        self,
+        moments: Result | SearchResult | Match | Iterable[Result | SearchResult | Match],
+        *,
+        clip: PathLike | None = None,
+        join: PathLike | None = None,
+        export: PathLike | None = None,
+        plot: PathLike | None = None,
+        pad: float = 0.0,
+        copy: bool = False,
+    ) -> list[str]:
+        """Write results, or matches collected from several, as clips, one video, a table, a timeline or a plot.
+
+        Returns the files' names.
+        """
+        clips, joined, exported, plotted = (Path(path) if path else None for path in (clip, join, export, plot))
+        with self._running() as context:
+            files = OutputFiles(clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy)
+            return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
+
+    def features(self, video: PathLike, *, features: str | None = None, **how: Unpack[How]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""
         with self._running(**how) as context:
             file, finder = find_video(context, os.fspath(video)), FeatureFinder(context)
@@ -285,7 +313,7 @@ class Workspace:
     def library(self, *, forget: Paths | None = None) -> list[Folder]:
         """The folders that a search covers, after taking out those in `forget`. Their features are kept."""
         with self._running() as context:
-            for folder in _paths(forget, "forget"):
+            for folder in as_paths(forget, "forget"):
                 forget_folder(context, folder)
             return list_folders(context)
 
@@ -294,54 +322,13 @@ class Workspace:
         with self._running() as context:
             return workspace_status(context.workspace)
 
+    def _searcher(self, videos: Sequence[VideoFile], **choice: Any) -> Searcher:
+        """For the server, which keeps one while nothing changes. The keywords are those of `model_choice`."""
+        with self._running() as context:
+            return Searcher(FeatureFinder(context), self._localizers, model_choice(**choice), videos)
+
     @contextmanager
     def _running(self, **changes: Any) -> Iterator[Context]:
         with public_errors(as_python):
             self._context.workspace.manifest.refresh()
-            yield replace(self._context, compute=_changed(self._context.compute, changes))
-
-
-class _Logged(Progress):
-    def __init__(self, callback: Callable[[ProgressUpdate], object] | None) -> None:
-        self._callback = callback or (lambda update: None)
-
-    def log(self, level: int, message: str, remedy: Remedy | None) -> None:
-        logging.getLogger("pipeline").log(level, "%s", worded(message, remedy, as_python))
-
-    @contextmanager
-    def task(self, name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:
-        done = 0.0
-
-        def advance(amount: float) -> None:
-            nonlocal done
-            done += amount
-            self._callback(ProgressUpdate(name, min(done, total), total, unit))
-
-        advance(0)
-        yield advance
-
-
-def _changed(compute: Compute, changes: Mapping[str, Any]) -> Compute:
-    compute = replace(compute, **changes)
-    if compute.frame_rate is not None and not 0.001 <= compute.frame_rate <= 1000:
-        raise InputError(f"A frame rate is from 0.001 to 1000 frames a second, not {compute.frame_rate:g}.")
-    # A Ray cluster may have GPUs that this machine lacks.
-    device = compute.device if compute.device == "auto" or compute.ray_address else resolve_device(compute.device)
-    return replace(compute, device=device, weights=Path(compute.weights).absolute() if compute.weights else None)
-
-
-def _check_positive(**numbers: float | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and not 0 < number < math.inf:
-            raise InputError(f"The {name} must be a number above 0, not {number:g}.")
-
-
-def _paths(given: Paths | None, name: str) -> list[Path]:
-    paths = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
-    if given is not None and not paths:
-        raise InputError(f"`{name}` is empty. Name a path, or leave it out.")
-    return paths
-
-
-def _text(path: PathLike | None) -> str | None:
-    return None if path is None else os.fspath(path)
+            yield replace(self._context, compute=changed_compute(self._context.compute, changes))

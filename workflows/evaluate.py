@@ -1,7 +1,8 @@
 """The evaluate stage: a run, zero-shot or anybody's predictions, beside the blind baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ from grounding.annotations import AnnotationFile, clean
 from grounding.annotations.predictions import check_order, read_predictions
 from grounding.evaluation.metrics import Ties
 from grounding.moments import Span
+from workflows.answering.evidence import ensure_texts, with_picture
 from workflows.answering.localizer import Localizer
-from workflows.answering.scoring import Answers, answer_pairs, blind_baselines, fixed_span_of, score
+from workflows.answering.scoring import SCORED, Answers, answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.answering.selection import Localizers, ModelChoice, select_model
+from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, Pair, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
 from workflows.features.finding import FeatureFinder, named_features
+from workflows.features.tracks import TrackFile
 from workflows.runs.checkpoints import Run
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -34,6 +38,7 @@ class EvaluationRequest:
     train_annotations: Path | None = None
     shuffle_queries: bool = False
     skip_missing: bool = False
+    vlm: VlmSettings | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,25 +65,33 @@ def evaluate(
     context: Context, localizers: Localizers, request: EvaluationRequest
 ) -> tuple[Evaluation, Dataset, Answers]:
     choice = request.choice
-    if request.predictions and (choice.run or choice.zero_shot or request.shuffle_queries):
-        options = map(Option, ("run", "zero_shot", "shuffle_queries"))
-        raise InputError("Predictions are scored as they are.", Remedy("Leave out {}, {} and {}.", *options))
+    if request.predictions and (choice.run or choice.zero_shot or choice.by or request.vlm or request.shuffle_queries):
+        options = map(Option, ("run", "zero_shot", "by", "vlm", "shuffle_queries"))
+        raise InputError("Predictions are scored as they are.", Remedy("Leave out {}, {}, {}, {} and {}.", *options))
     files = read_files(context, request.annotations)
     run: Run | None = None
     missing: list[str] = []
     if request.predictions:
         # Features would only tell the videos' durations here, so they are read only when named.
-        dataset = load_dataset(context, files, [named_features(context, choice.features)] if choice.features else [])
+        dataset = load_dataset(context, files, [named_features(context, choice.features)] if choice.features else None)
         name, answers = str(request.predictions), _answers_in(request.predictions, files, dataset)
     else:
-        imports = FeatureFinder(context).imports
-        videos = {video for file in files for video in labelled_videos(context, file, imports).values()}
-        selection = select_model(FeatureFinder(context), choice, list(videos))
-        run, name, localizer = selection.run, selection.name, localizers.get(context, selection)
-        dataset = load_dataset(context, files, selection.sets[:1] if choice.features else selection.sets)
-        missing = dataset.missing_videos
-        dataset = _without_missing(dataset, request.skip_missing)
-        answers = _answers_of(localizer, dataset, request.shuffle_queries)
+        imports = FeatureFinder(context).imports if choice.reads_picture else []
+        videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
+        pictured = with_picture(context, choice, videos)
+        selection = (
+            select_model(FeatureFinder(context), choice, pictured)
+            if choice.reads_picture and (pictured or not videos)
+            else None
+        )
+        run, sets = (selection.run, selection.sets) if selection else (None, [])
+        localizer = localizers.get(context, selection)
+        dataset = load_dataset(context, files, sets[:1] if choice.features else sets)
+        texts, failures = ensure_texts(context, choice, videos)
+        for failure in failures:
+            context.progress.warn(str(failure))
+        dataset, missing = _without_missing(dataset, texts, request.skip_missing)
+        name, answers = localizer.name, _answers_of(localizer, dataset, texts, request)
     pairs, ties = dataset.pairs, request.ties or (run.metadata.settings["ties"] if run else "hit")
     scores, (fixed_span, source) = score(pairs, answers, ties), _fixed_span(context, request, run, dataset)
     evaluation = Evaluation(
@@ -111,29 +124,40 @@ def _fixed_span(context: Context, request: EvaluationRequest, run: Run | None, d
     return fixed_span_of(dataset.pairs), "these same labels, since no training labels were named"
 
 
-def _without_missing(dataset: Dataset, skip: bool) -> Dataset:
-    missing, present = dataset.missing_videos, [pair for pair in dataset.pairs if pair.features]
-    if not present:
-        raise InputError(f"None of the annotations' videos was found ({some_of(missing)}).", BRING_VIDEOS)
+def _without_missing(
+    dataset: Dataset, texts: Mapping[str, Sequence[TrackFile]], skip: bool
+) -> tuple[Dataset, list[str]]:
+    """Also the names of the videos that have nothing to search."""
+    has = [bool(pair.features or (pair.video and texts.get(pair.video.id))) for pair in dataset.pairs]
+    missing = list(
+        dict.fromkeys(pair.row.video for pair, is_there in zip(dataset.pairs, has, strict=True) if not is_there)
+    )
+    if not any(has):
+        raise InputError(
+            f"None of the annotations' videos was found with anything to search ({some_of(missing)}).", BRING_VIDEOS
+        )
     if missing:
-        pairs = counted(len(dataset.pairs) - len(present), "pair")
         dataset.context.progress.warn(
-            f"No features for {some_of(missing)}. Their {pairs} {'are left out' if skip else 'count as misses'}.",
+            f"No features for {some_of(missing)}. Their {counted(has.count(False), 'pair')}"
+            f" {'are left out' if skip else 'count as misses'}.",
             None if skip else Remedy("{} leaves them out.", Option("skip_missing", True)),
         )
-    return replace(dataset, pairs=present) if skip else dataset
+    return replace(dataset, pairs=list(compress(dataset.pairs, has))) if skip else dataset, missing
 
 
-def _answers_of(localizer: Localizer, dataset: Dataset, shuffle: bool) -> Answers:
+def _answers_of(
+    localizer: Localizer, dataset: Dataset, texts: Mapping[str, Sequence[TrackFile]], request: EvaluationRequest
+) -> Answers:
     progress, model = dataset.context.progress, localizer.model
     queries = localizer.encode([pair.row.query for pair in dataset.pairs])
-    if unreadable := sum(query.inputs is None for query in queries):
-        progress.warn(f"{model.name} knows none of the words of {unreadable:,} of the queries, which count as misses.")
-    if warning := model.length_warning(max(pair.features.duration_seconds for pair in dataset.pairs if pair.features)):
+    if model and (unreadable := sum(query.inputs is None for query in queries)):
+        progress.warn(f"{model.name} knows none of the words of {unreadable:,} of the queries.")
+    longest = max((pair.features.duration_seconds for pair in dataset.pairs if pair.features), default=0.0)
+    if model and (warning := model.length_warning(longest)):
         progress.warn(warning)
-    if shuffle:
+    if request.shuffle_queries:
         queries = [queries[index] for index in np.random.default_rng(0).permutation(len(queries))]
-    return answer_pairs(localizer, dataset, queries, progress=progress)
+    return answer_pairs(localizer, dataset, queries, replace(SCORED, vlm=request.vlm), texts, progress)
 
 
 def _answers_in(path: Path, files: Sequence[AnnotationFile], dataset: Dataset) -> Answers:

@@ -6,12 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from extractors.errors import Option, Remedy, Stage
+from grounding.samples import Timeline
+from grounding.timecodes import format_clock
 from workflows.answering.candidates import Stretch
-from workflows.answering.localizer import Localizer, check_queries
+from workflows.answering.evidence import ensure_texts, with_picture
+from workflows.answering.localizer import Localizer
 from workflows.answering.results import Result
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
+from workflows.answering.wanted import Wanted
 from workflows.features.extraction.frame_rates import show_warnings, state_frame_rate
 from workflows.features.finding import FeatureFinder
+from workflows.features.loading import VideoFeatures
 from workflows.features.store import library_videos
 from workflows.library.names import match_names
 from workflows.library.scan import VideoFile, identify
@@ -19,37 +24,43 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, is_read_only
 from workflows.workspace.folder import WorkspaceFolder
 
+_TRACK_NAMES = {"picture": "picture", "speech": "speech", "text": "on-screen text"}
+
 
 @dataclass(frozen=True)
 class OpenVideo:
     whole: Stretch
     localizer: Localizer
-    selection: Selection
+    passed_over: tuple[tuple[str, str], ...]
 
-    def localize(self, queries: Sequence[str], top: int) -> list[Result]:
-        asked = [(self.whole, query) for query in self.localizer.encode(check_queries(queries, top))]
-        return [replace(each, passed_over=self.selection.passed_over) for each in self.localizer.localize(asked, top)]
+    def localize(self, queries: Sequence[str], wanted: Wanted) -> list[Result]:
+        if wanted.within_seconds[0] >= self.whole.duration_seconds:
+            raise InputError(f"{self.whole.video.path} ends at {format_clock(self.whole.duration_seconds)}.")
+        asked = [(self.whole, query) for query in self.localizer.encode(queries)]
+        return [replace(each, passed_over=self.passed_over) for each in self.localizer.localize(asked, wanted)]
 
 
 def open_video(context: Context, localizers: Localizers, name: str, choice: ModelChoice) -> OpenVideo:
     video = find_video(context, name)
     state_frame_rate(context, [video])
-    finder = FeatureFinder(context)
-    selection = select_model(finder, choice, [video])
-    localizer = localizers.get(context, selection)
-    try:
-        whole = _whole_video(finder, selection, video)
-    except OSError as error:
-        if not (is_read_only(error) and (recipe := selection.kind.recipe)):
-            raise
-        context.progress.warn(f"The workspace {context.workspace.root} is read-only, so these features won't be kept.")
-        compute = replace(context.compute, weights=context.compute.weights_for(context.workspace, recipe))
-        with tempfile.TemporaryDirectory() as folder:
-            finder = FeatureFinder(Context(WorkspaceFolder(folder), compute, context.progress))
-            whole = _whole_video(finder, replace(selection, sets=finder.readable_as(selection.kind)), video)
-    if warning := localizer.model.length_warning(whole.timeline.duration_seconds):
+    selection = (
+        select_model(FeatureFinder(context), choice, [video]) if with_picture(context, choice, [video]) else None
+    )
+    localizer = localizers.get(context, selection, choice.image)
+    # Asking about this very video is reason enough to try it again after a failure.
+    context = replace(context, compute=replace(context.compute, retry_failed=True))
+    every_shot = bool(localizer.model and localizer.model.ends_on_rows)
+    features, timeline = _picture(context, selection, video, every_shot) if selection else (None, None)
+    texts, failures = ensure_texts(context, choice, [video], transcribe=True)
+    if not (features or texts.get(video.id)):
+        lacks = " or ".join(_TRACK_NAMES[track] for track in sorted(choice.by or {"picture", "speech"}))
+        raise InputError(str(failures[0]) if failures else f"{video.path} has no {lacks} to search.")
+    for failure in failures:
+        context.progress.warn(str(failure))
+    whole = Stretch.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
+    if localizer.model and (warning := localizer.model.length_warning(whole.duration_seconds)):
         context.progress.warn(warning)
-    return OpenVideo(whole, localizer, selection)
+    return OpenVideo(whole, localizer, selection.passed_over if selection else ())
 
 
 def find_video(context: Context, name: str) -> VideoFile:
@@ -74,12 +85,27 @@ def find_video(context: Context, name: str) -> VideoFile:
     raise InputError(f"There is no file {name}, and the workspace knows no video of that name.")
 
 
-def _whole_video(finder: FeatureFinder, selection: Selection, video: VideoFile) -> Stretch:
-    context = finder.context
+def _picture(
+    context: Context, selection: Selection, video: VideoFile, every_shot: bool
+) -> tuple[VideoFeatures, Timeline]:
+    """The video's rows, extracted if need be; into a temporary folder where the workspace is read-only."""
+    try:
+        features = _features(FeatureFinder(context), selection, video)
+        return features, features.load(every_shot)
+    except OSError as error:
+        if not (is_read_only(error) and (recipe := selection.kind.recipe)):
+            raise
+    context.progress.warn(f"The workspace {context.workspace.root} is read-only, so these features won't be kept.")
+    compute = replace(context.compute, weights=context.compute.weights_for(context.workspace, recipe))
+    with tempfile.TemporaryDirectory() as folder:
+        finder = FeatureFinder(Context(WorkspaceFolder(folder), compute, context.progress))
+        features = _features(finder, replace(selection, sets=finder.readable_as(selection.kind)), video)
+        return features, features.load(every_shot)
+
+
+def _features(finder: FeatureFinder, selection: Selection, video: VideoFile) -> VideoFeatures:
     for cached in finder.find(selection.sets, [video]).values():
-        show_warnings(context, video, cached.stored)
-    # Asking about this very video is reason enough to try it again after a failure.
-    finder.context = replace(context, compute=replace(context.compute, retry_failed=True))
+        show_warnings(finder.context, video, cached.stored)
     found, failures = finder.ensure(selection.sets, [video])
     if failures:
         raise InputError(str(failures[0]))
@@ -92,4 +118,4 @@ def _whole_video(finder: FeatureFinder, selection: Selection, video: VideoFile) 
                 "Import it with {}, or first train or evaluate with labels that give its duration.", Option("stride")
             ),
         )
-    return Stretch(features, features.load())
+    return features

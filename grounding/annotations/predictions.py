@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from grounding.annotations.annotation import Annotation, Problems, as_number, as_text
 from grounding.annotations.document import Document, with_plain_keys
@@ -57,9 +58,10 @@ def format_predictions(rows: Iterable[Annotation], answers: Iterable[Sequence[Mo
     )
 
 
-def moment_fields(moment: Moment) -> dict[str, float]:
+def moment_fields(moment: Moment) -> dict[str, Any]:
     """A moment as every JSON output spells it."""
-    return {"start": moment.start_seconds, "end": moment.end_seconds, "score": moment.score}
+    span = {"start": moment.start_seconds, "end": moment.end_seconds}
+    return span | {"score": moment.score, "track": moment.track, "words": moment.words}
 
 
 def _moment(value: object) -> Moment:

@@ -24,6 +24,10 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Score these predictions in place of a model's.")
     ] = None,
     features: options.Features = None,
+    by: options.By = None,
+    vlm: options.Vlm = None,
+    vlm_model: options.VlmModel = None,
+    vlm_frames: options.VlmFrames = None,
     ties: Annotated[
         Ties | None,
         Option(
@@ -54,6 +58,7 @@ def evaluate(
         from pipeline._output.report import caption, footnotes, length_table, metrics_table
 
         who: dict[str, Any] = {"run": run, "zero_shot": zero_shot, "predictions": predictions, "features": features}
+        who |= {"by": by, "vlm": vlm, "vlm_model": vlm_model, "vlm_frames": vlm_frames}
         how: dict[str, Any] = {
             "ties": ties and ties.value,
             "shuffle_queries": shuffle_queries,

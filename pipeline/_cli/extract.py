@@ -37,6 +37,13 @@ def extract(
     decoder: Annotated[
         Decoder, Option(metavar="auto|decord|pyav", help="auto: decord where it is known to be right, else PyAV.")
     ] = Decoder.auto,
+    speech: Annotated[
+        bool | None,
+        Option("--speech/--no-speech", help="Transcribe videos without subtitles, and take audio files. Remembered."),
+    ] = None,
+    speech_model: options.SpeechModel = None,
+    language: options.Language = None,
+    text: Annotated[bool | None, Option("--text/--no-text", help="Read on-screen text (an extra). Remembered.")] = None,
     frame_rate: options.FrameRate = None,
     fast: options.Fast = False,
     jobs: Annotated[
@@ -59,6 +66,7 @@ def extract(
             "layer": layer,
             "channel_order": channel_order,
         }
+        recipe |= {"speech": speech, "text": text, "speech_model": speech_model, "language": language}
         workers: dict[str, Any] = {"jobs": jobs, "shard": share, "ray": ray, "device": device}
         result = opened.extract(
             videos or None, decoder=decoder.value, frame_rate=frame_rate, retry_failed=retry_failed, **recipe, **workers

@@ -1,12 +1,12 @@
 """`pipeline search`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 from pipeline._cli import options
-from pipeline._cli.queries import model_fields, read_queries, show
+from pipeline._cli.queries import is_unanswered, model_fields, read_queries, show
 from pipeline._cli.terminal import running
 from workflows.workspace.progress import counted
 
@@ -20,10 +20,22 @@ def search(
     run: options.Run = None,
     zero_shot: options.ZeroShot = False,
     features: options.Features = None,
-    top: options.Top = 10,
+    image: options.Image = None,
+    by: options.By = None,
+    top: options.Top = None,
+    every: options.All = False,
+    min_score: options.MinScore = None,
+    from_: options.From = None,
+    to: options.To = None,
+    vlm: options.Vlm = None,
+    vlm_model: options.VlmModel = None,
+    vlm_frames: options.VlmFrames = None,
     clip: options.Clip = None,
     plot: options.Plot = None,
     export: options.Export = None,
+    join: options.Join = None,
+    pad: options.Pad = 0.0,
+    copy: options.Copy = False,
     weights: options.Weights = None,
     fast: options.Fast = False,
     device: options.Device = "auto",
@@ -35,9 +47,19 @@ def search(
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (opened, terminal):
         from pipeline._output.files import OutputFiles
 
-        outputs = OutputFiles(clip, plot, export)
-        texts = list(dict.fromkeys(read_queries([] if query is None else [query], queries_file, terminal)))
-        results = opened.search(texts, videos=videos or None, top=top, run=run, zero_shot=zero_shot, features=features)
+        outputs = OutputFiles(clip, plot, export, join, pad, copy)
+        asked: dict[str, Any] = {"top": top, "all": every, "min_score": min_score, "from_": from_, "to": to}
+        asked |= {
+            "run": run,
+            "zero_shot": zero_shot,
+            "by": by,
+            "vlm": vlm,
+            "vlm_model": vlm_model,
+            "vlm_frames": vlm_frames,
+        }
+        asked |= {"videos": videos or None, "features": features}
+        texts = list(dict.fromkeys(read_queries([] if query is None else [query], queries_file, image, terminal)))
+        results = opened.search(texts, **asked) if texts else [opened.search(image=image, **asked)]
         files, first = outputs.write(opened._context, results), results[0]
         for failure in first.left_out[:_MOST_LEFT_OUT_SHOWN]:
             terminal.say(f"Not searched: {failure}")
@@ -48,7 +70,8 @@ def search(
         shown = [show(terminal, result, with_videos=True) for result in results]
         summary = shown[0] | ({"results": shown} if queries_file else {}) | model_fields(first)
         summary |= {"covered": first.covered, "left_out": list(map(asdict, first.left_out)), "files": files}
+        summary |= {"unsearched_sound": first.unsearched_sound}
         terminal.finish(
             summary | {"failed": list(map(asdict, first.failed))},
-            failed=bool(first.failed) or not all(r.matches for r in results),
+            failed=bool(first.failed) or any(map(is_unanswered, results)),
         )

@@ -123,8 +123,8 @@ def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, 
     teacher.import_features(tmp_path / "taught", recipe="siglip2")
     run = teacher.train(write_table(tmp_path / "labels.csv", labels), epochs=1)
 
-    monkeypatch.setattr("workflows.search.searcher._ROWS_READ", 1)
-    monkeypatch.setattr("workflows.search.searcher._FEWEST_STRETCHES", 2)
+    monkeypatch.setattr("workflows.search.pictures._ROWS_READ", 1)
+    monkeypatch.setattr("workflows.search.pictures._FEWEST_STRETCHES", 2)
     library = pipeline.Workspace()
     library.import_features(tmp_path / "library", recipe="siglip2")
     assert [result.matches[0].video for result in library.search(terms, run=run.checkpoint)] == ["0", "1", "2", "3"]

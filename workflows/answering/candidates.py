@@ -6,16 +6,35 @@ from typing import Protocol
 
 from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
+from grounding.timed_text import TimedText
 from workflows.features.loading import VideoFeatures
+from workflows.library.scan import VideoFile
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """A video's rows, or those of a part of it. The timeline counts from `start_seconds`."""
+    """What is known of a video, or of a part of it. The timeline counts from `start_seconds`."""
 
-    features: VideoFeatures
-    timeline: Timeline
+    video: VideoFile
+    # Of the whole video.
+    duration_seconds: float
+    # None where the picture isn't searched.
+    features: VideoFeatures | None = None
+    timeline: Timeline | None = None
     start_seconds: float = 0.0
+    texts: tuple[TimedText, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        video: VideoFile,
+        features: VideoFeatures | None,
+        timeline: Timeline | None,
+        texts: Sequence[TimedText] = (),
+    ) -> "Stretch":
+        """A whole video."""
+        duration = features.duration_seconds if features else max(text.duration_seconds for text in texts)
+        return cls(video, duration, features, timeline, 0.0, tuple(texts))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Result:
     """The answer to one query in one video."""
 
     query: str
-    # Best first. Empty only when the model knows none of the query's words.
+    # Best first. Empty when the model knows none of the query's words, or when nothing passes what was asked for.
     moments: tuple[Moment, ...]
     # False: nothing fits, and the moments are only the nearest. None: this model can't tell.
     found: bool | None
@@ -86,4 +86,6 @@ class SearchResult:
     covered: int
     left_out: tuple[Failure, ...] = ()
     failed: tuple[Failure, ...] = ()
+    # How many videos have sound, but neither subtitles nor a transcript yet.
+    unsearched_sound: int = 0
     passed_over: tuple[tuple[str, str], ...] = ()

@@ -1,16 +1,19 @@
 """A dataset's answers, and the blind baselines that they are compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from grounding.evaluation.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
 from grounding.evaluation.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Moment, Span
 from workflows.answering.candidates import Stretch
 from workflows.answering.localizer import EncodedQuery, Localizer
+from workflows.answering.wanted import Wanted
 from workflows.datasets.dataset import Dataset, Pair
+from workflows.features.tracks import TrackFile
 from workflows.workspace.progress import SILENT, Progress
 
 Answers = list[tuple[Moment, ...]]
+SCORED = Wanted(MOMENTS_SCORED)
 
 # Enough to fill a model's batches, and few enough to bound the memory.
 _PAIRS_AT_ONCE = 256
@@ -20,20 +23,30 @@ def answer_pairs(
     localizer: Localizer,
     dataset: Dataset,
     queries: Sequence[EncodedQuery],
-    refine: bool = True,
+    wanted: Wanted = SCORED,
+    texts: Mapping[str, Sequence[TrackFile]] = {},
     progress: Progress = SILENT,
 ) -> Answers:
-    """Every pair's moments. A pair without features has none."""
+    """Every pair's moments, from its video's features and its `texts`, by id. Without either it has none."""
     answers: Answers = [()] * len(dataset.pairs)
-    present = [index for index, pair in enumerate(dataset.pairs) if pair.features]
-    present.sort(key=lambda index: dataset.features(index).identity)
-    with progress.task("Answering", len(present), "pairs") as advance:
-        for first in range(0, len(present), _PAIRS_AT_ONCE):
-            lot = present[first : first + _PAIRS_AT_ONCE]
-            asked = [(Stretch(dataset.features(index), dataset.timeline(index)), queries[index]) for index in lot]
-            for index, result in zip(lot, localizer.localize(asked, MOMENTS_SCORED, refine), strict=True):
-                answers[index] = result.moments
-            advance(len(lot))
+    by_video: dict[object, list[int]] = {}
+    for index, pair in enumerate(dataset.pairs):
+        if pair.video and (pair.features or texts.get(pair.video.id)):
+            by_video.setdefault((pair.video, pair.features and pair.features.identity), []).append(index)
+    every_shot = bool(localizer.model and localizer.model.ends_on_rows)
+    asked: dict[int, tuple[Stretch, EncodedQuery]] = {}
+    with progress.task("Answering", sum(map(len, by_video.values())), "pairs") as advance:
+        for number, indexes in enumerate(by_video.values(), 1):
+            video, features = dataset.pairs[indexes[0]].video, dataset.pairs[indexes[0]].features
+            assert video is not None
+            timeline = dataset.timeline(indexes[0], every_shot) if features else None
+            whole = Stretch.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
+            asked |= {index: (whole, queries[index]) for index in indexes}
+            if len(asked) >= _PAIRS_AT_ONCE or number == len(by_video):
+                for index, result in zip(asked, localizer.localize(list(asked.values()), wanted), strict=True):
+                    answers[index] = result.moments
+                advance(len(asked))
+                asked.clear()
     return answers
 
 

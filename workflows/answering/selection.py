@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import ExtractorError, Option, Remedy, Stage
 from extractors.recipe import Recipe
+from workflows.answering.image_queries import ImageModel
 from workflows.answering.localizer import Localizer
-from workflows.answering.models import TrainedModel, ZeroShotModel, zero_shot_name
+from workflows.answering.models import LoadedModel, TrainedModel, ZeroShotModel, zero_shot_name
 from workflows.features.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
 from workflows.features.finding import FeatureFinder, can_be_extracted, named_features
 from workflows.features.store import FeatureKind, FeatureSet
@@ -17,6 +18,7 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
 
+TRACKS = ("picture", "speech", "text")
 _MOST_RUNS_NAMED = 3
 _MOST_LOADED = 3
 
@@ -28,6 +30,23 @@ class ModelChoice:
     run: str | None = None
     zero_shot: bool = False
     features: str | None = None
+    # The tracks to search. With none named, all that a video has.
+    by: frozenset[str] = frozenset()
+    # Whether the queries are pictures.
+    image: bool = False
+
+    def __post_init__(self) -> None:
+        for track in self.by - set(TRACKS):
+            raise InputError(f"There is no track {track!r}. Choose from {', '.join(TRACKS)}.")
+        if self.image and (self.run or self.by - {"picture"}):
+            remedy = Remedy("Leave out {} and {}.", Option("run"), Option("by"))
+            raise InputError("A picture is compared with the videos' frames, by no trained model.", remedy)
+        if self.run and not self.reads_picture:
+            raise InputError("A run reads the picture.", Remedy("Add {}.", Option("by", "picture")))
+
+    @property
+    def reads_picture(self) -> bool:
+        return not self.by or "picture" in self.by
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +86,7 @@ def select_model(finder: FeatureFinder, choice: ModelChoice, videos: Sequence[Vi
     if choice.run:
         return _named_run(finder, find_run(context.workspace, choice.run), named)
     zero_shot = _zero_shot(finder, named, videos)
-    runs, damaged = ([], {}) if choice.zero_shot else list_runs(context.workspace)
+    runs, damaged = ([], {}) if choice.zero_shot or choice.image else list_runs(context.workspace)
     for error in damaged.values():
         context.progress.warn(error, Remedy("Running the same {} again mends it.", Stage("train")))
     options = [_of_run(finder, run, named) for run in runs if run.metadata.finished_at]
@@ -103,13 +122,22 @@ class Localizers:
     def __init__(self) -> None:
         self._loaded: dict[object, Localizer] = {}
 
-    def get(self, context: Context, selection: Selection) -> Localizer:
-        run, compute = selection.run, context.compute
-        model = (run.path, run.path.stat().st_mtime_ns, selection.name) if run else selection.kind
-        key = model, compute.device, compute.weights, str(context.workspace.frame_rates())
-        localizer = self._loaded.pop(key, None) or Localizer(
-            context, TrainedModel.load(context, run) if run else ZeroShotModel(context, selection.kind)
-        )
+    def get(self, context: Context, selection: Selection | None, image: bool = False) -> Localizer:
+        """Without a selection, one that doesn't search the picture."""
+
+        def load() -> LoadedModel | None:
+            if selection is None:
+                return None
+            return (
+                TrainedModel.load(context, run)
+                if run
+                else (ImageModel if image else ZeroShotModel)(context, selection.kind)
+            )
+
+        run, compute = selection.run if selection else None, context.compute
+        model = (run.path, run.path.stat().st_mtime_ns, run.metadata.name) if run else selection and selection.kind
+        key = model, image, compute.device, compute.weights, str(context.workspace.frame_rates())
+        localizer = self._loaded.pop(key, None) or Localizer(context, load())
         self._loaded = dict(list(self._loaded.items())[1 - _MOST_LOADED :]) | {key: localizer}
         return localizer
 

@@ -11,6 +11,8 @@ from workflows.datasets.labelled_videos import find_files, labelled_videos
 from workflows.features.finding import FeatureFinder
 from workflows.features.loading import TimelineCache, VideoFeatures
 from workflows.features.store import FeatureSet
+from workflows.features.tracks import is_audio_only
+from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted, some_of
@@ -29,6 +31,7 @@ class Pair:
     features: VideoFeatures | None
     # Among all the rows that were read, dropped ones included.
     position: int
+    video: VideoFile | None = None
 
 
 @dataclass(frozen=True)
@@ -48,19 +51,27 @@ class Dataset:
         assert features is not None, "only pairs with features are read"
         return features
 
-    def timeline(self, index: int) -> Timeline:
-        return self.cache.get(self.features(index).identity, self.features(index).load)
+    def timeline(self, index: int, every_shot: bool = False) -> Timeline:
+        features = self.features(index)
+        every_shot = every_shot and bool(features.shots_fingerprint)
+        return self.cache.get((features.identity, every_shot), lambda: features.load(every_shot))
 
 
-def load_dataset(context: Context, files: Sequence[AnnotationFile], sets: Sequence[FeatureSet]) -> Dataset:
-    """Find each row's video, extract what is missing, then clamp and drop as the field does, and say how it went."""
+def load_dataset(context: Context, files: Sequence[AnnotationFile], sets: Sequence[FeatureSet] | None) -> Dataset:
+    """Find each row's video, extract what is missing, then clamp and drop as the field does, and say how it went.
+
+    With no `sets` it finds only the videos' files, and with None nothing.
+    """
     pairs: list[Pair] = []
     clamped = dropped = rows_before = 0
     for file in files:
-        found = _features_by_name(context, file, sets) if sets else {}
+        files_by_name, found = ({}, {}) if sets is None else _by_name(context, file, sets)
         cleaned = clean(file.rows, {name: own.duration_seconds for name, own in found.items()}.get)
         kept = zip(cleaned.rows, cleaned.positions, strict=True)
-        pairs += [Pair(row, found.get(row.video), rows_before + position) for row, position in kept]
+        pairs += [
+            Pair(row, found.get(row.video), rows_before + position, files_by_name.get(row.video))
+            for row, position in kept
+        ]
         clamped, dropped = clamped + cleaned.clamped, dropped + len(cleaned.dropped)
         rows_before += len(file.rows)
         videos = {found[row.video].stored.key if row.video in found else row.video for row in cleaned.rows}
@@ -94,14 +105,21 @@ def for_training(dataset: Dataset) -> Dataset:
     return replace(dataset, pairs=[pair for _, pair in sorted(pairs, key=lambda item: item[0])])
 
 
-def _features_by_name(context: Context, file: AnnotationFile, sets: Sequence[FeatureSet]) -> dict[str, VideoFeatures]:
+def _by_name(
+    context: Context, file: AnnotationFile, sets: Sequence[FeatureSet]
+) -> tuple[dict[str, VideoFile], dict[str, VideoFeatures]]:
     imports = [features for features in sets if features.kind.imported]
-    videos = labelled_videos(context, file, imports, with_files=len(imports) < len(sets))
-    by_id, failures = FeatureFinder(context).ensure(sets, list(dict.fromkeys(videos.values())))
+    videos = labelled_videos(context, file, imports, with_files=not sets or len(imports) < len(sets))
+    pictured = [
+        video for video in dict.fromkeys(videos.values()) if sets and not (video.file and is_audio_only(context, video))
+    ]
+    by_id, failures = FeatureFinder(context).ensure(sets, pictured)
     for failure in failures:
         context.progress.warn(str(failure))
     found = {name: by_id[video.id] for name, video in videos.items() if video.id in by_id}
-    return found | _timed(context, file, {name: own for name, own in found.items() if own.feature_set.kind.imported})
+    return videos, found | _timed(
+        context, file, {name: own for name, own in found.items() if own.feature_set.kind.imported}
+    )
 
 
 def _timed(context: Context, file: AnnotationFile, imported: dict[str, VideoFeatures]) -> dict[str, VideoFeatures]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,14 @@ class _Segment:
     def unmap(self) -> None:
         self._mapped.clear()
 
+    @cached_property
+    def _row_lengths(self) -> np.ndarray:
+        return np.sqrt(np.einsum("td,td->t", self.array("rows"), self.array("rows"))) + 1e-12
+
+    def block_cosines(self, direction: np.ndarray) -> np.ndarray:
+        cosines = self.array("rows") @ direction / self._row_lengths
+        return np.maximum.reduceat(cosines, self.edges[self.block_videos] + self.block_rows)
+
     def block_scores(self, direction: np.ndarray) -> np.ndarray:
         """Each block's best mean of three neighbouring rows, since one row alone is noisy."""
         scores = self.array("rows") @ direction - self.array("offsets")
@@ -86,11 +95,12 @@ class Index:
                 self._add(loaders)
             self._open(loaders)
 
-    def peaks(self, direction: np.ndarray, count: int) -> Iterator[Peak]:
-        """Up to `count` blocks, those that fit the direction best first."""
-        scores = [segment.block_scores(direction.astype(np.float32))[wanted] for segment, wanted in self._segments]
+    def peaks(self, direction: np.ndarray, by_cosine: bool = False) -> Iterator[Peak]:
+        """All blocks, the best first: by their similarity to a query's direction, or their cosine with a picture's."""
+        score = _Segment.block_cosines if by_cosine else _Segment.block_scores
+        scores = [score(segment, direction.astype(np.float32))[wanted] for segment, wanted in self._segments]
         firsts = np.cumsum([0, *map(len, scores)])
-        for place in np.argsort(-np.concatenate(scores), kind="stable")[:count]:
+        for place in np.argsort(-np.concatenate(scores), kind="stable"):
             number = int(np.searchsorted(firsts, place, side="right")) - 1
             segment, wanted = self._segments[number]
             first = int(segment.block_rows[block := wanted[place - firsts[number]]])

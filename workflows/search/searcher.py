@@ -1,37 +1,28 @@
-"""The search stage: a cheap pass over every video picks stretches, and the localizer reads those."""
+"""The search stage: each track's index picks candidates from all videos, and the localizer ranks those."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
-from extractors.errors import Option, Remedy
-from grounding.models.windows import crop
+from extractors.errors import Option, Remedy, Stage
 from workflows.answering.candidates import Stretch
-from workflows.answering.localizer import EncodedQuery, Localizer, check_queries
-from workflows.answering.models import ZeroShotModel
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.answering.evidence import ensure_texts, with_picture
+from workflows.answering.localizer import EncodedQuery, text_count
 from workflows.answering.results import SearchResult
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
+from workflows.answering.wanted import Wanted
 from workflows.features.extraction.request import NAME_VIDEOS, rescan, scan_sources
 from workflows.features.finding import FeatureFinder
-from workflows.features.loading import DamagedFeaturesError, TimelineCache, VideoFeatures
+from workflows.features.loading import DamagedFeaturesError
+from workflows.features.tracks import unsearched_sound
 from workflows.library.scan import Failure, VideoFile
-from workflows.search.index import Index
+from workflows.search.pictures import Pictures
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted, some_of
 
 T = TypeVar("T")
-
-# The localizer reads this many rows for every 50 moments asked for. So up to 50, more moments only add to the list.
-_ROWS_READ, _MOMENTS_PER_READING = 4320, 50
-_FEWEST_STRETCHES = 12
-# A video of up to this many rows is read whole, and of a longer one this many on either side of a promising block.
-_MOST_ROWS_READ_WHOLE = 360
-_CONTEXT_ROWS = 120
 
 
 def open_search(context: Context, localizers: Localizers, sources: Sequence[Path], choice: ModelChoice) -> "Searcher":
@@ -39,9 +30,7 @@ def open_search(context: Context, localizers: Localizers, sources: Sequence[Path
     videos, unreadable = scan_sources(context, sources) if sources else ([], rescan(context))
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
-    if not videos:
-        raise InputError(f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}".strip(), NAME_VIDEOS)
-    return Searcher(finder, localizers, select_model(finder, choice, videos), videos, unreadable)
+    return Searcher(finder, localizers, choice, videos, unreadable)
 
 
 class Searcher:
@@ -49,91 +38,94 @@ class Searcher:
         self,
         finder: FeatureFinder,
         localizers: Localizers,
-        selection: Selection,
+        choice: ModelChoice,
         videos: Sequence[VideoFile],
         unreadable: Sequence[Failure] = (),
     ) -> None:
-        self._context, self._selection, self._cache = finder.context, selection, TimelineCache()
-        self.localizer: Localizer = localizers.get(self._context, selection)
-        found, failed = finder.ensure(selection.sets, videos, verify=False)
-        self._videos = {_index_key(own): own for own in found.values() if own.duration_seconds}
-        self._covered = sum(video.id in found and found[video.id].duration_seconds > 0 for video in videos)
-        self._failed = (*unreadable, *failed)
-        left_out = {failure.video: failure for failure in self._failed}
+        if isinstance(choice, Selection):
+            choice = ModelChoice(choice.run and choice.name, choice.run is None)
+        if not videos:
+            raise InputError(
+                f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}".strip(), NAME_VIDEOS
+            )
+        context = self._context = finder.context
+        pictured = with_picture(context, choice, videos)
+        selection = self._selection = select_model(finder, choice, pictured) if pictured else None
+        self.localizer = localizers.get(context, selection, choice.image)
+        found, failed = finder.ensure(selection.sets, pictured, verify=False) if selection else ({}, [])
+        timed = {id_: own for id_, own in found.items() if own.duration_seconds}
+        texts, failed_texts = ensure_texts(context, choice, videos)
+        self._whole = {
+            video.id: Stretch(
+                video, timed[video.id].duration_seconds if video.id in timed else texts[video.id][0].duration_seconds
+            )
+            for video in reversed(videos)
+            if texts.get(video.id)
+        }
+
+        self._covered = sum(video.id in timed or video.id in self._whole for video in videos)
+        self._failed = tuple({failure.video: failure for failure in (*failed_texts, *unreadable, *failed)}.values())
+        left_out, remedy, has_picture = {failure.video: failure for failure in self._failed}, None, set(pictured)
         for video in videos:
-            if video.id not in found or not found[video.id].duration_seconds:
-                timeless = f"Nothing tells how long {video.path} is. Import it with a stride."
-                reason = timeless if video.id in found else selection.why_not(video)[0]
-                left_out.setdefault(video.path, Failure(video.path, reason))
+            if video.id in found and video.id not in timed:
+                reason = f"Nothing tells how long {video.path} is. Import it with a stride."
+            elif selection and video in has_picture and video.id not in found:
+                reason, remedy = selection.why_not(video)
+            elif video.id not in timed and video.id not in self._whole:
+                reason = f"{video.path} has no speech or text to search."
+            else:
+                continue
+            left_out.setdefault(video.path, Failure(video.path, reason))
         self._left_out = tuple(left_out.values())
-        if not self._videos:
-            remedy = None if self._failed else selection.why_not(videos[0])[1]
-            raise InputError(f"No video can be searched with {selection.name}. {self._left_out[0]}", remedy)
+        if not self._covered:
+            cause = f"No video can be searched with {self.localizer.name}. {self._left_out[0]}"
+            raise InputError(cause, None if self._failed else remedy)
+
         if gone := [own.video.path for own in found.values() if not (own.video.only_named or own.video.file)]:
-            self._context.progress.warn(
+            context.progress.warn(
                 f"Searched by their features, though the files have moved or gone: {some_of(gone)}.",
                 Remedy("Plug their drive in, or name their new folder with {}.", Option("videos")),
             )
-        self._first_pass = self._mending(self._open_index)
-
-    def search(self, queries: Sequence[str], top: int) -> list[SearchResult]:
-        model, results = self.localizer.model, []
-        encoded = self.localizer.encode(check_queries(queries, top))
-        if encoded and all(query.inputs is None for query in encoded):
-            raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
-        for query in encoded:
-            matches, found = self._mending(lambda: self.localizer.across(self._stretches(query, top), query, top))  # noqa: B023
-            results.append(
-                SearchResult(
-                    query=query.text,
-                    matches=tuple(matches),
-                    found=found,
-                    model=model.name,
-                    note=model.encoder.note(query.text),
-                    covered=self._covered,
-                    left_out=self._left_out,
-                    failed=self._failed,
-                    passed_over=self._selection.passed_over,
-                )
-            )
-        return results
-
-    def _open_index(self) -> tuple[ZeroShotModel, Index] | None:
-        context, model = self._context, self.localizer.model
-        if not model.kind.has_text_tower:
+        hears = not choice.image and (not choice.by or "speech" in choice.by)
+        self._unsearched_sound = (
+            len(unsearched_sound(context, [video for video in videos if video.file])) if hears else 0
+        )
+        if self._unsearched_sound:
             context.progress.say(
-                f"These features have no index, so the model reads all {counted(self._covered, 'video')}."
+                f"The sound of {counted(self._unsearched_sound, 'video')} can't be searched yet.",
+                Remedy("{} transcribes it.", Stage("extract", Option("speech", True))),
             )
-            return None
-        zero_shot = model if isinstance(model, ZeroShotModel) else ZeroShotModel(context, model.kind)
-        loaders = {key: own.load for key, own in self._videos.items()}
-        return zero_shot, Index(context, zero_shot.rule, model.kind.dimension, loaders)
-
-    def _stretches(self, query: EncodedQuery, top: int) -> Iterator[Stretch]:
         model = self.localizer.model
-        if query.inputs is None:
-            return
-        if self._first_pass is None:
-            yield from (Stretch(own, self._cache.get(key, own.load)) for key, own in self._videos.items())
-            return
-        zero_shot, index = self._first_pass
-        embedded = query.inputs if isinstance(model.encoder, TextTowerEncoder) else None
-        embedding = np.asarray((embedded or zero_shot.encoder.encode([query.text])[0]).vector)
-        learnt, readings = model.direction(embedding), -(-top // _MOMENTS_PER_READING)
-        rows_left, read = _ROWS_READ * readings, set[tuple[str, int | None]]()
-        for peak in index.peaks(zero_shot.rule.direction(embedding) if learnt is None else learnt, rows_left):
-            own, spans = self._videos[peak.key], index.spans_seconds(peak.key)
-            rows = slice(max(0, peak.first_row - _CONTEXT_ROWS), peak.stop_row + _CONTEXT_ROWS)
-            if len(spans) <= _MOST_ROWS_READ_WHOLE or model.reads_whole_videos:
-                rows = slice(None)
-            if rows_left <= 0 and len(read) >= _FEWEST_STRETCHES * readings:
-                return
-            if (peak.key, rows.stop) not in read:
-                read.add((peak.key, rows.stop))
-                rows_left -= len(spans[rows])
-                span = float(spans[rows][0, 0]), float(spans[rows][-1, 1])
-                raw = self._cache.get(peak.key, own.load) if model.needs_raw_rows else None
-                yield Stretch(own, crop(raw, span) if raw else index.excerpt(peak.key, rows), span[0])
+        self._pictures = self._mending(partial(Pictures, context, model, timed.values())) if model and timed else None
+        self._texts = self.localizer.text_matcher.open_index(texts) if self._whole else None
+
+    def search(self, queries: Sequence[str], wanted: Wanted) -> list[SearchResult]:
+        wanted = Wanted(wanted) if isinstance(wanted, int) else wanted
+        encoded, model = self.localizer.encode(queries), self.localizer.model
+        if model and encoded and not self._texts and all(query.inputs is None for query in encoded):
+            raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
+        if self._texts:
+            self.localizer.text_matcher.prepare(queries)
+        return [self._mending(partial(self._search, query, wanted)) for query in encoded]
+
+    def _search(self, query: EncodedQuery, wanted: Wanted) -> SearchResult:
+        stretches = self._pictures.stretches(query, wanted) if self._pictures else ()
+        texts = self._texts.answers(query.text, text_count(wanted)) if self._texts else []
+        matches, found, note = self.localizer.across(
+            stretches, [(self._whole[id_], a) for id_, a in texts], query, wanted
+        )
+        return SearchResult(
+            query=query.text,
+            matches=tuple(matches),
+            found=found,
+            model=self.localizer.name,
+            note=note,
+            covered=self._covered,
+            left_out=self._left_out,
+            failed=self._failed,
+            unsearched_sound=self._unsearched_sound,
+            passed_over=self._selection.passed_over if self._selection else (),
+        )
 
     def _mending(self, work: Callable[[], T]) -> T:
         """A library is too large to verify beforehand, so a damaged file is redone when the work comes across it."""
@@ -142,12 +134,7 @@ class Searcher:
             try:
                 return work()
             except DamagedFeaturesError as error:
-                if error.video.id in mended:
+                if error.video.id in mended or self._selection is None:
                     raise
                 mended.add(error.video.id)
                 FeatureFinder(self._context).ensure(self._selection.sets, [error.video])
-
-
-def _index_key(own: VideoFeatures) -> str:
-    kind = own.feature_set.kind
-    return fingerprint(kind.recipe.id if kind.recipe else kind.id, own.identity)

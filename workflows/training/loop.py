@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from grounding.models import model_class
 from workflows.answering.localizer import Localizer
 from workflows.answering.memory import in_halves
 from workflows.answering.models import TrainedModel
-from workflows.answering.scoring import answer_pairs, score
+from workflows.answering.scoring import SCORED, answer_pairs, score
 from workflows.answering.threads import serial_numpy
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
@@ -164,7 +165,7 @@ class Training:
 
     def _scores(self, refine: bool) -> dict[str, float]:
         dataset = self._data.validation.dataset
-        answers = answer_pairs(self._localizer, dataset, self._queries, refine)
+        answers = answer_pairs(self._localizer, dataset, self._queries, replace(SCORED, refine=refine))
         return score(dataset.pairs, answers, self._settings.ties).means()
 
     @torch.inference_mode()
