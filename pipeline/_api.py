@@ -2,6 +2,7 @@
 # ruff: noqa: F401
 
 from grounding.moments import Moment
+from grounding.timed_text import Cue
 from pipeline._progress import ProgressUpdate
 from pipeline._results import Features, Run
 from pipeline._shortcuts import Video, localize, search

@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args, overload
 
-from workflows.features.tracks import TrackChoice, remember_track_choice
-
 from extractors.errors import Remedy, Stage
 from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderName
 from grounding.annotations.predictions import format_predictions, read_predictions
+from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
     How,
     PathLike,
@@ -41,6 +40,7 @@ from workflows.features.extraction.request import RecipeChoice, extract
 from workflows.features.extraction.stage import Extraction
 from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.importing import Import, import_features
+from workflows.features.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.library.scan import VideoFile
 from workflows.localize import find_video, open_video
 from workflows.maintenance.folders import Folder, forget_folder, list_folders
@@ -309,6 +309,13 @@ class Workspace:
                 )
             timeline = own.load()
         return Features(own.feature_set.kind.id, timeline.rows, timeline.spans_seconds)
+
+    def transcript(self, video: PathLike, *, by: TextTrack = "speech", **how: Unpack[How]) -> tuple[Cue, ...]:
+        """What is said in a video, from its subtitles or recognised now; or with `by="text"`, what is on screen."""
+        if by not in get_args(TextTrack):
+            raise InputError(f"by is 'speech' or 'text', not {by!r}.")
+        with self._running(**how) as context:
+            return transcript(context, find_video(context, os.fspath(video)), by)[0].cues
 
     def library(self, *, forget: Paths | None = None) -> list[Folder]:
         """The folders that a search covers, after taking out those in `forget`. Their features are kept."""

@@ -13,7 +13,7 @@ from grounding.annotations import AnnotationFile, clean
 from grounding.annotations.predictions import check_order, read_predictions
 from grounding.evaluation.metrics import Ties
 from grounding.moments import Span
-from workflows.answering.evidence import ensure_texts, with_picture
+from workflows.answering.evidence import ensure_texts, pictured_videos
 from workflows.answering.localizer import Localizer
 from workflows.answering.scoring import SCORED, Answers, answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.answering.selection import Localizers, ModelChoice, select_model
@@ -78,7 +78,7 @@ def evaluate(
     else:
         imports = FeatureFinder(context).imports if choice.reads_picture else []
         videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
-        pictured = with_picture(context, choice, videos)
+        pictured = pictured_videos(context, choice, videos)
         selection = (
             select_model(FeatureFinder(context), choice, pictured)
             if choice.reads_picture and (pictured or not videos)

@@ -9,7 +9,7 @@ from extractors.errors import Option, Remedy, Stage
 from grounding.samples import Timeline
 from grounding.timecodes import format_clock
 from workflows.answering.candidates import Stretch
-from workflows.answering.evidence import ensure_texts, with_picture
+from workflows.answering.evidence import ensure_texts, pictured_videos
 from workflows.answering.localizer import Localizer
 from workflows.answering.results import Result
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
@@ -44,7 +44,7 @@ def open_video(context: Context, localizers: Localizers, name: str, choice: Mode
     video = find_video(context, name)
     state_frame_rate(context, [video])
     selection = (
-        select_model(FeatureFinder(context), choice, [video]) if with_picture(context, choice, [video]) else None
+        select_model(FeatureFinder(context), choice, [video]) if pictured_videos(context, choice, [video]) else None
     )
     localizer = localizers.get(context, selection, choice.image)
     # Asking about this very video is reason enough to try it again after a failure.

@@ -77,6 +77,10 @@ def extract(
             terminal.say("A failed video is tried again when its file changes, or with --retry-failed.")
         counts = f"{result.extracted:,} extracted, {result.cached:,} cached, {len(result.failed):,} failed"
         terminal.line(f"{counts}, with {result.backbone}.")
+        if worded := [
+            f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"
+        ]:
+            terminal.line(f"Videos with words: {', '.join(worded)}.")
         if result.extracted or result.cached:
             from extractors.backbones import has_text_tower
 

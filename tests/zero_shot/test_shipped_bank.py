@@ -1,4 +1,3 @@
-
 from extractors.backbones import load_text_tower, resolve_recipe
 from grounding.zero_shot import bank_sentences, unit
 from workflows.answering.shipped_bank import shipped_bank

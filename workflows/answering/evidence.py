@@ -5,16 +5,16 @@ from typing import cast
 
 from grounding.timed_text import TextTrack
 from workflows.answering.selection import ModelChoice
-from workflows.features.tracks import TrackFile, ensure_tracks, is_audio_only, remembered_tracks
+from workflows.features.tracks import TrackFile, ensure_tracks, is_audio_only, remembered_tracks, with_picture
 from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.context import Context
 
 
-def with_picture(context: Context, choice: ModelChoice, videos: Sequence[VideoFile]) -> list[VideoFile]:
-    """The videos whose picture is to be searched."""
-    return [
-        video for video in videos if choice.reads_picture and (video.only_named or not is_audio_only(context, video))
-    ]
+def pictured_videos(context: Context, choice: ModelChoice, videos: Sequence[VideoFile]) -> Sequence[VideoFile]:
+    """The videos whose picture is to be searched. An audio file that is named alone needn't be in the library."""
+    if not choice.reads_picture or (len(videos) == 1 and is_audio_only(context, videos[0])):
+        return []
+    return with_picture(context, videos)
 
 
 def ensure_texts(

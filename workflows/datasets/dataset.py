@@ -11,7 +11,7 @@ from workflows.datasets.labelled_videos import find_files, labelled_videos
 from workflows.features.finding import FeatureFinder
 from workflows.features.loading import TimelineCache, VideoFeatures
 from workflows.features.store import FeatureSet
-from workflows.features.tracks import is_audio_only
+from workflows.features.tracks import with_picture
 from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -110,9 +110,7 @@ def _by_name(
 ) -> tuple[dict[str, VideoFile], dict[str, VideoFeatures]]:
     imports = [features for features in sets if features.kind.imported]
     videos = labelled_videos(context, file, imports, with_files=not sets or len(imports) < len(sets))
-    pictured = [
-        video for video in dict.fromkeys(videos.values()) if sets and not (video.file and is_audio_only(context, video))
-    ]
+    pictured = with_picture(context, list(dict.fromkeys(videos.values())))
     by_id, failures = FeatureFinder(context).ensure(sets, pictured)
     for failure in failures:
         context.progress.warn(str(failure))

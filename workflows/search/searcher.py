@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from extractors.errors import Option, Remedy, Stage
 from workflows.answering.candidates import Stretch
-from workflows.answering.evidence import ensure_texts, with_picture
+from workflows.answering.evidence import ensure_texts, pictured_videos
 from workflows.answering.localizer import EncodedQuery, text_count
 from workflows.answering.results import SearchResult
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
@@ -49,7 +49,7 @@ class Searcher:
                 f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}".strip(), NAME_VIDEOS
             )
         context = self._context = finder.context
-        pictured = with_picture(context, choice, videos)
+        pictured = pictured_videos(context, choice, videos)
         selection = self._selection = select_model(finder, choice, pictured) if pictured else None
         self.localizer = localizers.get(context, selection, choice.image)
         found, failed = finder.ensure(selection.sets, pictured, verify=False) if selection else ({}, [])
