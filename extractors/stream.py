@@ -5,7 +5,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Rows:
     path: Path
     rows: np.ndarray
     spans_seconds: np.ndarray
+    # Rows of shots that the uniform rows missed. They come after those, and each one's span is its shot.
+    of_shots: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Finished:
     duration_seconds: float
     decoder: str
     warnings: tuple[str, ...]
+    shot_boundaries_seconds: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,29 @@ class _Work:
     spans_seconds: np.ndarray
     # From the windows' rows to one row for each span, where frames were skipped.
     fill: Callable[[np.ndarray], np.ndarray] | None = None
+    # The places among the spans of those whose own frame is computed.
+    computed: list[int] | slice = field(default_factory=lambda: slice(None))
+    of_shots: bool = False
 
 
 _Item = _Work | Finished | Failed
 
 
 def extract_rows(
-    paths: Iterable[Path], backbone: Backbone, decoder: DecoderName = "auto", frame_rates: Mapping[str, float] = {}
+    paths: Iterable[Path],
+    backbone: Backbone,
+    decoder: DecoderName = "auto",
+    frame_rates: Mapping[str, float] = {},
+    every_shot: bool = False,
 ) -> Generator[Rows | Finished | Failed, None, None]:
     """Each video's rows in order, then its `Finished` or `Failed`. Events of different videos may interleave.
 
     `paths` is read from other threads, one at a time and only a little ahead. Closing the generator ends the decoders.
-    `frame_rates` are those of bare streams, as `DecoderProcess` takes them.
+    `frame_rates` are those of bare streams, as `DecoderProcess` takes them. With `every_shot`, which is for backbones
+    of single frames, the shot boundaries are found too, and each shot that no computed frame lies in gets a row.
     """
-    with contextlib.closing(_Feed(iter(paths), backbone, decoder, frame_rates)) as feed:
+    decode = partial(_decode, backbone=backbone, decoder=decoder, every_shot=every_shot)
+    with contextlib.closing(_Feed(iter(paths), decode, backbone.decoders, frame_rates)) as feed:
         started: deque[Iterator[Rows | Finished | Failed]] = deque()
         while started or not feed.has_ended:
             batch = feed.take(backbone.batch_size, wait=not started)
@@ -92,27 +104,43 @@ def _events(batch: list[_Item], wait: Callable[[], np.ndarray]) -> Iterator[Rows
     for item in batch:
         if isinstance(item, _Work):
             own, rows = np.split(rows, [len(item.indexes)])
-            yield Rows(item.path, item.fill(own) if item.fill else own, item.spans_seconds)
+            yield Rows(item.path, item.fill(own) if item.fill else own, item.spans_seconds, item.of_shots)
         else:
             yield item
 
 
-def _decode(process: DecoderProcess, path: Path, backbone: Backbone, decoder: DecoderName) -> Iterator[_Item]:
-    ends: list[Finished] = []
+def _decode(
+    process: DecoderProcess, path: Path, backbone: Backbone, decoder: DecoderName, every_shot: bool
+) -> Iterator[_Item]:
+    ends: list[Decoded] = []
 
     def windows() -> Iterator[Windows]:
-        for event in process.decode(path, backbone.recipe.sampling, backbone.recipe.resize, decoder):
+        for event in process.decode(path, backbone.recipe.sampling, backbone.recipe.resize, decoder, every_shot):
             if isinstance(event, Decoded):
-                ends.append(Finished(path, event.duration_seconds, event.decoder, tuple(event.warnings)))
+                ends.append(event)
             else:
                 yield event
 
     as_work = _changed_frames if backbone.skips_similar_frames else _every_window
+    seen_seconds: list[float] = []
     try:
-        yield from as_work(path, windows(), backbone.batch_size)
-        yield from ends
+        for work in as_work(path, windows(), backbone.batch_size):
+            seen_seconds += work.spans_seconds[work.computed].mean(axis=1).tolist()
+            yield work
+        (end,) = ends
+        if len(missed := _missed_shots(end, seen_seconds)):
+            for work in _every_window(path, process.decode_spans(path, missed, backbone.recipe.resize), 1):
+                yield replace(work, of_shots=True)
+        yield Finished(path, end.duration_seconds, end.decoder, end.warnings, end.shot_boundaries_seconds)
     except VideoError as error:
         yield Failed(path, str(error))
+
+
+def _missed_shots(end: Decoded, seen_seconds: list[float]) -> np.ndarray:
+    """The (n, 2) spans of the shots in which none of these times lies."""
+    edges = np.array([0.0, *(end.shot_boundaries_seconds or ()), end.duration_seconds])
+    missed = np.diff(np.searchsorted(seen_seconds, edges)) == 0
+    return np.stack([edges[:-1], edges[1:]], axis=1)[missed]
 
 
 def _every_window(path: Path, chunks: Iterator[Windows], batch_size: int) -> Iterator[_Work]:
@@ -128,24 +156,28 @@ def _changed_frames(path: Path, chunks: Iterator[Windows], batch_size: int) -> I
     blender = Blender()
     for plan in plan_rows(rows, batch_size):
         each_frame = np.arange(len(plan.frames))[:, None]
-        yield _Work(path, np.stack(plan.frames), each_frame, np.stack(plan.spans_seconds), partial(blender, plan))
+        spans = np.stack(plan.spans_seconds)
+        yield _Work(path, np.stack(plan.frames), each_frame, spans, partial(blender, plan), plan.computed)
 
 
 class _Feed:
     """Decoder processes, each read by a thread of its own into one short queue."""
 
     def __init__(
-        self, paths: Iterator[Path], backbone: Backbone, decoder: DecoderName, frame_rates: Mapping[str, float]
+        self,
+        paths: Iterator[Path],
+        decode: Callable[[DecoderProcess, Path], Iterator[_Item]],
+        decoders: int,
+        frame_rates: Mapping[str, float],
     ) -> None:
         self.error: BaseException | None = None
         self._paths = paths
-        self._backbone = backbone
-        self._decoder = decoder
+        self._decode = decode
         self._paths_lock = threading.Lock()
         self._closing = threading.Event()
         # None says that a thread has ended.
-        self._queue: queue.Queue[_Item | None] = queue.Queue(maxsize=2 * backbone.decoders)
-        self._processes = [DecoderProcess(frame_rates) for _ in range(backbone.decoders)]
+        self._queue: queue.Queue[_Item | None] = queue.Queue(maxsize=2 * decoders)
+        self._processes = [DecoderProcess(frame_rates) for _ in range(decoders)]
         self._threads = [threading.Thread(target=self._run, args=(each,), daemon=True) for each in self._processes]
         self._running = len(self._threads)
         for thread in self._threads:
@@ -180,7 +212,7 @@ class _Feed:
     def _run(self, process: DecoderProcess) -> None:
         try:
             while (path := self._next_path()) is not None:
-                for item in _decode(process, path, self._backbone, self._decoder):
+                for item in self._decode(process, path):
                     if not self._put(item):
                         return
         except BaseException as error:  # Raised again in the caller's thread, after the videos that did finish.

@@ -29,13 +29,16 @@ class Timeline:
         return cls(rows, np.stack([edges[:-1], edges[1:]], axis=1), duration_seconds)
 
     def with_shots(self, boundaries_seconds: np.ndarray, rows: np.ndarray, times_seconds: np.ndarray) -> "Timeline":
-        """With the rows of the shots that no row saw, taken at `times_seconds`, and no row's span crossing a cut."""
+        """With no span across a shot boundary, and with each of `rows` standing for the whole shot at its time."""
         times = np.concatenate([self.spans_seconds.mean(axis=1), times_seconds])
-        order = np.argsort(times, kind="stable")
+        shots = np.searchsorted(boundaries_seconds, times, side="right")
+        uniform, added = np.split(shots, [len(self.rows)])
+        # In fast features such a shot may hold rows that were blended from other shots.
+        kept = np.flatnonzero(np.append(~np.isin(uniform, added), np.ones(len(added), bool)))
+        order = kept[np.argsort(times[kept], kind="stable")]
         starts = np.concatenate([self.spans_seconds[:, 0], times_seconds])[order]
-        shots = np.searchsorted(boundaries_seconds, times[order], side="right")
-        opens_shot = np.diff(shots, prepend=-1) > 0
-        starts[opens_shot] = np.append(0.0, boundaries_seconds)[shots[opens_shot]]
+        opens_shot = np.diff(shots[order], prepend=-1) > 0
+        starts[opens_shot] = np.append(0.0, boundaries_seconds)[shots[order][opens_shot]]
         spans = np.stack([starts, np.append(starts[1:], self.duration_seconds)], axis=1)
         rows = np.concatenate([self.rows, rows])[order] if len(rows) else self.rows
         return Timeline(rows, spans, self.duration_seconds, boundaries_seconds)

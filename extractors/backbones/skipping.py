@@ -24,6 +24,11 @@ class Plan:
     # The frames before and after a row, and the later one's share. Frame -1 is the last of the plan before.
     blends: list[tuple[int, int, float]] = field(default_factory=list)
 
+    @property
+    def computed(self) -> list[int]:
+        """The places of the rows that are not blends."""
+        return [place for place, (before, after, _) in enumerate(self.blends) if before == after]
+
 
 @dataclass(frozen=True)
 class _Row:

@@ -37,6 +37,8 @@ class Decoded:
     duration_seconds: float
     decoder: Literal["decord", "pyav"]
     warnings: tuple[str, ...] = ()
+    # When each shot but the first begins, if that was asked for.
+    shot_boundaries_seconds: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,16 @@ class Decode(Request):
     resize: Resize
     decoder: DecoderName
     first_row: int = 0
+    find_shots: bool = False
+
+
+@dataclass(frozen=True)
+class DecodeSpans(Request):
+    """The frame at the centre of each of (n, 2) rising spans, as `Windows`."""
+
+    spans_seconds: np.ndarray
+    resize: Resize
+    handler = "windows:decode_spans"
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from extractors.video.messages import (
     Decode,
     Decoded,
     DecoderName,
+    DecodeSpans,
     FindShotBoundary,
     Finished,
     Request,
@@ -81,12 +82,20 @@ class DecoderProcess:
         return info
 
     def decode(
-        self, path: Path | str, sampling: Sampling, resize: Resize, decoder: DecoderName = "auto"
+        self,
+        path: Path | str,
+        sampling: Sampling,
+        resize: Resize,
+        decoder: DecoderName = "auto",
+        find_shots: bool = False,
     ) -> Generator[Windows | Decoded, None, None]:
-        """The video's rows in order, a few megabytes at a time, and then one `Decoded`."""
+        """The video's rows in order, a few megabytes at a time, and then one `Decoded`.
+
+        `find_shots` has every frame decoded, and puts the shot boundaries into `Decoded`.
+        """
         if decoder not in get_args(DecoderName):
             raise VideoError(f"There is no decoder {decoder!r}. Choose from {', '.join(get_args(DecoderName))}.")
-        request = Decode(Path(path).absolute(), sampling, resize, decoder)
+        request = Decode(Path(path).absolute(), sampling, resize, decoder, find_shots=find_shots)
         rows, using_decord = 0, False
         try:
             with closing(self.ask(request)) as replies:
@@ -101,6 +110,12 @@ class DecoderProcess:
             if not using_decord or decoder != "auto":
                 raise
             yield from self.ask(replace(request, decoder="pyav", first_row=rows))
+
+    def decode_spans(
+        self, path: Path | str, spans_seconds: np.ndarray, resize: Resize
+    ) -> Generator[Windows, None, None]:
+        """The frame at the centre of each of (n, 2) rising spans."""
+        return self.ask(DecodeSpans(Path(path).absolute(), spans_seconds, resize))
 
     def thumbnails(self, path: Path | str, times_seconds: Iterable[float], height: int) -> list[np.ndarray]:
         """The upright RGB frame shown at each time. Times outside the video give its first or last frame."""

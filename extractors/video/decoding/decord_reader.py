@@ -4,16 +4,19 @@ import importlib.util
 import math
 from collections.abc import Callable, Iterator
 
+import av
 import numpy as np
 
 from extractors.errors import VideoError
 from extractors.video.decoding.display import Picture
 from extractors.video.decoding.index import FrameIndex
-from extractors.video.decoding.source import Source
+from extractors.video.decoding.source import Source, Watcher
 
 _MAX_FILE_BYTES = 32_000_000
 _MAX_FRAMES = 10_000
 _MAX_PIXELS = 1920 * 1088
+# It converts each frame that is looked at to RGB at full size, which at 720p costs as much as decoding it.
+_MAX_PIXELS_OF_EVERY_FRAME = 640 * 480
 _MAX_GOP_FRAMES = 600
 
 
@@ -39,20 +42,23 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
     return trait and f"it is not reliable on a file with {trait}"
 
 
-def small_enough_for_decord(source: Source, index: FrameIndex) -> bool:
+def small_enough_for_decord(source: Source, index: FrameIndex, every_frame: bool) -> bool:
     """While decord waits for a frame it queues the rest of the file, so its memory and time grow with the file."""
     return bool(
         source.path.stat().st_size <= _MAX_FILE_BYTES
         and len(index.packets) <= _MAX_FRAMES
-        and math.prod(source.stored_size) <= _MAX_PIXELS
+        and math.prod(source.stored_size) <= (_MAX_PIXELS_OF_EVERY_FRAME if every_frame else _MAX_PIXELS)
         and (index.packets - index.key_packets).max() < _MAX_GOP_FRAMES
     )
 
 
 def read_with_decord(
-    source: Source, index: FrameIndex, wanted: np.ndarray, fit: Callable[[Picture], Picture]
+    source: Source, index: FrameIndex, wanted: np.ndarray, fit: Callable[[Picture], Picture], watch: Watcher | None
 ) -> Iterator[Picture]:
-    """One picture for each of the rising frame numbers, made small by `fit` as soon as it is read."""
+    """One picture for each of the rising frame numbers, made small by `fit` as soon as it is read.
+
+    `watch` is shown every frame.
+    """
     # After av, never before: decord loads its own FFmpeg globally, and av would then lose codecs.
     import decord
 
@@ -69,11 +75,17 @@ def read_with_decord(
         pixels = reader[number].asnumpy()
         if pixels.shape != (*source.stored_size, 3):
             raise VideoError("decord gives this file's frames the wrong shape. Choose the decoder auto or pyav.")
-        return fit(Picture(float(index.times_seconds[number]), pixels, source.stored_size))
+        time = float(index.times_seconds[number])
+        if watch:
+            watch(time, av.VideoFrame.from_numpy_buffer(pixels, format="rgb24"))
+        return Picture(time, pixels, source.stored_size)
 
     # Left alone, decord decodes on and keeps every frame at full size, and only a seek stops it. So it is never left
     # alone while the caller waits: a whole GOP is read, and then a seek throws away nothing that is still needed.
-    for gop in np.split(wanted, np.flatnonzero(np.diff(index.key_packets[wanted])) + 1):
-        pictures = [read(number) for number in gop.tolist()]
+    numbers = np.arange(len(reader)) if watch else wanted
+    is_wanted = np.isin(np.arange(len(reader)), wanted)
+    for gop in np.split(numbers, np.flatnonzero(np.diff(index.key_packets[numbers])) + 1):
+        every = zip(gop, map(read, gop.tolist()), strict=True)
+        pictures = [fit(picture) for number, picture in every if is_wanted[number]]
         reader.seek(0)
         yield from pictures

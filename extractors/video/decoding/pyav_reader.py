@@ -9,22 +9,24 @@ import numpy as np
 from extractors.errors import VideoError
 from extractors.video.decoding.display import Picture
 from extractors.video.decoding.index import FrameIndex
-from extractors.video.decoding.source import Source, TimedFrame
+from extractors.video.decoding.source import Source, TimedFrame, Watcher
 
 # Some encoders end on a few packets that hold no picture.
 _EMPTY_LAST_PACKETS = 3
 
 
-def read_with_pyav(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
-    """One picture for each of the rising frame numbers."""
+def read_with_pyav(
+    source: Source, index: FrameIndex, wanted: np.ndarray, watch: Watcher | None = None
+) -> Iterator[Picture]:
+    """One picture for each of the rising frame numbers. `watch` is shown every frame up to the last of them."""
     done = 0
-    if not source.stamps_shuffled:
+    if not source.stamps_shuffled and not watch:
         for picture in _read_skipping(source, index, wanted):
             done += 1
             yield picture
     if done < len(wanted):
         source.damaged_packets = 0
-        yield from _read_everything(source, index, wanted[done:])
+        yield from _read_everything(source, index, wanted[done:], watch)
 
 
 def _read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
@@ -56,17 +58,21 @@ def _read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Ite
             yield _picture(source, found)
 
 
-def _read_everything(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
+def _read_everything(source: Source, index: FrameIndex, wanted: np.ndarray, watch: Watcher | None) -> Iterator[Picture]:
     """Decode from the start. Where a frame is lost, the one before stays on screen."""
     with source.open() as (container, stream):
         timed = source.timed(source.decode(stream, source.packets(container, stream)))
         current, upcoming = next(timed, None), next(timed, None)
         if current is None:
             raise VideoError("not one frame can be decoded: the file is damaged.")
+        if watch:
+            watch(*current)
         picture = None
         for due in index.times_seconds[wanted]:
             while upcoming is not None and upcoming[0] <= due:
                 current, upcoming, picture = upcoming, next(timed, None), None
+                if watch:
+                    watch(*current)
             if picture is None:
                 picture = _picture(source, current, _early_end(source, index, current[0]) if not upcoming else None)
             yield picture

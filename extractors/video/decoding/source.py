@@ -37,6 +37,9 @@ from extractors.video.formats import (
 TimedFrame = tuple[float, av.VideoFrame]
 """When a frame is first shown, in seconds from the first shown frame, and the frame."""
 
+Watcher = Callable[[float, av.VideoFrame], None]
+"""Is shown every frame of a video in order, with its time."""
+
 # Containers whose index lets a seek land on a key frame, with timestamps that need no history.
 _SEEKABLE_CONTAINERS = ("mov", "matroska", "avi", "flv", "asf", "mxf")
 _OPENING_PACKETS = 32

@@ -1,6 +1,6 @@
 """Decodes the window of frames for each feature row, and yields the windows in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -14,11 +14,12 @@ from extractors.video.decoding.index import FrameIndex, read_index
 from extractors.video.decoding.pyav_reader import read_with_pyav
 from extractors.video.decoding.resizing import centre_crop, scaled_size
 from extractors.video.decoding.sampling import row_spans, shown_at, window_times
+from extractors.video.decoding.shot_boundaries import ShotDetector
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.timestamps import SPARSE_SECONDS
 from extractors.video.decoding.truncation import ends_abruptly
 from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
-from extractors.video.messages import Decode, Decoded, UsingDecord, Windows
+from extractors.video.messages import Decode, Decoded, DecodeSpans, UsingDecord, Windows
 
 _CHUNK_BYTES = 8 << 20
 # Few, so that the backbone starts on a short video while the rest of it is decoded.
@@ -31,7 +32,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     if objection and request.decoder == "decord":
         raise VideoError(f"decord can't be used: {objection}. Choose the decoder auto or pyav.")
     use_decord = request.decoder == "decord" or (
-        request.decoder == "auto" and not objection and small_enough_for_decord(source, index)
+        request.decoder == "auto" and not objection and small_enough_for_decord(source, index, request.find_shots)
     )
     if use_decord:
         yield UsingDecord()
@@ -45,8 +46,12 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     chunk_rows = _rows_per_chunk(source, request)
 
     fit = partial(_fit, source, request.resize)
+    detector = ShotDetector(source, index) if request.find_shots else None
+    watch = detector.see if detector else None
     pictures = (
-        read_with_decord(source, index, wanted, fit) if use_decord else map(fit, read_with_pyav(source, index, wanted))
+        read_with_decord(source, index, wanted, fit, watch)
+        if use_decord
+        else map(fit, read_with_pyav(source, index, wanted, watch))
     )
     held: dict[int, Picture] = {}
     read = 0
@@ -69,7 +74,23 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
         warnings += (f"the stream states no frame rate, so {ASSUMED_FRAME_RATE_WARNING}",)
     if index.unstamped_frames and duration > SPARSE_SECONDS * len(index.times_seconds):
         warnings += (f"{index.unstamped_frames} frames of this time-lapse have no timestamp, and may be misplaced",)
-    yield Decoded(duration, "decord" if use_decord else "pyav", warnings)
+    cuts = _on_the_rows_side(detector.boundaries_seconds(), spans, source) if detector else None
+    yield Decoded(duration, "decord" if use_decord else "pyav", warnings, cuts)
+
+
+def decode_spans(request: DecodeSpans, threads: int, heartbeat: Callable[[], None]) -> Iterator[Windows]:
+    source = Source(request.path, threads, heartbeat, request.frame_rate)
+    index = read_index(source)
+    wanted = shown_at(index.times_seconds, request.spans_seconds.mean(axis=1), source.rounding_seconds)
+    for span, picture in zip(request.spans_seconds, read_with_pyav(source, index, wanted), strict=True):
+        yield _windows({0: _fit(source, request.resize, picture)}, np.zeros((1, 1), int), span[None])
+
+
+def _on_the_rows_side(cuts_seconds: np.ndarray, spans: np.ndarray, source: Source) -> tuple[float, ...]:
+    """A row may take a frame that is due a rounding error after its centre. A cut at that frame moves to the centre."""
+    centres = spans.mean(axis=1)
+    before = centres[shown_at(centres, cuts_seconds, 0.0)]
+    return tuple(np.where(np.abs(cuts_seconds - before) <= source.rounding_seconds, before, cuts_seconds).tolist())
 
 
 def _fit(source: Source, resize: Resize, picture: Picture) -> Picture:

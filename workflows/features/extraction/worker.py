@@ -6,6 +6,7 @@ Every worker gets the whole list and claims the next free video, so the shared f
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,17 @@ from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool
 from extractors.stream import Failed, Finished, Rows, extract_rows
-from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, key_of
+from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, Shots, key_of
 from workflows.library.scan import VideoFile
 from workflows.workspace.claims import Claims
 from workflows.workspace.context import Compute
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import SILENT, Progress
+
+# Someone who asks for rarer rows than this wants few of them, and would get one for nearly every shot.
+_LONGEST_STRIDE_FOR_SHOTS = 2.0
+# It goes into the search index's key, so it changes with the detector.
+_SHOTS_VERSION = "1"
 
 
 @dataclass(frozen=True)
@@ -67,42 +73,74 @@ def work(
     for warning in backbone.warnings:
         progress.warn(warning)
     video_at = {Path(video.path): video for video in job.videos}
-    underway: dict[Path, tuple[Spool, list[np.ndarray]]] = {}
+    underway: dict[Path, tuple[Spool, list[np.ndarray], list[Rows]]] = {}
     written, frame_rates = 0, features.workspace.frame_rates()
+    extract = partial(
+        extract_rows,
+        decoder=compute.decoder,
+        frame_rates=frame_rates,
+        every_shot=_needs_shots(features.kind, job.recipe),
+    )
     with (
         Claims(features.workspace.claims) as claims,
-        closing(extract_rows(_claimed(job, features, claims), backbone, compute.decoder, frame_rates)) as events,
+        closing(extract(_claimed(job, features, claims), backbone)) as events,
     ):
         for event in events:
             video = video_at[event.path]
             if event.path not in underway:
-                underway[event.path] = Spool(features.folder), []
-            rows, spans = underway[event.path]
-            if isinstance(event, Rows) and np.isfinite(event.rows).all():
+                underway[event.path] = Spool(features.folder), [], []
+            rows, spans, shot_rows = underway[event.path]
+            if isinstance(event, Rows) and not np.isfinite(event.rows).all():
+                raise ExtractorError(
+                    f"{job.recipe.backbone} gave rows that are not numbers on {video.path}. Are its weights whole?"
+                )
+            if isinstance(event, Rows) and event.of_shots:
+                shot_rows.append(event)
+                continue
+            if isinstance(event, Rows):
                 rows.append(event.rows)
                 spans.append(event.spans_seconds)
                 claims.report(job.claim_name(video), float(event.spans_seconds[-1, 1]))
                 if on_rows:
                     on_rows(video, float(event.spans_seconds[-1, 1]))
                 continue
-            if isinstance(event, Rows):
-                raise ExtractorError(
-                    f"{job.recipe.backbone} gave rows that are not numbers on {video.path}. Are its weights whole?"
-                )
             with closing(underway.pop(event.path)[0]):
                 if isinstance(event, Finished):
                     key = job.key(video)
                     rows_id = f"{key}@{frame_rates[video.path]}" if video.path in frame_rates else key
+                    shots = _shots(event, shot_rows, rows.shape[1])
                     stored = FeatureFile(
-                        key, video.path, rows_id, rows.shape[0], event.duration_seconds, [*event.warnings]
+                        key,
+                        video.path,
+                        rows_id,
+                        rows.shape[0],
+                        event.duration_seconds,
+                        [*event.warnings],
+                        _SHOTS_VERSION if shots else "",
                     )
                     how = {**backbone.computed_with, "decoder": event.decoder}
-                    features.write(stored, rows, np.concatenate(spans), how)
+                    features.write(stored, rows, np.concatenate(spans), how, shots)
                     written += 1
                 else:
                     _record_failure(job, features, video, event)
             claims.release(job.claim_name(video))
     return written, backbone.warnings
+
+
+def _needs_shots(kind: FeatureKind, recipe: Recipe) -> bool:
+    """Only zero-shot and guided models read them, and those need a text tower."""
+    sampling = recipe.sampling
+    return (
+        kind.has_text_tower and sampling.frames_per_window == 1 and sampling.stride_seconds <= _LONGEST_STRIDE_FOR_SHOTS
+    )
+
+
+def _shots(end: Finished, shot_rows: Sequence[Rows], dimension: int) -> Shots | None:
+    if end.shot_boundaries_seconds is None:
+        return None
+    rows = np.array([row for part in shot_rows for row in part.rows], np.float32).reshape(-1, dimension)
+    times = np.array([span.mean() for part in shot_rows for span in part.spans_seconds])
+    return Shots(np.array(end.shot_boundaries_seconds), rows, times)
 
 
 def _claimed(job: Job, features: FeatureSet, claims: Claims) -> Iterator[Path]:
