@@ -83,7 +83,7 @@ def test_answers_can_be_taken_away_and_an_export_reads_back_as_labels(library, t
     assert "must end in" in run_here("localize", "absent.mp4", "red", "--plot", "plot.doc", expect=2).err
 
 
-def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace, siglip2):
+def test_ends_move_onto_the_cuts_also_when_the_file_is_gone(tmp_path, workspace, siglip2):
     scenes = write_scenes(video := tmp_path / "a.mp4", [("white", 4.25), ("red", 5.5), ("blue", 4)])
     begin, end, query = scenes[1]
     best = pipeline.localize(video, query).moments[0]
@@ -93,7 +93,7 @@ def test_ends_move_onto_the_cuts_while_the_file_is_there(tmp_path, workspace, si
     assert run_here("evaluate", "--annotations", labels, "--json").json["metrics"]["mIoU"] == 100
     video.unlink()
     best = pipeline.localize("a.mp4", query).moments[0]
-    assert (best.start_seconds, best.end_seconds) == (4, 10)
+    assert (best.start_seconds, best.end_seconds) == (begin, end)
 
 
 def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace, siglip2):
