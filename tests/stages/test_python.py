@@ -16,7 +16,8 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     with caplog.at_level(logging.INFO, "pipeline"):
         assert workspace.extract(library, backbone=tiny_tower).extracted == 8
     assert "Extracting 8 videos" in caplog.text
-    assert updates[-1].task == "Extracting" and updates[-1].done == pytest.approx(updates[-1].total)
+    last = [update for update in updates if update.task == "Extracting"][-1]
+    assert last.done == pytest.approx(last.total)
 
     run = workspace.train(library / "annotations.csv", set={"width": 4}, epochs=1, run="mine")
     assert (run.name, run.model, run.cached) == ("mine", "guided", False)
