@@ -1,5 +1,6 @@
 """A refiner that shows the likeliest parts of the videos to a video language model, and asks when the query happens."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from extractors.errors import VideoError
+from extractors.errors import Remedy, VideoError
 from grounding.moments import Moment, Span
 from workflows.answering.candidates import Candidate
 from workflows.answering.vlm_client import VlmClient, VlmError, VlmSettings
@@ -19,7 +20,7 @@ from workflows.workspace.context import Context
 __all__ = ["VlmRefiner", "VlmSettings", "limits_note", "shortlist"]
 
 _MOST_FRAMES_PER_SECOND = 2
-_FRAME_HEIGHT = 360
+_FRAME_HEIGHT = 336
 
 _NEGATION = r"without|not|never|no(?!\.)|nobody|no one|none|nothing|neither|except|cannot|\w+n['’]t"
 _ORDER = r"(?<!look )(?<!looks )(?<!looking )after|before|until|again|(?:first|second|third|last|final|next) time"
@@ -39,41 +40,74 @@ class VlmRefiner:
     def __init__(self, context: Context, settings: VlmSettings) -> None:
         self._settings, self._progress = settings, context.progress
         self._client, self._decoder = VlmClient(context.workspace, settings), context.decoder()
+        self._workspace = context.workspace
         self._progress.say(
             f"Sending up to {settings.frames} frames for each query to {settings.model} at {settings.host}."
         )
 
     def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
-        """The moments that the model names, and then the others, which no longer count as found."""
-        pictures = [candidate for candidate in ranked if candidate.moment.track == "picture"]
-        by_video: dict[VideoFile, list[Excerpt]] = {}
-        for excerpt in (excerpts := shortlist(pictures)):
-            if excerpt.stretch.features and excerpt.stretch.features.video.file:
-                by_video.setdefault(excerpt.stretch.features.video, []).append(excerpt)
-        if not by_video:
+        """The moments that the model names, and then the other picture moments, which no longer count as found."""
+        pictures = [each for each in ranked if each.moment.track == "picture" and each.stretch.video.file]
+        if not (excerpts := shortlist(pictures)):
+            if any(each.moment.track == "picture" for each in ranked):
+                self._warn("can't be shown a video whose file is not here.")
             return list(ranked)
-        seconds = sum(excerpt.end_seconds - excerpt.start_seconds for excerpt in excerpts)
-        rate = min(_MOST_FRAMES_PER_SECOND, self._settings.frames / seconds)
-        named = []
+        times, frame_seconds = _frame_times(excerpts, self._settings.frames)
         try:
-            for video, own in by_video.items():
-                source = next(candidate for candidate in pictures if candidate.stretch is own[0].stretch)
-                for span in self._ask(query, video, own, rate):
-                    moment = Moment(*span, pictures[0].moment.score)
-                    named.append(Candidate(moment, source.stretch, replace(source.answer, found=True)))
-        except (VlmError, VideoError) as error:
-            self._progress.warn(f"{self._settings.model} {error.reason} The answer is the first stage's.", error.remedy)
+            named = [
+                _candidate(span, video, pictures)
+                for video, own in times.items()
+                for span in self._ask(query, video, own, excerpts, frame_seconds)
+            ]
+        except VlmError as error:
+            self._warn(error.reason, error.remedy)
             return list(ranked)
-        rest = [
-            replace(each, answer=replace(each.answer, found=False)) if each in pictures else each for each in ranked
-        ]
-        return sorted(named + rest, key=lambda candidate: -candidate.moment.score)
+        refined = []
+        for each in ranked:
+            refined += named if each is pictures[0] else []
+            if not any(each is picture for picture in pictures):
+                refined.append(each)
+            elif not any(_overlap(each, other) for other in named):
+                refined.append(replace(each, answer=replace(each.answer, found=False)))
+        return refined
 
-    def _ask(self, query: str, video: VideoFile, excerpts: list[Excerpt], rate: float) -> list[Span]:
-        spans = [(excerpt.start_seconds, excerpt.end_seconds) for excerpt in excerpts]
-        times = sorted(time for start, end in spans for time in np.arange(start, end, 1 / rate).round(1).tolist())
-        return self._client.ask(
-            [video.id, question(query), times],
-            lambda: content(query, times, self._decoder.thumbnails(video.path, times, _FRAME_HEIGHT)),
-            partial(parse_reply, shown=spans),
-        )
+    def _ask(
+        self, query: str, video: VideoFile, times: list[float], excerpts: Sequence[Excerpt], frame_seconds: float
+    ) -> list[Span]:
+        shown = [(each.start_seconds, each.end_seconds) for each in excerpts if each.video == video]
+        try:
+            return self._client.ask(
+                [video.id, self._workspace.frame_rates().get(video.path), times, _FRAME_HEIGHT, question(query)],
+                lambda: content(query, times, self._decoder.thumbnails(video.path, times, _FRAME_HEIGHT)),
+                partial(parse_reply, shown=shown, frame_seconds=frame_seconds),
+            )
+        except VideoError as error:
+            raise VlmError(f"can't be shown {error.reason}") from error
+
+    def _warn(self, cause: str, remedy: Remedy | None = None) -> None:
+        self._progress.warn(f"Answering without the large model: {self._settings.model} {cause}", remedy)
+
+
+def _frame_times(excerpts: Sequence[Excerpt], most: int) -> tuple[dict[VideoFile, list[float]], float]:
+    """Each video's times, spread evenly over the excerpts laid end to end, and the seconds between two."""
+    ends = np.cumsum([excerpt.end_seconds - excerpt.start_seconds for excerpt in excerpts])
+    count = min(most, math.ceil(_MOST_FRAMES_PER_SECOND * ends[-1]))
+    times: dict[VideoFile, list[float]] = {}
+    for along in (np.arange(count) + 0.5) * ends[-1] / count:
+        excerpt = excerpts[place := int(np.searchsorted(ends, along))]
+        times.setdefault(excerpt.video, []).append(round(float(excerpt.end_seconds - (ends[place] - along)), 2))
+    return times, float(ends[-1] / count)
+
+
+def _candidate(span: Span, video: VideoFile, ranked: Sequence[Candidate]) -> Candidate:
+    """The model gives no score, so its moments take the best one of the first stage."""
+    own = (candidate for candidate in ranked if candidate.stretch.video == video)
+    nearest = min(own, key=lambda candidate: abs(candidate.moment.start_seconds - span[0]))
+    return Candidate(Moment(*span, ranked[0].moment.score), nearest.stretch, replace(nearest.answer, found=True))
+
+
+def _overlap(first: Candidate, second: Candidate) -> bool:
+    """Whether half of the shorter moment lies in the other."""
+    starts, ends = zip(*((each.moment.start_seconds, each.moment.end_seconds) for each in (first, second)), strict=True)
+    shorter = min(end - start for start, end in zip(starts, ends, strict=True))
+    return first.stretch.video == second.stretch.video and 2 * (min(ends) - max(starts)) >= shorter

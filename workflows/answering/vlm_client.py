@@ -1,6 +1,7 @@
 """A server with the OpenAI chat API, and a cache of its replies."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,8 +13,11 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, write_json
 
 FORMAT_VERSION = 1
+# Not OPENAI_API_KEY, which would then go to whatever server is named.
 KEY_VARIABLE = "PIPELINE_VLM_KEY"
-_MOST_REPLY_TOKENS = 2048
+_MOST_QUOTED = 200
+_FEWER_FRAMES = Remedy("Fewer frames may help ({}).", Option("vlm_frames"))
+_CHECK_ADDRESS = Remedy("Check {}, which usually ends in /v1, and {}.", Option("vlm"), Option("vlm_model"))
 
 Parsed = TypeVar("Parsed")
 
@@ -50,6 +54,11 @@ class VlmError(ExpectedError):
     """No usable reply. The message follows the model's name."""
 
 
+def quoted(text: str) -> str:
+    """The start of what a server said, on one line and without control characters."""
+    return repr(text[:_MOST_QUOTED] + ("..." if len(text) > _MOST_QUOTED else ""))
+
+
 class VlmClient:
     def __init__(self, workspace: WorkspaceFolder, settings: VlmSettings) -> None:
         try:
@@ -57,26 +66,57 @@ class VlmClient:
         except ImportError as error:
             raise InputError("A large model needs one more package: pip install 'moment-pipeline[vlm]'.") from error
         self._settings, self._folder = settings, workspace.prepared / "vlm"
-        key = os.environ.get(KEY_VARIABLE, "").strip() or "none"
-        self._client = openai.OpenAI(base_url=settings.url, api_key=key, timeout=settings.timeout_seconds)
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"{KEY_VARIABLE} holds characters that no key has. Copy the key again.")
+        self._client = openai.OpenAI(
+            base_url=settings.url.rstrip("/").removesuffix("/chat/completions"),
+            api_key=self._key or "none",  # The client insists on one, and local servers ignore it.
+            timeout=settings.timeout_seconds,
+            max_retries=1,
+        )
 
     def ask(self, question: object, content: Callable[[], list[Any]], parse: Callable[[str], Parsed]) -> Parsed:
         """The parsed reply. `question` is all that decides `content`, which is made only if no reply is cached."""
-        path = self._folder / f"{fingerprint(self._settings.url, self._settings.model, question)}.json"
-        if cached := read_json(path, FORMAT_VERSION):
-            return parse(cached["reply"])
+        path = self._folder / f"{fingerprint(str(self._client.base_url), self._settings.model, question)}.json"
+        if isinstance(cached := (read_json(path, FORMAT_VERSION) or {}).get("reply"), str):
+            return parse(cached)
         parsed = parse(reply := self._reply(content()))
-        with suppress(OSError):
+        with suppress(OSError):  # A read-only or full workspace only costs another request.
             write_json(path, FORMAT_VERSION, {"reply": reply})
         return parsed
 
     def _reply(self, content: list[Any]) -> str:
         import openai
 
+        host = self._settings.host
         try:
+            # No temperature and no limit on tokens: reasoning models refuse the first, and use up the second.
             completion = self._client.chat.completions.create(
                 model=self._settings.model, messages=[{"role": "user", "content": content}]
             )
-        except openai.OpenAIError as error:
-            raise VlmError(f"failed: {error}") from error
-        return completion.choices[0].message.content or ""
+            choice = completion.choices[0]
+            text, refusal = choice.message.content, choice.message.refusal
+        except openai.APITimeoutError as error:
+            raise VlmError(f"gave no reply within {self._settings.timeout_seconds:g} s.", _FEWER_FRAMES) from error
+        except openai.APIConnectionError as error:
+            raise VlmError(f"can't be reached at {host}.", Remedy("Check {}.", Option("vlm"))) from error
+        except openai.APIStatusError as error:
+            raise self._refused(error.status_code, error.body) from error
+        # The client doesn't check that what comes back with status 200 is a chat completion.
+        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise VlmError(f"got no chat reply from {host}.", _CHECK_ADDRESS) from error
+        if refusal or choice.finish_reason == "content_filter":
+            raise VlmError(f"refused to answer: {quoted(str(refusal or 'content filter'))}.")
+        return text if isinstance(text, str) else ""
+
+    def _refused(self, status: int, body: object) -> VlmError:
+        said = str((body.get("message") or body.get("detail") or body) if isinstance(body, dict) else body)
+        said = quoted(said.replace(self._key, "***") if self._key else said)
+        if status == 429:
+            return VlmError(f"has reached its rate limit: {said}.")
+        if status in (401, 403):
+            return VlmError(f"did not accept the key: {said}.", Remedy(f"Put a valid one in {KEY_VARIABLE}."))
+        if status == 413 or re.search(r"image|context|too (large|long)|tokens", said, re.IGNORECASE):
+            return VlmError(f"can't take these frames: {said}.", _FEWER_FRAMES)
+        return VlmError(f"failed with status {status}: {said}.", _CHECK_ADDRESS if status in (404, 405) else None)
