@@ -2,7 +2,7 @@
 
     python -m benchmarks.image_search --data ../shared/data [--split val]
 
-Each still is a JPEG of a frame at a random time in its clip, half as large as the video.
+Each still is a JPEG of a frame at a random time in its clip.
 """
 
 import argparse
@@ -22,6 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="a folder with splices/")
     parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--height", type=int, default=224, help="of the stills; the videos have 224 lines")
     arguments = parser.parse_args()
     splices, random = arguments.data / "splices", np.random.default_rng(0)
     clips = sorted({(row.video, row.windows[0]) for row in read_annotations(splices / f"{arguments.split}.json").rows})
@@ -31,7 +32,7 @@ def main() -> None:
         workspace.import_features(splices / "siglip2.h5", name="splices", recipe="siglip2")
         for video, clip in clips:
             (frame,) = decoder.thumbnails(
-                splices / "videos" / arguments.split / f"{video}.mp4", [random.uniform(*clip)], 112
+                splices / "videos" / arguments.split / f"{video}.mp4", [random.uniform(*clip)], arguments.height
             )
             Image.fromarray(frame).save(still)
             matches = workspace.search(image=still).matches

@@ -6,11 +6,11 @@ from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Timeline
 from grounding.zero_shot import unit
 
-# These hold for SigLIP 2. `python -m benchmarks.image_search` shows the cosines that they were read from.
-_FOUND_COSINE = 0.88
+# Chosen for SigLIP 2 on the splices' validation split. benchmarks/image_search.py shows the cosines.
+_FOUND_COSINE = 0.87
 _SCORE_SLOPE = 30.0
 # A moment goes on for as long as the cosine stays this near its peak.
-_LARGEST_DROP = 0.15
+_LARGEST_DROP = 0.2
 
 
 def find_image(timeline: Timeline, row: np.ndarray, top: int) -> Answer:

@@ -33,4 +33,6 @@ def show_warnings(context: Context, video: VideoFile, stored: FeatureFile) -> No
     """What the decoder had to say about a video."""
     for warning in stored.warnings:
         remedy = Remedy("State its rate with {}.", Option("frame_rate"))
-        context.progress.warn(f"{video.path}: {warning}", remedy if ASSUMED_FRAME_RATE_WARNING in warning else None)
+        context.progress.warn(
+            f"{video.path}: {warning.rstrip('.')}.", remedy if ASSUMED_FRAME_RATE_WARNING in warning else None
+        )
