@@ -7,6 +7,7 @@ from extractors.backbones import catalogue, ensure_weights, resolve_recipe
 from extractors.errors import ExtractorError
 from extractors.text.glove import PUBLIC_SETS, glove_file
 from extractors.text.sentence_encoder import sentence_encoder_folder
+from extractors.timed_text.whisper_models import DEFAULT_MODEL, full_name, whisper_folder
 
 # The backbone of `extract`, the one for zero-shot answers, and the word vectors of `train`.
 DEFAULT_NAMES = ("c3d", "siglip2", "6B")
@@ -21,5 +22,7 @@ def fetcher(name: str) -> Callable[[], Path | None]:
         return lambda: glove_file(name)
     if name == "sentence-encoder":
         return sentence_encoder_folder
-    choices = ", ".join([*backbones, *PUBLIC_SETS, "sentence-encoder"])
+    if name.partition(":")[0] == "whisper":
+        return lambda: whisper_folder(full_name(name.partition(":")[2] or DEFAULT_MODEL))
+    choices = ", ".join([*backbones, *PUBLIC_SETS, "sentence-encoder", "whisper"])
     raise ExtractorError(f"There is no download called {name!r}. Choose from {choices}.")

@@ -38,7 +38,8 @@ class Streams:
 class ReadSound(Request):
     """Asks for blocks of mono float32 samples at `SPEECH_SAMPLE_RATE`, gapless from the first shown frame on."""
 
-    handler = "audio:read_sound"
+    handler = "sound:read_sound"
+    end_seconds: float
 
 
 @dataclass(frozen=True)

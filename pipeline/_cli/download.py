@@ -12,7 +12,8 @@ Names = Annotated[
     list[str] | None,
     Argument(
         metavar="[NAME]...",
-        help="A backbone, hf:NAME, the GloVe set 6B or 840B, or sentence-encoder. By default c3d, siglip2 and 6B.",
+        help="A backbone, hf:NAME, the GloVe set 6B or 840B, sentence-encoder, whisper or whisper:NAME."
+        " By default c3d, siglip2 and 6B.",
     ),
 ]
 

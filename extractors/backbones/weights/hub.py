@@ -20,6 +20,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
 SENTENCE_ENCODER_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
+WHISPER_REPOSITORY = "openai/whisper-base"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Pin:
 
 
 PINS = {
+    WHISPER_REPOSITORY: Pin(
+        "e37978b90ca9030d5170a5c07aadb050351a65bb", "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"
+    ),
     SIGLIP2_REPOSITORY: Pin(
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
     ),
@@ -42,6 +46,7 @@ PINS = {
 # A usable folder has weights, a vocabulary, and a file for each of these patterns.
 TEXT_FILES = ("config.json", "tokenizer_config.json")
 IMAGE_TEXT_FILES = (*TEXT_FILES, "*processor_config.json")
+WHISPER_FILES = (*TEXT_FILES, "preprocessor_config.json", "generation_config.json", "tokenizer.json")
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 _SETTINGS_FILES = (*IMAGE_TEXT_FILES, *_VOCABULARIES, "special_tokens_map.json", "merges.txt", "*.index.json")
 # In order of preference. The .bin files are read as tensors only.
@@ -62,12 +67,18 @@ def combined_sha256(hashes: Sequence[str]) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-def model_folder(repository: str, needs: Sequence[str] = IMAGE_TEXT_FILES, sha256: str | None = None) -> Path:
+def model_folder(
+    repository: str,
+    needs: Sequence[str] = IMAGE_TEXT_FILES,
+    sha256: str | None = None,
+    what: str = "a SigLIP or CLIP model",
+) -> Path:
     """The folder of a model on the hub, downloaded unless the cache has all of it undamaged.
 
-    A cached revision will do if its weights have the hash `sha256`, or the pinned one.
+    A cached revision will do if its weights have the hash `sha256`, or the pinned one. `what` it should be is
+    for the error when it lacks some of what it `needs`.
     """
-    return _cached(repository, needs, sha256) or _download(repository, needs)
+    return _cached(repository, needs, sha256) or _download(repository, needs, what)
 
 
 def _cached(repository: str, needs: Sequence[str], sha256: str | None) -> Path | None:
@@ -99,7 +110,7 @@ def _damaged(folder: Path, known: dict[str, str]) -> list[str]:
     return [name for name, sha256 in expected.items() if file_sha256(folder / name) != sha256]
 
 
-def _download(repository: str, needs: Sequence[str]) -> Path:
+def _download(repository: str, needs: Sequence[str], what: str) -> Path:
     from huggingface_hub import constants, model_info, snapshot_download
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
@@ -112,7 +123,7 @@ def _download(repository: str, needs: Sequence[str]) -> Path:
 
     try:
         listing = first_answer(lambda: model_info(repository, revision=revision, files_metadata=True)).siblings or []
-        settings, weights = _choose_files(repository, [file.rfilename for file in listing], needs)
+        settings, weights = _choose_files(repository, [file.rfilename for file in listing], needs, what)
         known = {
             file.rfilename: file.lfs.sha256 for file in listing if file.lfs and file.rfilename in settings + weights
         }
@@ -139,7 +150,7 @@ def _download(repository: str, needs: Sequence[str]) -> Path:
         ) from error
 
 
-def _choose_files(repository: str, names: list[str], needs: Sequence[str]) -> tuple[list[str], list[str]]:
+def _choose_files(repository: str, names: list[str], needs: Sequence[str], what: str) -> tuple[list[str], list[str]]:
     """The settings files, and the weights in the best format that the repository has."""
 
     def matching(*patterns: str) -> list[str]:
@@ -148,8 +159,8 @@ def _choose_files(repository: str, names: list[str], needs: Sequence[str]) -> tu
     weights = next(filter(None, map(matching, _WEIGHTS_FILES)), None)
     # Features can be extracted without a tokenizer.
     if not weights or not all(matching(pattern) for pattern in needs if pattern != "tokenizer_config.json"):
-        raise ExtractorError(f"{repository} is not a SigLIP or CLIP model in the format of transformers.")
-    return matching(*_SETTINGS_FILES, "tokenizer*"), weights
+        raise ExtractorError(f"{repository} is not {what} in the format of transformers.")
+    return matching(*_SETTINGS_FILES, *needs, "tokenizer*"), weights
 
 
 def _progress_bar(repository: str) -> type:

@@ -5,9 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from extractors.backbones import has_text_tower
-from extractors.errors import Option, Remedy, VideoError
-from extractors.recipe import Recipe
+from extractors.errors import VideoError
 from extractors.video import DecoderProcess
 from grounding.timecodes import format_duration
 from workflows.library.scan import VideoFile
@@ -33,10 +31,14 @@ def estimate_durations(videos: Sequence[VideoFile], frame_rates: Mapping[str, fl
 
 class Meter:
     def __init__(
-        self, recipe: Recipe, durations_seconds: dict[str, float], progress: Progress, advance: Callable[[float], None]
+        self,
+        durations_seconds: dict[str, float],
+        progress: Progress,
+        advance: Callable[[float], None],
+        on_long_job: Callable[[], None] = lambda: None,
     ) -> None:
-        self._recipe, self._progress, self._advance = recipe, progress, advance
-        self._durations_seconds = durations_seconds
+        self._progress, self._advance, self._on_long_job = progress, advance, on_long_job
+        self.durations_seconds = durations_seconds
         self._reached_seconds = dict.fromkeys(durations_seconds, 0.0)
         self._done_seconds = 0.0
         # The clock starts with the first rows, so that loading the backbone doesn't count towards the rate.
@@ -44,7 +46,7 @@ class Meter:
         self._has_forecast = False
 
     def reach(self, video: VideoFile, seconds: float = float("inf")) -> None:
-        gain = min(seconds, self._durations_seconds[video.id]) - self._reached_seconds[video.id]
+        gain = min(seconds, self.durations_seconds[video.id]) - self._reached_seconds[video.id]
         if gain <= 0:
             return
         self._reached_seconds[video.id] += gain
@@ -57,15 +59,11 @@ class Meter:
             self._forecast((self._done_seconds - self._first[1]) / elapsed)
 
     def _forecast(self, rate: float) -> None:
-        left_seconds = (sum(self._durations_seconds.values()) - self._done_seconds) / rate
+        left_seconds = (sum(self.durations_seconds.values()) - self._done_seconds) / rate
         if left_seconds < _LONG_JOB_SECONDS:
             return
         self._progress.say(
             f"At {rate:.1f}x real time, expect about {format_duration(left_seconds)} more."
             " You can stop at any time: finished videos are kept."
         )
-        if not has_text_tower(self._recipe.backbone):
-            self._progress.say(
-                f"{self._recipe.backbone} features answer only after training on labels.",
-                Remedy("Those of {} answer at once.", Option("backbone", "siglip2")),
-            )
+        self._on_long_job()

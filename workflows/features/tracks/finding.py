@@ -1,16 +1,18 @@
 """Finding videos' tracks, and extracting those that are missing."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from extractors.errors import ExtractorError
 from grounding.timed_text import TextTrack, TimedText
-from workflows.features.tracks.choices import remembered_choice, remembered_tracks
-from workflows.features.tracks.store import TrackFile, track_sets
+from workflows.features.tracks import recognition
+from workflows.features.tracks.choices import remembered_choice, remembered_recipe, remembered_tracks
+from workflows.features.tracks.store import TrackFile, TrackRecord, TrackSet, track_sets
 from workflows.features.tracks.subtitles import ensure_streams, ensure_subtitles, is_on_disk
 from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.context import Context
-from workflows.workspace.errors import InputError
+from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import SILENT
 
 
@@ -21,10 +23,73 @@ def ensure_tracks(
 
     Subtitles are always read. The tracks in `recognise` are extracted where they are missing, if the context allows.
     """
+    found, failures = _ensure(context, videos, tracks, recognise)
+    # For one video it costs little to read its files, and to make a damaged one again.
+    if len(videos) == 1 and not all([file.is_whole() for files in found.values() for file in files]):  # noqa: C419
+        return _ensure(context, videos, tracks, recognise)
+    return found, failures
+
+
+def _ensure(
+    context: Context, videos: Sequence[VideoFile], tracks: Collection[TextTrack], recognise: Collection[TextTrack]
+) -> tuple[dict[str, list[TrackFile]], list[Failure]]:
     if not tracks:
         return {}, []
-    held, _ = ensure_streams(context, videos)
-    return (ensure_subtitles(context, videos, held) if "speech" in tracks else {}), []
+    held, unreadable = ensure_streams(context, videos)
+    found = ensure_subtitles(context, videos, held) if "speech" in tracks else {}
+    errors = {id_: error for id_, error in unreadable.items() if recognise and id_ not in found}
+    readable = [video for video in videos if video.id in held]
+    candidates: dict[TextTrack, list[VideoFile]] = {
+        "speech": [video for video in readable if held[video.id].has_sound and video.id not in found],
+        "text": [video for video in readable if held[video.id].has_picture],
+    }
+    for track, own in candidates.items():
+        if track in tracks and own:
+            if track in recognise:
+                errors |= _recognise_missing(context, track, own, held)
+            for id_, files in _recognised(context, track, own, held).items():
+                found[id_] = found.get(id_, []) + files
+    failures = [Failure(video.path, errors[video.id]) for video in videos if video.id in errors]
+    return {id_: files for id_, files in found.items() if files}, failures
+
+
+def _recognise_missing(
+    context: Context, track: TextTrack, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
+) -> dict[str, str]:
+    """Returns the errors by id. Identical copies are done once, and a failure stands until a retry is asked for."""
+    recipe = remembered_recipe(context.workspace, track)
+    tracks = TrackSet(context.workspace, recipe.id)
+    lacking = (video for video in videos if not tracks.find(video.id, held[video.id].made_from))
+    missing = {video.id: video for video in lacking if is_on_disk(video)}
+
+    def errors() -> dict[str, str]:
+        return {id_: error for id_ in missing if (error := tracks.error(id_, held[id_].made_from))}
+
+    for id_ in errors() if context.compute.retry_failed and context.compute.may_extract else ():
+        tracks.forget(id_)
+    failed = errors()
+    if context.compute.may_extract and (pending := [video for id_, video in missing.items() if id_ not in failed]):
+        try:
+            recognition.recognise(context, recipe, pending, held)
+        except ExtractorError as error:
+            what = "Speech" if track == "speech" else "Text on screen"
+            context.progress.warn(f"{what} is not recognised. {error.reason}", error.remedy)
+    return errors()
+
+
+def _recognised(
+    context: Context, track: TextTrack, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
+) -> dict[str, list[TrackFile]]:
+    """By id, for the videos that are done. Until one is done with the chosen recipe, an earlier one's words serve."""
+    chosen = TrackSet(context.workspace, remembered_recipe(context.workspace, track).id)
+    others = [each for each in track_sets(context.workspace) if each.source == chosen.source and each.id != chosen.id]
+    found = {}
+    for video in videos:
+        for tracks in (chosen, *others):
+            if record := tracks.find(video.id, held[video.id].made_from):
+                found[video.id] = tracks.files(record)
+                break
+    return found
 
 
 def extract_tracks(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[str, int], list[Failure]]:
@@ -44,6 +109,8 @@ def transcript(context: Context, video: VideoFile, track: TextTrack = "speech") 
         raise InputError(str(failures[0]))
     for file in found.get(video.id, ()):
         return file.load(), file.source
+    if track == "speech" and unsearched_sound(context, [video]):
+        raise PipelineError(f"{video.path} has no subtitles, and its speech could not be recognised.")
     return TimedText(track, (), 0.0, ""), "recognised" if track == "speech" else "on screen"
 
 
@@ -54,8 +121,8 @@ def unsearched_sound(context: Context, videos: Sequence[VideoFile]) -> list[Vide
     held, _ = ensure_streams(context, videos)
     sounding = [video for video in videos if video.id in held and held[video.id].has_sound and is_on_disk(video)]
     subtitled = ensure_subtitles(context, sounding, held)
-    sets = [each for each in track_sets(context.workspace) if each.source == "recognised"]
-    return [video for video in sounding if video.id not in subtitled and not any(each.find(video.id) for each in sets)]
+    heard = _recognised(context, "speech", sounding, held)
+    return [video for video in sounding if video.id not in subtitled and video.id not in heard]
 
 
 def is_audio_only(context: Context, video: VideoFile) -> bool:

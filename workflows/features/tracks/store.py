@@ -12,10 +12,11 @@ from extractors.timed_text.lines import Line
 from grounding.timed_text import Cue, TextTrack, TimedText
 from workflows.library.scan import file_status
 from workflows.workspace.errors import PipelineError, is_read_only
-from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, stamp
+from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, stamp, write_json
 
 FORMAT_VERSION = 1
 STAGE = "tracks"
+_ABOUT = "about.json"
 
 TrackSource = Literal["subtitles", "recognised", "on screen"]
 
@@ -48,6 +49,10 @@ class TrackFile:
     _set: "TrackSet" = field(repr=False, compare=False)
     _key: str = field(repr=False, compare=False)
 
+    def is_whole(self) -> bool:
+        """Reads the file, since damage need not change its size or time. A damaged one counts as missing from now."""
+        return self.fingerprint in self._set.texts(self._key)
+
     def load(self) -> TimedText:
         rows = self._set.texts(self._key).get(self.fingerprint)
         if rows is None:
@@ -66,6 +71,15 @@ class TrackSet:
             "on screen" if self.track == "text" else "recognised" if id_.startswith("speech-") else "subtitles"
         )
 
+    def create(self, description: str) -> None:
+        self.workspace.create()
+        if self.description() != description:
+            write_json(self.folder / _ABOUT, FORMAT_VERSION, {"description": description})
+
+    def description(self) -> str:
+        """The model and the language that a recognised set was made with."""
+        return (read_json(self.folder / _ABOUT, FORMAT_VERSION) or {}).get("description", "")
+
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.json"
 
@@ -73,7 +87,7 @@ class TrackSet:
         return f"{self.id}/{key}"
 
     def keys(self) -> list[str]:
-        return [path.stem for path in self.folder.glob("[!.]*.json")]
+        return [path.stem for path in self.folder.glob("[!.]*.json") if path.name != _ABOUT]
 
     def find(self, key: str, made_from: str | None = None) -> TrackRecord | None:
         """The record of a whole file. One that the manifest doesn't know as it is gets checked and put on record."""
@@ -122,13 +136,17 @@ class TrackSet:
     def fail(self, key: str, video: str, made_from: str, error: str) -> None:
         self.workspace.manifest.record(STAGE, self.item(key), "failed", made_from, error, video=video)
 
+    def forget(self, key: str) -> None:
+        """Strike it from the manifest, so that a failure is tried again and a file is checked again."""
+        self.workspace.manifest.record(STAGE, self.item(key), "removed")
+
     def texts(self, key: str) -> dict[str, Any]:
         """The cues of each text, by fingerprint. A damaged file has none, and is struck from the manifest."""
         entry = self.workspace.manifest.get(STAGE, self.item(key))
         if entry and "unsaved" in entry.details:
             return entry.details["unsaved"]
         if (content := self._read(key)) is None:
-            self.workspace.manifest.record(STAGE, self.item(key), "removed")
+            self.forget(key)
         return content["texts"] if content else {}
 
     def _read(self, key: str) -> dict[str, Any] | None:
