@@ -22,6 +22,7 @@ from pipeline._cli import (
     search,
     serve,
     train,
+    transcript,
 )
 
 app = typer.Typer(
@@ -62,6 +63,7 @@ def _program(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "localize": localize.localize,
     "search": search.search,
+    "transcript": transcript.transcript,
     "extract": extract.extract,
     "import": import_.import_,
     "train": train.train,

@@ -15,7 +15,7 @@ _MOST_FAILURES_SHOWN = 20
 
 
 def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
-    """Show the stages, features, runs and disk use."""
+    """Show the stages, features, tracks, runs and disk use."""
     with running(workspace, json, debug) as (opened, terminal):
         report = asdict(opened.status())
         if not opened.path.exists():
@@ -35,6 +35,10 @@ def status(workspace: options.Workspace = None, json: options.Json = False, debu
                 for own in report["features"]
             )
             terminal.table(["videos", "fast", "missing", "length", "features", "id"], sets, ">>>><<")
+        if report["tracks"]:
+            terminal.line()
+            header = ["videos", "with words", "missing", "length", "track", "id"]
+            terminal.table(header, map(_track_row, report["tracks"]), ">>>><<")
         if report["runs"]:
             terminal.line()
             terminal.table(
@@ -74,13 +78,15 @@ def library(
 
 
 def clean(
-    unused: Annotated[bool, Option("--unused", help="Also features of videos that have changed or gone.")] = False,
+    unused: Annotated[
+        bool, Option("--unused", help="Also features and tracks of videos that have changed or gone.")
+    ] = False,
     caches: Annotated[
         bool,
         Option("--caches", help="Also pooled clips, the search index, previews and finished runs' optimizer state."),
     ] = False,
     features: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also this whole feature set. Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Also this feature set, or recognised track by id. Repeatable.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     workspace: options.Workspace = None,
@@ -103,6 +109,11 @@ def clean(
             terminal.line("Nothing to remove.")
         paths, videos = [str(one.path) for one in removals], sorted({one.video for one in removals if one.video})
         terminal.finish({"removed": paths, "videos": videos, "bytes": sizes.total(), "dry_run": dry_run})
+
+
+def _track_row(own: dict[str, Any]) -> list[object]:
+    name = f"{own['track']}, " + (f"by {own['model']}" if own["model"] else own["source"])
+    return [own["done"], own["with_words"], own["missing"], _length(own["seconds"]), name, own["id"]]
 
 
 def _run_row(run: dict[str, Any]) -> list[str]:

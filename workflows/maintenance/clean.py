@@ -9,8 +9,10 @@ from pathlib import Path
 from extractors.errors import Option, Remedy, Stage
 from extractors.storage.atomic import TEMPORARY_PATTERN, is_abandoned
 from workflows.features.store import feature_sets, find_feature_set, library_videos
+from workflows.features.tracks.store import track_sets
 from workflows.library.labels import Labels
 from workflows.maintenance.status import folder_bytes
+from workflows.maintenance.tracks import unused_tracks
 from workflows.runs.checkpoints import RESUME_FILE, is_whole, list_runs
 from workflows.workspace.claims import claim_files, has_lapsed, live_claims
 from workflows.workspace.context import Context
@@ -23,7 +25,7 @@ class Removal:
     path: Path
     reason: str
     size_bytes: int
-    # Whose features these are.
+    # Whose features or words these are.
     video: str | None = None
 
 
@@ -34,11 +36,17 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
     reasons = dict(_leftovers(context))
     in_use = _ids_in_use(context) if unused else set()
     videos = {}
-    for path, reason, video in _unused_features(context, in_use) if unused else ():
-        reasons[path], videos[path] = reason, video
+    if unused:
+        tracks = unused_tracks(workspace, library_videos(context, also_outside=True), in_use)
+        for path, reason, video in (*_unused_features(context, in_use), *tracks):
+            reasons[path], videos[path] = reason, video
     if caches:
         reasons |= _caches(context)
+    track_folders = {tracks.id: tracks.folder for tracks in track_sets(workspace) if tracks.source != "subtitles"}
     for name in sets:
+        if name in track_folders:
+            reasons[track_folders[name]] = "tracks that you named"
+            continue
         if (features := find_feature_set(workspace, name)) is None:
             raise InputError(f"There are no features called {name!r}.", Remedy("{} lists them.", Stage("status")))
         reasons[features.folder] = "features that you named"

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from extractors.storage.downloads import file_sha256
 from workflows.features.store import FeatureFile, FeatureSet, feature_sets, restore_library
+from workflows.features.tracks.choices import takes_audio
 from workflows.library.scan import Library
+from workflows.maintenance.tracks import stream_records, tracks_status
 from workflows.runs.checkpoints import Run, list_runs
 from workflows.workspace.claims import live_claims
 from workflows.workspace.folder import WorkspaceFolder
@@ -17,20 +19,24 @@ from workflows.workspace.manifest import Entry
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
-    """Each stage's counts, and a summary of each feature set and each run."""
+    """Each stage's counts, and a summary of each feature set, each run and each source of timed text."""
 
     workspace: str
     stages: dict[str, dict[str, Any]]
     features: list[dict[str, Any]]
     runs: list[dict[str, Any]]
     disk_bytes: dict[str, int]
+    tracks: list[dict[str, Any]] = field(default_factory=list)
 
 
 def workspace_status(workspace: WorkspaceFolder) -> Status:
     stored = {features: features.stored() for features in feature_sets(workspace)}
     restore_library(workspace, stored)
     library = Library.of(workspace)
-    sets = [_set_status(features, own, library) for features, own in stored.items()]
+    held = stream_records(workspace, library)
+    tracks = tracks_status(workspace, library, held)
+    audio_only = {id_ for id_, record in held.items() if not record.has_picture} if takes_audio(workspace) else set()
+    sets = [_set_status(features, own, library, audio_only) for features, own in stored.items()]
     runs = _runs_status(workspace)
     manifest = workspace.manifest
     unreadable = [
@@ -45,6 +51,7 @@ def workspace_status(workspace: WorkspaceFolder) -> Status:
             stage: _total([own for own in sets if own["imported"] == (stage == "import")])
             for stage in ("extract", "import")
         },
+        "tracks": _total(tracks),
         "prepare": _stage(sum(prepared), 0, []),
         "train": _stage(
             sum(run["state"] == "finished" for run in runs),
@@ -54,7 +61,9 @@ def workspace_status(workspace: WorkspaceFolder) -> Status:
         "evaluate": _stage(len(manifest.entries("evaluate")), 0, []),
     }
     disk = {path.name: folder_bytes(path) for path in sorted(workspace.root.glob("*")) if path.is_dir()}
-    return Status(workspace=str(workspace.root), stages=stages, features=sets, runs=runs, disk_bytes=disk)
+    return Status(
+        workspace=str(workspace.root), stages=stages, features=sets, runs=runs, disk_bytes=disk, tracks=tracks
+    )
 
 
 def folder_bytes(folder: Path | str) -> int:
@@ -97,12 +106,14 @@ def _failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
     return [{"item": entry.details.get("video", entry.item), "error": entry.error} for entry in entries if entry.error]
 
 
-def _set_status(features: FeatureSet, stored: dict[str, FeatureFile], library: Library) -> dict[str, Any]:
+def _set_status(
+    features: FeatureSet, stored: dict[str, FeatureFile], library: Library, audio_only: set[str]
+) -> dict[str, Any]:
     """Rows are stale when their video's file has been written to since, or now holds something else."""
     kind, have = features.kind, {entry.video_id for entry in stored.values()}
     unchanged = {video.id for video in library.unchanged}
     current = have if kind.imported else have & (unchanged | {video.id for video in library.gone})
-    lacking = {video.id for video in library.unchanged if video.path not in library.outside} - have
+    lacking = {video.id for video in library.unchanged if video.path not in library.outside} - have - audio_only
     failed = [
         entry
         for item, entry in features.workspace.manifest.entries(features.stage).items()

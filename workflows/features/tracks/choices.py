@@ -37,6 +37,11 @@ def remembered_tracks(workspace: WorkspaceFolder) -> set[TextTrack]:
     return {track for track in get_args(TextTrack) if getattr(choice, track)}
 
 
+def takes_audio(workspace: WorkspaceFolder) -> bool:
+    """Whether speech is or was on, so that audio files may be in the library. Until then, one is a mistake."""
+    return remembered_choice(workspace).speech is not None
+
+
 def remembered_recipe(workspace: WorkspaceFolder, track: TextTrack) -> TrackRecipe:
     if track == "text":
         return TrackRecipe(track, "RapidOCR")

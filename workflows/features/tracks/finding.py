@@ -7,7 +7,7 @@ from dataclasses import replace
 from extractors.errors import ExtractorError
 from grounding.timed_text import TextTrack, TimedText
 from workflows.features.tracks import recognition
-from workflows.features.tracks.choices import remembered_choice, remembered_recipe, remembered_tracks
+from workflows.features.tracks.choices import remembered_recipe, remembered_tracks, takes_audio
 from workflows.features.tracks.store import TrackFile, TrackRecord, TrackSet, track_sets
 from workflows.features.tracks.subtitles import ensure_streams, ensure_subtitles, is_on_disk
 from workflows.library.scan import Failure, VideoFile
@@ -130,8 +130,8 @@ def is_audio_only(context: Context, video: VideoFile) -> bool:
 
 
 def with_picture(context: Context, videos: Sequence[VideoFile]) -> Sequence[VideoFile]:
-    """Without the audio files that speech has brought into the library. Before that, such a file is a mistake."""
-    if remembered_choice(context.workspace).speech is None:
+    """Without the audio files that speech has brought into the library."""
+    if not takes_audio(context.workspace):
         return videos
     held, _ = ensure_streams(context, videos)
     return [video for video in videos if video.id not in held or held[video.id].has_picture]

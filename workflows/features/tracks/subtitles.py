@@ -82,11 +82,16 @@ def sidecar_key(video: VideoFile, path: str) -> str:
     return f"{video.id}.{fingerprint(os.path.basename(path))}"  # noqa: PTH119
 
 
+def sidecar_state(path: str, held: TrackRecord | None) -> str:
+    """Changes when the file does, or the video's length, to which its lines are cut."""
+    status = file_status(path)
+    return f"{file_mark(status) if status else ''}:{held.duration_seconds if held else ''}"
+
+
 def _sidecar(
     context: Context, sidecars: TrackSet, video: VideoFile, path: str, held: TrackRecord | None
 ) -> TrackRecord | None:
-    key, status = sidecar_key(video, path), file_status(path)
-    made_from = f"{file_mark(status) if status else ''}:{held.duration_seconds if held else ''}"
+    key, made_from = sidecar_key(video, path), sidecar_state(path, held)
     if not (error := sidecars.error(key, made_from)):
         if record := sidecars.find(key, made_from):
             return record

@@ -1,0 +1,100 @@
+"""The timed text in a workspace: what `status` shows of it, and what `clean` may remove."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from workflows.features.tracks.choices import remembered_recipe, remembered_tracks
+from workflows.features.tracks.store import TrackRecord, TrackSet, track_sets
+from workflows.features.tracks.subtitles import SIDECARS, STREAMS, sidecar_key, sidecar_state
+from workflows.library.scan import Library, VideoFile
+from workflows.library.sidecars import find_sidecars
+from workflows.workspace.folder import WorkspaceFolder
+
+
+def stream_records(workspace: WorkspaceFolder, library: Library) -> dict[str, TrackRecord]:
+    """By id, what the videos' files are known to hold."""
+    streams = TrackSet(workspace, STREAMS)
+    return {video.id: record for video in (*library.unchanged, *library.gone) if (record := streams.find(video.id))}
+
+
+def tracks_status(
+    workspace: WorkspaceFolder, library: Library, held: Mapping[str, TrackRecord]
+) -> list[dict[str, Any]]:
+    """A summary of the subtitles, and one for each way in which words were or are to be recognised."""
+    subtitles, subtitled = _subtitles_status(workspace, library, held)
+    summaries = [subtitles] if any(subtitles[name] for name in ("done", "stale", "missing", "failed")) else []
+    chosen = [remembered_recipe(workspace, track) for track in sorted(remembered_tracks(workspace))]
+    sets = {each.id: each.description() for each in track_sets(workspace) if each.source != "subtitles"}
+    in_library = {video.id: video for video in library.unchanged if video.path not in library.outside}
+    known = {video.id for video in (*library.unchanged, *library.gone)}
+    for id_, description in (sets | {recipe.id: str(recipe) for recipe in chosen}).items():
+        tracks = TrackSet(workspace, id_)
+        stored = [record for record in map(tracks.find, tracks.keys()) if record]
+        current = [record for record in stored if record.key in known]
+        needless = {
+            key for key, own in held.items() if not (own.has_picture if tracks.track == "text" else own.has_sound)
+        }
+        needless |= subtitled if tracks.track == "speech" else set()
+        lacking = sorted(in_library.keys() - needless - {record.key for record in current})
+        errors = {key: tracks.error(key, held[key].made_from) for key in lacking if key in held}
+        failed = [{"item": in_library[key].path, "error": error} for key, error in errors.items() if error]
+        summaries.append(_summary(tracks, description, current, len(stored) - len(current), len(lacking), failed))
+    return summaries
+
+
+def _subtitles_status(
+    workspace: WorkspaceFolder, library: Library, held: Mapping[str, TrackRecord]
+) -> tuple[dict[str, Any], set[str]]:
+    """The summary, and the ids of the videos that have subtitles. A file is stale when it has changed since."""
+    sidecars, beside = TrackSet(workspace, SIDECARS), find_sidecars(library.unchanged)
+    subtitled = {id_: record for id_, record in held.items() if record.fingerprints}
+    stale, unread, failed = set(), set(), []
+    for video in library.unchanged:
+        for path in beside.get(video.path, ()):
+            key, state = sidecar_key(video, path), sidecar_state(path, held.get(video.id))
+            if error := sidecars.error(key, state):
+                failed.append({"item": path, "error": error})
+            elif (record := sidecars.find(key)) is None:
+                unread.add(video.id)
+            elif record.made_from != state:
+                stale.add(video.id)
+            elif record.fingerprints:
+                subtitled[video.id] = record
+    current = [record for id_, record in subtitled.items() if id_ not in stale]
+    summary = _summary(sidecars, "", current, len(stale), len(unread - subtitled.keys()), failed)
+    return summary | {"id": "subtitles"}, subtitled.keys() | stale | unread
+
+
+def _summary(
+    tracks: TrackSet, model: str, current: Sequence[TrackRecord], stale: int, missing: int, failed: list[dict[str, str]]
+) -> dict[str, Any]:
+    return {
+        "id": tracks.id,
+        "track": tracks.track,
+        "source": tracks.source,
+        "model": model or None,
+        "done": len(current),
+        "stale": stale,
+        "failed": failed,
+        "with_words": sum(bool(record.fingerprints) for record in current),
+        "missing": missing,
+        "seconds": sum(record.duration_seconds for record in current),
+    }
+
+
+def unused_tracks(
+    workspace: WorkspaceFolder, videos: Sequence[VideoFile], in_use: set[str]
+) -> Iterator[tuple[Path, str, str | None]]:
+    """Each file with the reason, and with its video if words are lost with it."""
+    on_disk = [video for video in videos if video.file]
+    beside, present = find_sidecars(on_disk), {video.id for video in on_disk}
+    subtitle_files = {sidecar_key(video, path) for video in on_disk for path in beside.get(video.path, ())}
+    for tracks in track_sets(workspace):
+        for key in sorted(tracks.keys()):
+            if (video_id := key.partition(".")[0]) not in in_use:
+                record = tracks.find(key)
+                video = record.video if record and record.fingerprints else None
+                yield tracks.path(key), "tracks of videos that have changed or gone", video
+            elif tracks.id == SIDECARS and video_id in present and key not in subtitle_files:
+                yield tracks.path(key), "subtitles whose files have gone", None
