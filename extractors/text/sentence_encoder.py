@@ -6,7 +6,7 @@ It runs in numpy, since importing transformers takes far longer than answering a
 import math
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
 # The model is pinned by its hash, so its shape is known.
 DIMENSION = 384
 _LAYERS, _HEADS, _MOST_TOKENS = 6, 12, 256
-_BATCH_TOKENS = 512
+_BATCH_TOKENS = 192
 
 
 def sentence_encoder_folder() -> Path:
@@ -43,45 +43,43 @@ class SentenceEncoder:
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         """The unit-length mean of each sentence's token states, as the model was trained to give."""
-        tokens = [self._tokenizer.encode(sentence).ids for sentence in sentences]
-        vectors = np.empty((len(tokens), DIMENSION), np.float32)
-        # Sentences of one length need neither padding nor a mask.
-        order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
-        for length, group in groupby(order, lambda row: len(tokens[row])):
-            rows, size = list(group), _BATCH_TOKENS // length
-            for batch in np.split(np.array(rows), range(size, len(rows), size)):
-                vectors[batch] = self._states(np.array([tokens[row] for row in batch])).sum(axis=1)
+        batches: list[list[list[int]]] = []
+        for sentence in sentences:
+            if not batches or sum(map(len, batches[-1])) >= _BATCH_TOKENS:
+                batches.append([])
+            batches[-1].append(self._tokenizer.encode(sentence).ids)
+        vectors = np.concatenate([self._summed_states(batch) for batch in batches])
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    def _states(self, tokens: np.ndarray) -> np.ndarray:
-        states = self._tensor("embeddings.word_embeddings.weight")[tokens]
-        states += self._tensor("embeddings.position_embeddings.weight")[: tokens.shape[1]]
+    def _summed_states(self, batch: list[list[int]]) -> np.ndarray:
+        """The sentences' tokens are the rows of one matrix, so that none is padding."""
+        edges = np.cumsum([0, *map(len, batch)])
+        states = self._tensor("embeddings.word_embeddings.weight")[np.concatenate(batch)]
+        states += self._tensor("embeddings.position_embeddings.weight")[[i for ids in batch for i in range(len(ids))]]
         states = self._norm(states + self._tensor("embeddings.token_type_embeddings.weight")[0], "embeddings")
         for layer in (f"encoder.layer.{index}" for index in range(_LAYERS)):
-            attended = self._linear(self._attend(states, layer), f"{layer}.attention.output.dense")
+            parts = [self._linear(states, f"{layer}.attention.self.{name}") for name in ("query", "key", "value")]
+            mixed = np.concatenate([_attend(*(part[first:stop] for part in parts)) for first, stop in pairwise(edges)])
+            attended = self._linear(mixed, f"{layer}.attention.output.dense")
             states = self._norm(states + attended, f"{layer}.attention.output")
             hidden = _gelu(self._linear(states, f"{layer}.intermediate.dense"))
             states = self._norm(states + self._linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
-        return states
-
-    def _attend(self, states: np.ndarray, layer: str) -> np.ndarray:
-        queries, keys, values = (
-            self._linear(states, f"{layer}.attention.self.{name}").reshape(*states.shape[:2], _HEADS, -1).swapaxes(1, 2)
-            for name in ("query", "key", "value")
-        )
-        scores = queries @ keys.swapaxes(2, 3) / math.sqrt(DIMENSION // _HEADS)
-        weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        return (weights @ values / weights.sum(axis=-1, keepdims=True)).swapaxes(1, 2).reshape(states.shape)
+        return np.add.reduceat(states, edges[:-1])
 
     def _linear(self, states: np.ndarray, name: str) -> np.ndarray:
-        product = states.reshape(-1, states.shape[-1]) @ self._tensor(f"{name}.weight").T
-        product += self._tensor(f"{name}.bias")
-        return product.reshape(*states.shape[:-1], -1)
+        return states @ self._tensor(f"{name}.weight").T + self._tensor(f"{name}.bias")
 
     def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
         centred = states - states.mean(axis=-1, keepdims=True)
         unit = centred / np.sqrt(np.square(centred).mean(axis=-1, keepdims=True) + 1e-12)
         return unit * self._tensor(f"{name}.LayerNorm.weight") + self._tensor(f"{name}.LayerNorm.bias")
+
+
+def _attend(*projections: np.ndarray) -> np.ndarray:
+    queries, keys, values = (part.reshape(len(part), _HEADS, -1).swapaxes(0, 1) for part in projections)
+    scores = queries @ keys.swapaxes(1, 2) / math.sqrt(DIMENSION // _HEADS)
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return (weights @ values / weights.sum(axis=-1, keepdims=True)).swapaxes(0, 1).reshape(-1, DIMENSION)
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:
