@@ -11,6 +11,9 @@ from grounding.moments import Span
 from grounding.text_search.terms import UNSPACED, hashes, terms_of
 from grounding.timed_text import Cue, TextTrack, TimedText
 
+# Indexes store documents. Raise this when the same text would give other words, terms or sentences.
+DOCUMENT_VERSION = 1
+
 # A word keeps the space after it. In a script without spaces, each letter counts as a word.
 _WORD = re.compile(rf"(?:[{UNSPACED}][^\w\s]*|[^\s{UNSPACED}]+) ?")
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)(?<!\be\.g)(?<!\bi\.e)[.?!。？！؟।]\W*$")
@@ -40,7 +43,11 @@ class Document:
     @classmethod
     def of(cls, text: TimedText) -> "Document":
         """Without embeddings yet."""
-        timed = [list(_timed_words(cue, whole=text.track == "text")) for cue in text.cues]
+        timed = [
+            list(_timed_words(cue, whole=text.track == "text"))
+            for cue in text.cues
+            if cue.end_seconds > cue.start_seconds
+        ]
         words = [word for cue in timed for word, _ in cue]
         spans = np.array([span for cue in timed for _, span in cue], np.float64).reshape(-1, 2)
         cue_edges = np.unique(np.cumsum([0, *map(len, timed)]))
@@ -74,7 +81,10 @@ class Document:
 
     @property
     def term_sentences(self) -> np.ndarray:
-        return np.searchsorted(self.sentence_words[:, 1], self.term_words[:, 0], side="right")
+        return self.sentence_of(self.term_words[:, 0])
+
+    def sentence_of(self, words: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.sentence_words[:, 1], words, side="right")
 
     def words(self, first: int, stop: int) -> str:
         return (
@@ -87,7 +97,7 @@ class Document:
         earliest = min(ends[match] - _MOST_CHARACTERS_SHOWN // 6, ends[stop - 1] - _MOST_CHARACTERS_SHOWN)
         start = max(first, min(match, int(np.searchsorted(ends, earliest))))
         end = min(stop, int(np.searchsorted(ends, ends[start] + _MOST_CHARACTERS_SHOWN, side="right")))
-        return f"{'… ' * (start > first)}{self.words(start, end)}{' …' * (end < stop)}"
+        return f"{'… ' if start > first else ''}{self.words(start, end)}{' …' if end < stop else ''}"
 
 
 def _timed_words(cue: Cue, whole: bool) -> Iterator[tuple[str, Span]]:

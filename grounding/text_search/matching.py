@@ -1,27 +1,40 @@
-"""One query's moments in one track's text."""
+"""Queries' answers from one track's text."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from grounding.moments import Answer, Curve, nms
+from grounding.moments import Answer
+from grounding.text_search.answer import TextAnswer
 from grounding.text_search.document import Document
+from grounding.text_search.passage_features import Passages
+from grounding.text_search.passage_model import fitted_model
 from grounding.text_search.query import TextQuery
+from grounding.text_search.screen import match_screen
+from grounding.text_search.speech import match_speech
 
 
-def match(document: Document, query: TextQuery, top: int) -> Answer:
-    spans = document.sentence_spans
-    if not len(spans) or not len(query.terms):
-        return Answer((), False)
-    present = np.zeros((len(spans), len(query.terms)), bool)
-    places, terms = np.nonzero(document.terms[:, 1, None] == query.terms[:, 1])
-    present[document.term_sentences[places], terms] = True
-    fit = present @ query.weights / query.weights.sum()
-    if query.vector is not None:
-        fit = (fit + document.vectors @ query.vector) / 2
-    sentences = {tuple(span): text for span, text in zip(spans.tolist(), document.sentences, strict=True)}
-    moments = tuple(
-        replace(moment, track=document.track, words=sentences[moment.start_seconds, moment.end_seconds])
-        for moment in nms(spans, 1 / (1 + np.exp(12 * (0.5 - fit))), 0.5, top)
-    )
-    return Answer(moments, bool(fit.max() >= 0.5), {document.track: Curve(spans.mean(axis=1), fit)})
+def match(document: Document, queries: Sequence[TextQuery], top: int) -> list[Answer]:
+    """Up to `top` moments for each query. A query without an embedding is matched by its words alone."""
+
+    def vectors(dimension: int) -> np.ndarray:
+        return document.vectors[:, :dimension].astype(np.float32, copy=False)
+
+    passages = cache(lambda dimension: Passages(document, vectors(dimension)))
+
+    def answer(query: TextQuery) -> Answer:
+        dimension = len(query.vector)
+        if not len(document.terms) or not query.phrases:
+            return no_match(document, query)
+        if document.track == "text":
+            return match_screen(document, vectors(dimension), query, top)
+        return match_speech(passages(dimension), fitted_model(dimension > 0), query, top)
+
+    return [*map(answer, queries)]
+
+
+def no_match(document: Document, query: TextQuery) -> Answer:
+    """It has no moments, but still tells `fuse` when there is writing on screen."""
+    lines = document.sentence_spans if document.track == "text" else np.empty((0, 2))
+    return TextAnswer((), False, query=query, lines_on_screen=lines)

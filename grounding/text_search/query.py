@@ -1,19 +1,90 @@
-"""A query as text search reads it."""
+"""A query as text search reads it: its terms, the phrases to look for, and what kind of query it is."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from grounding.text_search.terms import STOP_WORDS, hashes, terms_of
+from grounding.text_search.terms import STOP_WORDS, UNSPACED, hashes, terms_of
+
+_QUOTED = re.compile(r"""["“„«「『](.+?)["”“»」』]|(?<!\w)['‘](\w.*?)['’](?!\w)""")
+_LIST_MARKER = re.compile(r"^\w[.)] (?=\w+ \w+ \w)")
+_QUESTION = re.compile(
+    r"^(how|what|why|which|(who|whe(n|re)) (is|are|was|do|does|did|can)|can|is|are|does|do)\b|[?？]$"
+)
+# What people put before the words that they want: "where she says", "the slide with", "the number".
+_LEAD_IN = re.compile(
+    r"^(?:.{0,40}?\b(?:says?|said|saying|mentions?|mentioned|reads|(?:slide|screen|page) (?:with|showing|that shows))"
+    r"(?: that)?[:,]? )?(?:the (?:words?|phrase|number|text|name|title) )?"
+)
+# A description of something to see begins like a caption, or names a person or a kind of image.
+_SCENE = re.compile(
+    r"^(an?|two|three|some\w*|several)\b|\b(wom[ae]n|m[ae]n|person|people|boy|girl|child|photo\w*|picture|drawing"
+    r"|diagram|chart|graph|plot|map|logo|red|green|blue|yellow|orange|purple|black|white)s?\b"
+)
+_STOP_WEIGHT = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Phrase:
+    terms: tuple[str, ...]
+
+    @classmethod
+    def of(cls, text: str) -> "Phrase":
+        return cls(tuple(term for term, _, _ in terms_of(text.split())))
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return hashes(self.terms)
+
+    @cached_property
+    def is_content(self) -> np.ndarray:
+        return np.array([term not in STOP_WORDS for term in self.terms], bool)
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        return np.array([term[0].isdecimal() for term in self.terms], bool)
+
+    @cached_property
+    def is_long_number(self) -> np.ndarray:
+        """Small numbers are often only counts, which a speaker may put in other words."""
+        return self.is_number & np.array([len(term) > 1 for term in self.terms], bool)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How much each term says, where an ordinary word is 1."""
+        is_letter = [bool(re.match(f"[{UNSPACED}]", term)) for term in self.terms]
+        return np.select([self.is_long_number, is_letter, self.is_content], [2.0, 0.6, 1.0], _STOP_WEIGHT)
 
 
 @dataclass(frozen=True, eq=False)
 class TextQuery:
-    terms: np.ndarray
-    weights: np.ndarray
-    vector: np.ndarray | None
+    whole: Phrase
+    # What may stand in the text word for word: the whole, and what is left without a lead-in.
+    phrases: tuple[Phrase, ...]
+    # Its embedding. It is empty where only words can be matched.
+    vector: np.ndarray
+    # It asks for a phrase in quotation marks, and for nothing else.
+    is_quoted: bool
+    is_question: bool
+    describes_scene: bool
 
     @classmethod
     def of(cls, text: str, vector: np.ndarray | None) -> "TextQuery":
-        terms = [term for term, _, _ in terms_of(text.split())]
-        return cls(hashes(terms), np.array([0.2 if term in STOP_WORDS else 1.0 for term in terms]), vector)
+        text = _LIST_MARKER.sub("", text.lower())
+        rest, quoted = _LEAD_IN.sub("", text), _QUOTED.search(text)
+        is_quoted = bool(quoted and not Phrase.of(_QUOTED.sub(" ", rest)).is_content.any())
+        texts = [quoted[1] or quoted[2]] if quoted and is_quoted else dict.fromkeys([text, rest])
+        phrases = tuple(phrase for phrase in map(Phrase.of, texts) if phrase.terms)
+        # The encoder knows English. To it, any two sentences in another script are alike.
+        is_latin = [unicodedata.name(letter, "").startswith("LATIN") for letter in text if letter.isalpha()]
+        return cls(
+            whole=phrases[0] if phrases else Phrase(()),
+            phrases=phrases,
+            vector=np.empty(0, np.float32) if vector is None or 2 * sum(is_latin) < len(is_latin) else vector,
+            is_quoted=is_quoted,
+            is_question=rest == text and not is_quoted and bool(_QUESTION.search(text)),
+            describes_scene=rest == text and not quoted and bool(_SCENE.search(text)),
+        )

@@ -1,31 +1,121 @@
-"""The first pass of a search through timed text."""
+"""The first pass of a search through timed text: all videos' words and embeddings in a few files, read into memory."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
+
+from extractors.errors import DamagedFileError
+from extractors.storage.hdf5 import opened, read_arrays, write_arrays
 from grounding.moments import Answer
-from grounding.text_search import Document, TextQuery, match
-from grounding.timed_text import TextTrack, TimedText
+from grounding.text_search import Collection, Document, TextQuery, match, no_match, pack
+from grounding.timed_text import TimedText
+from workflows.features.tracks import TrackFile
+from workflows.workspace.context import Context
+from workflows.workspace.folder import fingerprint
+
+FORMAT_VERSION = 1
+
+_SENTENCES_PER_SEGMENT = 2**14
+_MOST_SMALL_SEGMENTS = 8
+# This much is read for every 50 moments asked for. So up to 50, more moments only add to the list.
+_MOMENTS_PER_READING, _MOST_TEXTS, _FEWEST_TEXTS, _SENTENCES_READ = 50, 50, 10, 5000
 
 
-class StoredText(Protocol):
-    @property
-    def track(self) -> TextTrack: ...
-    @property
-    def fingerprint(self) -> str: ...
-    def load(self) -> TimedText: ...
+@dataclass(frozen=True, eq=False)
+class _Segment:
+    path: Path
+    keys: list[str]
+    collection: Collection
 
 
 class TextIndex:
+    """An index of exactly the tracks in `files`, by video id. Those that no file in `folder` holds yet are added."""
+
     def __init__(
         self,
-        files: Mapping[str, Sequence[StoredText]],
-        document: Callable[[TimedText], Document],
-        query: Callable[[str], TextQuery],
+        context: Context,
+        folder: Path,
+        files: Mapping[str, Sequence[TrackFile]],
+        read_text: Callable[[TimedText], Document],
+        read_query: Callable[[str], TextQuery],
     ) -> None:
-        self._documents = [(video, document(file.load())) for video, own in files.items() for file in own]
-        self._query = query
+        self._context, self._folder, self._read_query = context, folder, read_query
+        self._files = [(video, file) for video, own in sorted(files.items()) for file in own]
+        wanted = {_key(file): file for _, file in self._files}
+        segments = list(self._stored(set(wanted)))
+        if missing := sorted(wanted.keys() - {key for segment in segments for key in segment.keys}):
+            # Adding a video at a time would leave a file for each, so small files are folded into the new ones.
+            small = [each for each in segments if _is_small(each) and wanted.keys() >= set(each.keys)]
+            folded = small if len(small) > _MOST_SMALL_SEGMENTS else []
+            keys = dict.fromkeys(missing + [key for segment in folded for key in segment.keys])
+            added = list(self._added({key: wanted[key] for key in keys}, read_text))
+            segments = [segment for segment in segments if segment not in folded] + added
+            for path in {segment.path for segment in folded} - {segment.path for segment in added}:
+                with suppress(OSError):
+                    path.unlink()
+        self._collections = [segment.collection for segment in segments]
+        places = [(key, each.collection, number) for each in segments for number, key in enumerate(each.keys)]
+        by_key = {key: row for row, (key, _, _) in enumerate(places)}
+        self._rows = [by_key[_key(file)] for _, file in self._files]
+        self._documents = [
+            places[row][1].document(places[row][2], file.track)
+            for row, (_, file) in zip(self._rows, self._files, strict=True)
+        ]
 
     def answers(self, query: str, top: int) -> list[tuple[str, Answer]]:
-        """The most promising videos' ids and answers, one for each track."""
-        return [(video, match(document, self._query(query), top)) for video, document in self._documents]
+        """Video ids with an answer for each track. On-screen text that isn't read has one without moments."""
+        if not self._files:
+            return []
+        asked, readings = self._read_query(query), -(-top // _MOMENTS_PER_READING)
+        promise = np.concatenate([collection.promise(asked) for collection in self._collections])[self._rows]
+        answers: list[tuple[str, Answer]] = []
+        sentences = 0
+        # Rounded, since a product's last digits depend on where in a file its row lies.
+        for count, number in enumerate(np.argsort(-promise.round(4), kind="stable").tolist()):
+            (video, _), document = self._files[number], self._documents[number]
+            has_room = count < _MOST_TEXTS * readings and sentences < _SENTENCES_READ * readings
+            if has_room or count < _FEWEST_TEXTS * readings:
+                sentences += len(document.vectors)
+                answers.append((video, match(document, [asked], top)[0]))
+            elif document.track == "text":
+                answers.append((video, no_match(document, asked)))
+        return answers
+
+    def _stored(self, missing: set[str]) -> Iterator[_Segment]:
+        for path in sorted(self._folder.glob("[!.]*.h5")):
+            # A damaged file is passed over, and so its videos are indexed again.
+            with suppress(DamagedFileError, OSError):
+                with opened(path, FORMAT_VERSION) as file:
+                    keys = file["keys"][()].astype(str).tolist()
+                if not missing.isdisjoint(keys):
+                    yield _Segment(path, keys, Collection(read_arrays(path, FORMAT_VERSION)[0]))
+                    missing.difference_update(keys)
+
+    def _added(self, files: Mapping[str, TrackFile], read_text: Callable[[TimedText], Document]) -> Iterator[_Segment]:
+        documents: dict[str, Document] = {}
+        with self._context.progress.task("Indexing words", len(files), "texts") as advance:
+            for count, (key, file) in enumerate(files.items(), 1):
+                documents[key] = read_text(file.load())
+                advance(1)
+                if count == len(files) or sum(len(d.vectors) for d in documents.values()) >= _SENTENCES_PER_SEGMENT:
+                    yield self._written(documents)
+                    documents = {}
+
+    def _written(self, documents: Mapping[str, Document]) -> _Segment:
+        keys, packed = list(documents), pack(list(documents.values()))
+        path = self._folder / f"{fingerprint(keys)}.h5"
+        with suppress(OSError):  # A read-only or full workspace only costs time.
+            self._context.workspace.create()
+            write_arrays(path, FORMAT_VERSION, packed | {"keys": np.array(keys, "S")}, {})
+        return _Segment(path, keys, Collection(packed))
+
+
+def _key(file: TrackFile) -> str:
+    return f"{file.track}-{file.fingerprint}"
+
+
+def _is_small(segment: _Segment) -> bool:
+    return bool(segment.collection.sentence_counts.sum() < _SENTENCES_PER_SEGMENT // 8)

@@ -9,11 +9,12 @@ import numpy as np
 
 from extractors.errors import DamagedFileError, ExtractorError
 from extractors.storage.hdf5 import read_arrays, write_arrays
-from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
+from extractors.text.sentence_encoder import DIMENSION, MODEL_NAME, SentenceEncoder
 from grounding.moments import Answer
-from grounding.text_search import Document, TextQuery, match
+from grounding.text_search import DOCUMENT_VERSION, Document, TextQuery, match
 from grounding.timed_text import TimedText
-from workflows.answering.text_index import StoredText, TextIndex
+from workflows.answering.text_index import TextIndex
+from workflows.features.tracks import TrackFile
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 
@@ -36,15 +37,14 @@ class TextMatcher:
 
     def answer(self, text: TimedText, queries: Sequence[str], top: int) -> list[Answer]:
         """Up to `top` moments for each query. There are none where the text has no evidence."""
-        if not text.cues:
-            return [Answer((), False) for _ in queries]
         self.prepare(queries)
-        document = self._document(text)
-        return [match(document, self._queries[query], top) for query in queries]
+        return match(self._document(text), [self._queries[query] for query in queries], top)
 
-    def open_index(self, files: Mapping[str, Sequence[StoredText]]) -> TextIndex:
+    def open_index(self, files: Mapping[str, Sequence[TrackFile]]) -> TextIndex:
         """An index of these videos' tracks, by video id."""
-        return TextIndex(files, self._document, self._query)
+        kind = fingerprint(DOCUMENT_VERSION, MODEL_NAME if self._encoder else None)[:12]
+        folder = self._context.workspace.index / f"words-{kind}"
+        return TextIndex(self._context, folder, files, self._document, self._query)
 
     @cached_property
     def _encoder(self) -> SentenceEncoder | None:
@@ -60,8 +60,10 @@ class TextMatcher:
 
     def _document(self, text: TimedText) -> Document:
         document = Document.of(text)
-        if not (sentences := document.sentences) or not self._encoder:
+        if not self._encoder:
             return document
+        if not (sentences := document.sentences):
+            return replace(document, vectors=np.empty((0, DIMENSION), np.float16))
         path = self._context.workspace.index / "sentences" / f"{fingerprint(MODEL_NAME, sentences)}.h5"
         try:
             vectors = read_arrays(path, FORMAT_VERSION)[0]["vectors"]
@@ -70,4 +72,4 @@ class TextMatcher:
             with suppress(OSError):  # A read-only or full workspace only costs time.
                 self._context.workspace.create()
                 write_arrays(path, FORMAT_VERSION, {"vectors": vectors}, {})
-        return replace(document, vectors=vectors.astype(np.float32))
+        return replace(document, vectors=vectors)
