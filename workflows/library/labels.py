@@ -7,14 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from extractors.storage.atomic import write_bytes
-from grounding.annotations import Annotation, read_annotations
+from grounding.annotations import Annotation
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.errors import GroundingError
+from workflows.library.label_table import COLUMNS, LabelTable, read_label_table
 from workflows.workspace.claims import locked
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
-
-_HEADER = ("video", "start", "end", "query", "content_id")
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,27 @@ class Labels:
         self._workspace = workspace
 
     def all(self) -> list[Label]:
-        return [
+        return self.read()[0]
+
+    def read(self) -> tuple[list[Label], LabelTable]:
+        """The labels, and the table that they come from, which also has the rows that can't be read."""
+        table = read_label_table(self._workspace.labels)
+        labels = [
             Label(row.video, *row.windows[0], row.query, labelled_id(self._workspace, row), row.extra)
-            for row in self._rows()
+            for row in table.rows
         ]
+        return labels, table
 
     @contextmanager
     def editing(self) -> Iterator[list[Label]]:
         """The labels, to change in place. Other editors wait, and the file is replaced when the block ends well."""
         self._workspace.create()
         with locked(self._workspace.claims, "labels"):
-            labels = self.all()
-            as_read = _csv(labels)
+            labels, table = self.read()
+            as_read = _csv(labels, table)
             yield labels
-            content, path = _csv(list({label.id: label for label in labels}.values())), self._workspace.labels
+            unique = {(label.id, *(pair for pair in label.extra if pair[1])): label for label in labels}
+            content, path = _csv(list(unique.values()), table), self._workspace.labels
             # A file that someone has edited may hold more than was read from it, such as a title.
             if path.is_file() and (edited := path.read_bytes()) != as_read:
                 write_bytes(path.with_stem(f"labels-as-edited-{fingerprint(edited.hex())[:8]}"), edited)
@@ -61,13 +67,10 @@ class Labels:
     def pin(self) -> None:
         """Add the content's id to labels that only have a path, before that path comes to mean another video."""
         with suppress(GroundingError, OSError):  # Whoever reads or saves the labels reports that.
-            if any(labelled_id(self._workspace, row) != row.video_id for row in self._rows()):
+            rows = read_label_table(self._workspace.labels).rows
+            if any(labelled_id(self._workspace, row) != row.video_id for row in rows):
                 with self.editing():
                     pass
-
-    def _rows(self) -> tuple[Annotation, ...]:
-        path = self._workspace.labels
-        return read_annotations(path, may_be_empty=True).rows if path.is_file() else ()
 
 
 def labelled_id(workspace: WorkspaceFolder, row: Annotation) -> str | None:
@@ -76,17 +79,28 @@ def labelled_id(workspace: WorkspaceFolder, row: Annotation) -> str | None:
     return entry.details.get("id") if entry else row.video_id
 
 
-def _csv(labels: list[Label]) -> bytes:
+def _csv(labels: list[Label], table: LabelTable) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    added = list(dict.fromkeys(title for label in labels for title, _ in label.extra))
-    writer.writerow((*_HEADER, *added))
+    added = list(table.added_columns)
+    for titles in dict.fromkeys(tuple(title for title, _ in label.extra) for label in labels):
+        added += [title for title in titles if title not in added]
+    writer.writerow((*COLUMNS, *added))
     for label in labels:
         video, query = as_spreadsheet_text(label.video), as_spreadsheet_text(label.query)
-        content_id, cells = label.video_id and f"sha256:{label.video_id}", map(dict(label.extra).get, added)
+        content_id, cells = label.video_id and f"sha256:{label.video_id}", _in_order(label.extra, added)
         writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, *cells))
+    text.writelines(f"{row.text}\r\n" for row in table.bad_rows)
     # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
     try:
         return text.getvalue().encode("utf-8-sig")
     except UnicodeEncodeError as error:
         raise InputError("A label can't name a video whose file name is not valid Unicode. Rename it.") from error
+
+
+def _in_order(extra: tuple[tuple[str, str], ...], titles: list[str]) -> Iterator[str]:
+    """A label's cell under each title. Two columns may have the same one."""
+    left = list(extra)
+    for title in titles:
+        place = next((place for place, pair in enumerate(left) if pair[0] == title), None)
+        yield "" if place is None else left.pop(place)[1]

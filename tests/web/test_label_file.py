@@ -1,0 +1,44 @@
+"""The labels' file after people have edited it."""
+
+import pytest
+
+from workflows.library.labels import Label, Labels
+from workflows.workspace.folder import WorkspaceFolder
+
+NEW = Label("new.mp4", 1.234, 2.345, "added")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "bad", "kept"),
+    [
+        (",", "b.mp4,soon,2,bad,mine", "b.mp4,soon,2,bad,,mine"),
+        (",", "b.mp4,3,2,bad,mine", "b.mp4,3,2,bad,,mine"),
+        (",", "b.mp4,1,2,bad, with a comma,mine", "b.mp4,1,2,bad,,with a comma,mine"),
+        (",", 'b.mp4,1,2,"bad,mine', 'b.mp4,1,2,"bad,mine'),
+        (",", "just a remark", "just a remark,,,,,"),
+        (";", "b.mp4;3,5;2,5;bad;mine", "b.mp4,3.5,2.5,bad,,mine"),
+    ],
+)
+def test_a_bad_row_costs_only_itself_and_is_kept_through_changes(workspace, delimiter, bad, kept):
+    good = ["video,start,end,query,notes", "a.mp4,1,2,above,check", 'c.mp4,1,2,"below",']
+    header, above, below = (line.replace(",", delimiter) for line in good)
+    (folder := WorkspaceFolder()).create()
+    folder.labels.write_text("\n".join([header, above, bad, below]))
+    store = Labels(folder)
+    assert [row.place for row in store.read()[1].bad_rows] == ["line 3"]
+    with store.editing() as labels:
+        labels.append(NEW)
+    assert [label.query for label in store.all()] == ["above", "below", "added"]
+    with store.editing() as labels:
+        labels.clear()
+    assert folder.labels.read_text("utf-8-sig").splitlines() == ["video,start,end,query,content_id,notes", kept]
+    assert len(list(workspace.glob("labels-as-edited-*"))) == 1
+
+
+def test_rows_that_differ_only_in_their_notes_and_columns_of_one_name_are_kept(workspace):
+    (folder := WorkspaceFolder()).create()
+    folder.labels.write_text("video,start,end,query,note,note\na.mp4,1,2,red,one,two\na.mp4,1,2,red,three,\n")
+    with Labels(folder).editing() as labels:
+        labels.append(NEW)
+    notes = [[cell for _, cell in label.extra] for label in Labels(folder).all()]
+    assert notes == [["one", "two"], ["three", ""], ["", ""]]
