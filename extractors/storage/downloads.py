@@ -6,9 +6,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,12 +24,15 @@ if TYPE_CHECKING:
     from requests import Session
 
 T = TypeVar("T")
+# Takes a download's title, its bytes so far and its size.
+Report = Callable[[str, int, int | None], None]
 
 _PROGRAM = "moment-pipeline"
 _FIRST_ANSWER_SECONDS = 15.0
 _SILENCE_SECONDS = 60.0
 _PRINT_EVERY_SECONDS = 5.0
 _CHUNK_BYTES = 1 << 14
+_report: ContextVar[Report | None] = ContextVar("report", default=None)
 
 
 @dataclass(frozen=True)
@@ -144,8 +148,41 @@ def first_answer(request: Callable[[], T]) -> T:
     return outcome.result()
 
 
-def progress_printer() -> Callable[[str, int, int | None], None]:
-    """A function of a download's title, its bytes so far and its size, which prints a line every few seconds."""
+@contextmanager
+def downloads_as_tasks(
+    task: Callable[[str, float, str], AbstractContextManager[Callable[[float], object]]],
+) -> Iterator[None]:
+    """Show each download in the block as a task, which takes a name, a total and a unit, and yields an `advance`."""
+    lock, shown, advance, megabytes = threading.Lock(), None, None, 0
+
+    def report(title: str, done: int, total: int | None) -> None:
+        nonlocal shown, advance, megabytes
+        with lock:  # The hub's client reports from several threads.
+            if shown != (title, total):
+                stack.close()
+                size = f" ({total / 1e6:,.0f} MB)" if total and total >= 1e6 else ""
+                shown, megabytes = (title, total), 0
+                advance = stack.enter_context(task(f"Downloading {title}{size}", (total or 0) / 1e6, "MB"))
+            if advance and done // 10**6 > megabytes:
+                advance(done // 10**6 - megabytes)
+                megabytes = done // 10**6
+            if advance and done == total:
+                advance(done / 1e6 - megabytes)
+                advance = None
+                stack.close()
+
+    with ExitStack() as stack:
+        earlier = _report.set(report)
+        try:
+            yield
+        finally:
+            _report.reset(earlier)
+
+
+def progress_printer() -> Report:
+    """Reports to the surrounding `downloads_as_tasks`, or else prints a line every few seconds."""
+    if report := _report.get():
+        return report
     printed_at = time.monotonic()
 
     def print_line(title: str, done: int, total: int | None) -> None:
