@@ -17,6 +17,9 @@ def serve(
         str | None,
         Option(metavar="SECRET", envvar="PIPELINE_TOKEN", help="What a browser must show; made up if one is needed."),
     ] = None,
+    vlm: options.Vlm = None,
+    vlm_model: options.VlmModel = None,
+    vlm_frames: options.VlmFrames = None,
     weights: options.Weights = None,
     fast: options.Fast = False,
     device: options.Device = "auto",
@@ -26,6 +29,8 @@ def serve(
 ) -> None:
     """Search, play, label and train in a browser (the serve extra)."""
     with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (opened, terminal):
+        from pipeline._keywords import vlm_settings
+
         try:
             from pipeline._web.server import serve_page
         except ModuleNotFoundError as error:
@@ -37,4 +42,4 @@ def serve(
             terminal.line(f"Open {url} (Ctrl-C stops it)")
             terminal.finish({"url": url})
 
-        serve_page(opened, videos or [], host, port, token, announce)
+        serve_page(opened, videos or [], host, port, token, vlm_settings(vlm, vlm_model, vlm_frames), announce)

@@ -33,7 +33,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                # Or a browser would mix the scripts of two releases.
+                headers.setdefault("Cache-Control", "no-cache")
             await send(message)
 
         own_answer = self._intercept(Request(scope)) if scope["type"] == "http" else None

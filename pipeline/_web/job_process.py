@@ -2,71 +2,88 @@
 
 import json
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from extractors.errors import Remedy, worded
+from extractors.errors import Remedy
 from extractors.processes import end_with
+from extractors.storage.downloads import downloads_as_tasks
 from pipeline._output.runs import verdict
-from pipeline._wording import as_command
+from pipeline._web.reporting import Reported
+from pipeline._wording import as_page
 from pipeline._workspace import Workspace
 from workflows.answering.selection import ModelChoice, select_model
+from workflows.features.extraction.request import rescan
 from workflows.features.finding import FeatureFinder
-from workflows.workspace.errors import PipelineError, public_errors
-from workflows.workspace.progress import Progress, counted
+from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
+from workflows.library.scan import Failure
+from workflows.workspace.errors import InputError, PipelineError, public_errors
+from workflows.workspace.progress import counted
+
+_MOST_FAILURES_NAMED = 10
 
 
-def _report(**fields: Any) -> None:
+def _report(level: int | None = None, **fields: Any) -> None:
     # Through UTF-8, which turns what is left of an undecodable file name into something a page can show.
     text = json.dumps(fields, ensure_ascii=False).encode(errors="replace").decode()
     print(json.dumps(json.loads(text)), flush=True)
 
 
-class _Reported(Progress):
-    def log(self, level: int, message: str, remedy: Remedy | None) -> None:
-        _report(log=worded(message, remedy, as_command))
-
-    @contextmanager
-    def task(self, name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:
-        started, done = time.monotonic(), 0.0
-
-        def advance(amount: float) -> None:
-            nonlocal done
-            done += amount
-            left = max(total - done, 0) * (time.monotonic() - started) / done if done else None
-            _report(task=name, share_done=min(done / total, 1.0) if total else 1.0, seconds_left=left)
-
-        advance(0)
-        yield advance
+def _report_outcome(summary: str, failures: Sequence[Failure]) -> None:
+    """A file that can't be read is no failure of the job, which has done all that can be done."""
+    summary += f", {len(failures):,} can't be read:" if failures else "."
+    _report(outcome="\n".join([summary, *map(str, failures[:_MOST_FAILURES_NAMED])]))
 
 
 def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
     with workspace._running(retry_failed=True) as context:
         finder = FeatureFinder(context)
-        selection = select_model(finder, ModelChoice(run, zero_shot), finder.library)
-        found, failures = finder.ensure(selection.sets, finder.library, verify=False)
-    _report(outcome=f"{counted(len(found), 'video')} ready to search.")
-    if failures:
-        raise PipelineError("\n".join([f"{counted(len(failures), 'video')} failed:", *map(str, failures[:10])]))
+        videos = with_picture(context, finder.library)
+        selection = select_model(finder, ModelChoice(run, zero_shot), videos)
+        found, failures = finder.ensure(selection.sets, videos, verify=False)
+        failed = {failure.video for failure in failures}
+        for failure in extract_tracks(context, [video for video in finder.library if video.path not in failed])[1]:
+            context.progress.warn(str(failure))
+    _report_outcome(f"{len({video.id for video in videos if video.file} & found.keys()):,} ready", failures)
+
+
+def _recognise(choice: TrackChoice, source: str, workspace: Workspace) -> None:
+    with workspace._running(retry_failed=True) as context:
+        remember_track_choice(context.workspace, choice)
+        rescan(context)
+        counts, failures = extract_tracks(context, FeatureFinder(context).library)
+    _report_outcome(f"Words were found in {counted(counts[source], 'video')}", failures)
 
 
 def _train(workspace: Workspace, features: str | None) -> None:
-    if run := workspace.train(features=features):
-        _report(run=run.name, outcome=verdict(run.name, run.shortcoming, lambda _: "the model menu"))
+    try:
+        run = workspace.train(features=features)
+    except InputError as error:
+        if "There are no annotations" in error.reason:
+            error.remedy = Remedy("Accept or mark some moments first.")
+        raise
+    if run:
+        _report(run=run.name, outcome=verdict(run.name, run.shortcoming, as_page))
+
+
+_WORK: dict[str, Callable[..., None]] = {
+    "extract": _extract,
+    "speech": partial(_recognise, TrackChoice(speech=True), "recognised"),
+    "text": partial(_recognise, TrackChoice(text=True), "on screen"),
+    "train": _train,
+}
 
 
 def main() -> None:
-    order = json.loads(sys.argv[1])
+    order, progress = json.loads(sys.argv[1]), Reported(_report)
     end_with(order["server"])
     try:
-        with public_errors(as_command):
+        with public_errors(as_page), downloads_as_tasks(progress.task):
             workspace = Workspace(order["workspace"], **order["compute"])
-            workspace._context = replace(workspace._context, progress=_Reported())
-            work: Callable[..., None] = _extract if order["kind"] == "extract" else _train
-            work(workspace, **order["arguments"])
+            workspace._context = replace(workspace._context, progress=progress)
+            _WORK[order["kind"]](workspace, **order["arguments"])
     except PipelineError as error:
         _report(error=str(error))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import threading
@@ -40,7 +41,7 @@ class Jobs:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, **DETACHED
             )
-            self.latest = Job(kind=kind)
+            self.latest = Job(id=secrets.token_hex(8), kind=kind)
             threading.Thread(target=_follow, args=(self._process, self.latest), daemon=True).start()
             return self.latest
 

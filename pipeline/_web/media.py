@@ -1,16 +1,24 @@
 """Thumbnails, and a file of each video that a browser can play."""
 
+import mimetypes
 import threading
 from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 
 from extractors.video import DecoderProcess, VideoInfo
+from grounding.moments import Span
+from grounding.timecodes import format_clock
 from pipeline._output.report import jpeg
+from workflows.features.tracks import is_audio_only
+from workflows.features.tracks.subtitles import ensure_streams
 from workflows.library.scan import VideoFile
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 
 _THUMBNAIL_HEIGHT = 144
+_SHORTEST_SPAN_SECONDS = 0.01
 
 
 class Media:
@@ -29,6 +37,9 @@ class Media:
 
     def playable(self, video: VideoFile) -> tuple[Path, str]:
         """The file itself or a preview copy, which is made the first time; and its media type."""
+        if is_audio_only(Context(self._workspace), video):
+            media_type = mimetypes.guess_type(video.path)[0] or ""
+            return Path(video.path), media_type if media_type.startswith("audio/") else "application/octet-stream"
         info = self.info(video)
         if info.plays_in_browser:
             return Path(video.path), "video/webm" if "webm" in info.container else "video/mp4"
@@ -44,6 +55,18 @@ class Media:
                     finally:
                         self._converters.discard(converter)
         return preview, "video/mp4"
+
+    def duration_seconds(self, video: VideoFile) -> float | None:
+        held = ensure_streams(Context(self._workspace), [video])[0].get(video.id)
+        return held.duration_seconds if held and not held.has_picture else self.info(video).duration_seconds
+
+    def span_within(self, video: VideoFile, start: float, end: float) -> Span:
+        """The part of a span that lies in the video, to the millisecond."""
+        duration = self.duration_seconds(video) or end
+        start, end = round(start, 3), round(min(end, duration), 3)
+        if end - start < _SHORTEST_SPAN_SECONDS:
+            raise InputError(f"A span must end after it starts, and the video ends at {format_clock(duration)}.")
+        return start, end
 
     def _info(self, video: VideoFile) -> VideoInfo:
         with self._decoder_lock:

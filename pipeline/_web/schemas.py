@@ -8,6 +8,9 @@ from workflows.answering import selection
 
 # A file's name need not be valid Unicode, and JSON must be.
 Name = Annotated[str, PlainSerializer(lambda text: text.encode(errors="replace").decode(), return_type=str)]
+_MOST_MOMENTS = 100
+ID_PATTERN = "^[0-9a-f]{32}$"
+Track = Literal["picture", "speech", "text"]
 
 
 class _Request(BaseModel):
@@ -25,14 +28,26 @@ class ModelChoice(_Request):
         return selection.ModelChoice(self.run, self.zero_shot)
 
 
+class LibraryRequest(ModelChoice):
+    rescan: bool = Field(default=True, description="False takes the folders as they were last seen.")
+
+
 class SearchRequest(ModelChoice):
-    query: str
+    query: str | None = None
+    image: str | None = Field(default=None, pattern=ID_PATTERN, description="A picture's id, in place of the query.")
+    by: list[Track] = Field(default=[], description="The tracks to search; by default all that a video has.")
+    all: bool = Field(default=False, description="Each occurrence once, and nothing else.")
+    min_score: float | None = Field(default=None, ge=0, le=1)
     video: str | None = Field(default=None, description="A video's id; by default all videos.")
-    top: int = Field(default=10, ge=1, le=100)
+    top: int | None = Field(default=None, ge=1, le=_MOST_MOMENTS, description="By default 10, or with `all` the most.")
+
+    @property
+    def count(self) -> int:
+        return self.top or (_MOST_MOMENTS if self.all else 10)
 
 
 class JobRequest(ModelChoice):
-    kind: Literal["extract", "train"]
+    kind: Literal["extract", "train", "speech", "text"]
 
 
 class LabelRequest(_Request):
@@ -42,24 +57,100 @@ class LabelRequest(_Request):
     query: str
 
 
+class CollectedMoment(LabelRequest):
+    query: str = ""
+    score: float = 1.0
+    track: Track = "picture"
+    words: str | None = None
+
+
+class ExportRequest(_Request):
+    moments: list[CollectedMoment] = Field(min_length=1, max_length=1000)
+    format: str = Field(description='"clips", "joined", or the suffix of a table or timeline, such as "otio".')
+    pad: float = Field(default=0, ge=0, description="Seconds added before and after each moment.")
+    stream_copy: bool = Field(default=False, alias="copy", description="Cut without encoding again.")
+
+
+class Export(BaseModel):
+    id: str
+    name: Name
+    notes: list[Name]
+
+
+class Picture(BaseModel):
+    id: str
+
+
+class Uploaded(BaseModel):
+    id: str
+    name: Name
+    is_new: bool = Field(description="False if the library had this content already, under `name`.")
+
+
+class Cue(BaseModel):
+    start: float
+    end: float
+    text: Name
+
+
+class LeftOut(BaseModel):
+    video: Name
+    error: Name
+
+
 class Label(BaseModel):
     id: str
+    key: str = Field(description="Stays the same through changes, for as long as the server runs.")
     video: str | None = Field(description="The video's id; null if its file has gone.")
     name: Name
     start: float
     end: float
     query: str
+    extra: dict[str, str] = Field(description="Its cells in columns that were added to the file.")
+
+
+class BadRow(BaseModel):
+    place: str
+    cause: str
+    text: str
+
+
+class Change(BaseModel):
+    id: str
+    kind: str = Field(description='"save", "change" or "delete".')
+    query: str
+
+
+class Labelling(BaseModel):
+    version: str
+    file: Name
+    error: Name | None = Field(description="Why the file as a whole can't be read.")
+    labels: list[Label]
+    bad_rows: list[BadRow]
+    last_change: Change | None
+
+
+class TrainingNeeds(BaseModel):
+    possible: bool
+    validated: bool = Field(description="False if the labels are known to be too few to check a run.")
+    note: Name
 
 
 class LibraryVideo(BaseModel):
     id: str
     name: Name
     ready: bool = Field(description="Whether it has the features that the chosen model reads.")
+    state: Literal["ready", "waiting", "failed"]
+    reason: Name | None = Field(description="Why it failed, or waits for something else than extraction.")
+    duration: float | None
 
 
 class Library(BaseModel):
     model: str
     videos: list[LibraryVideo]
+    unreadable: list[LeftOut] = Field(description="Empty files, and files and folders that can't be opened.")
+    unsearched_sound: int = Field(default=0, description="How many videos have sound, and no transcript yet.")
+    unread_text: int = Field(default=0, description="How many videos' on-screen text has not been read.")
 
 
 class Curve(BaseModel):
@@ -75,12 +166,9 @@ class Moment(BaseModel):
     start: float
     end: float
     score: float
+    track: str = Field(description='What matched: "picture", "speech" or "text" (on screen).')
+    words: Name | None
     curve: Curve | None
-
-
-class LeftOut(BaseModel):
-    video: Name
-    error: Name
 
 
 class PassedOver(BaseModel):
@@ -97,6 +185,8 @@ class SearchResult(BaseModel):
     covered: int = Field(description="How many videos were searched.")
     left_out: list[LeftOut]
     passed_over: list[PassedOver]
+    unsearched_sound: int
+    warnings: list[Name]
 
 
 class Run(BaseModel):
@@ -107,15 +197,36 @@ class Run(BaseModel):
     validation: dict[str, float] | None
     baselines: dict[str, dict[str, float]]
     shortcoming: str | None = Field(description="Why it doesn't answer by default; null if it does.")
+    finished_at: float = Field(description="In seconds since 1970.")
+    in_use: bool = Field(description="Whether it answers a search of all videos that names no model.")
+    reason: str = Field(description='Why, as words that follow "It".')
 
 
-class Job(BaseModel):
-    kind: str
-    state: Literal["running", "done", "failed", "stopped"] = "running"
+class Activity(BaseModel):
     task: str | None = None
     share_done: float | None = None
     seconds_left: float | None = None
+
+
+class Job(Activity):
+    id: str
+    kind: str
+    state: Literal["running", "done", "failed", "stopped"] = "running"
     log: list[str] = []
     outcome: str | None = None
     run: str | None = None
     error: str | None = None
+
+
+class State(BaseModel):
+    server: str = Field(description="Changes when the server is started again.")
+    job: Job | None
+    activity: Activity | None = Field(description="What a search is waiting for, such as a download.")
+    library: str
+    labels: str
+    frames_go_to: str | None = Field(description="The large model that searches send frames to.")
+
+
+class Health(BaseModel):
+    status: str
+    version: str

@@ -18,14 +18,17 @@ from fastapi.staticfiles import StaticFiles
 
 from extractors.errors import ExtractorError
 from grounding.errors import GroundingError
+from pipeline._web.exports import Exports
 from pipeline._web.guard import Guard, is_loopback
 from pipeline._web.jobs import Jobs
 from pipeline._web.media import Media
 from pipeline._web.routes import api_routes
 from pipeline._web.state import ServerState
-from pipeline._wording import as_command
+from pipeline._wording import as_page
 from pipeline._workspace import Workspace
+from workflows.answering.vlm import VlmSettings
 from workflows.features.extraction.request import scan_sources
+from workflows.library.scan import find_videos
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
@@ -35,10 +38,15 @@ def serve_page(
     host: str,
     port: int,
     token: str | None,
+    vlm: VlmSettings | None,
     announce: Callable[[str], None],
 ) -> None:
     context = workspace._context
-    if sources:
+    # An empty folder is no mistake here: the page notices videos that are put into it later.
+    if sources and all(source.is_dir() for source in sources) and find_videos(sources) == ([], []):
+        context.workspace.create()
+        context.workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
+    elif sources:
         for failure in scan_sources(context, sources)[1]:
             context.progress.warn(str(failure))
     token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
@@ -48,8 +56,13 @@ def serve_page(
         raise InputError(
             f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from error
-    with listener, closing(Jobs(context)) as jobs, closing(Media(context.workspace)) as media:
-        app = _application(ServerState(workspace), jobs, media)
+    with (
+        listener,
+        closing(Jobs(context)) as jobs,
+        closing(Media(context.workspace)) as media,
+        closing(Exports(context)) as exports,
+    ):
+        app = _application(ServerState(workspace, vlm), jobs, media, exports)
         app.add_middleware(Guard, token=token, only_loopback_hosts=is_loopback(host))
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
@@ -58,10 +71,10 @@ def serve_page(
             uvicorn.Server(config).run([listener])
 
 
-def _application(state: ServerState, jobs: Jobs, media: Media) -> FastAPI:
+def _application(state: ServerState, jobs: Jobs, media: Media, exports: Exports) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from outside hosts.
     app = FastAPI(title="pipeline", version=version("moment-pipeline"), docs_url=None, redoc_url=None)
-    app.include_router(api_routes(state, jobs, media))
+    app.include_router(api_routes(state, jobs, media, exports))
     for expected in (PipelineError, ExtractorError, GroundingError, OSError):
         app.add_exception_handler(expected, _explain)
 
@@ -84,7 +97,7 @@ def _application(state: ServerState, jobs: Jobs, media: Media) -> FastAPI:
 
 def _explain(_: Request, error: Exception) -> JSONResponse:
     try:
-        with public_errors(as_command):
+        with public_errors(as_page):
             raise error
     except PipelineError as public:
         return JSONResponse(

@@ -1,61 +1,115 @@
 """The server's view of the workspace, with models and indexes kept warm between requests."""
 
+import logging
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from extractors.storage.downloads import downloads_as_tasks
+from grounding.timed_text import Cue
+from pipeline._keywords import queries_of, wanted
+from pipeline._web.library import Listing, WatchedLibrary
+from pipeline._web.reporting import Reported
+from pipeline._web.schemas import Activity, SearchRequest
 from pipeline._workspace import Workspace
 from workflows.answering.results import Result, SearchResult
 from workflows.answering.selection import ModelChoice, Selection, select_model
-from workflows.features.extraction.request import rescan
+from workflows.answering.vlm import VlmSettings
 from workflows.features.finding import FeatureFinder
 from workflows.features.loading import VideoFeatures
-from workflows.features.store import library_videos
+from workflows.features.tracks import ensure_tracks
 from workflows.library.scan import VideoFile
 from workflows.runs.checkpoints import list_runs
 from workflows.search.searcher import Searcher
 from workflows.workspace.errors import InputError
+from workflows.workspace.folder import fingerprint, stamp
 from workflows.workspace.progress import SILENT
 
 
 class ServerState:
     """Never extracts: that can take hours, so it is a job, and a search covers the videos that are ready."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, vlm: VlmSettings | None) -> None:
         compute = replace(workspace._context.compute, may_extract=False)
-        self.context = workspace._context = replace(workspace._context, compute=compute, progress=SILENT)
-        self._workspace, self._lock = workspace, threading.RLock()
-        # The last searcher, and all that it was made from.
-        self._warm: tuple[object, Searcher] | None = None
-        self.videos: dict[str, VideoFile] = {}
-        self.rescan()
+        self.context = replace(workspace._context, compute=compute, progress=SILENT)
+        workspace._context = replace(self.context, progress=Reported(self._hear))
+        # Held for a search, and by nothing else: the first one may download for minutes.
+        self._workspace, self._lock = workspace, threading.Lock()
+        self.library = WatchedLibrary(self.context)
+        # Only whoever starts the server chooses where frames go, never a request.
+        self._vlm, self.frames_go_to = vlm, vlm and f"{vlm.model} at {vlm.host}"
+        # What the running search is waiting for, and what it has warned of.
+        self.activity: Activity | None = None
+        self._warnings: list[str] = []
+        # The last answers, each with all that it was made from.
+        self._warm: tuple[object, Searcher, list[str]] | None = None
+        self._ready: tuple[object, Selection, dict[str, VideoFeatures]] | None = None
 
-    def rescan(self) -> None:
-        """Take in new, changed and removed files of the library's folders."""
-        with self._lock, self._workspace._running() as context:
-            rescan(context)
-            self.videos = {video.id: video for video in library_videos(context) if video.file}
+    @property
+    def version(self) -> str:
+        """Changes with the library's videos, their features and the runs."""
+        stamps, root = {}, self.context.workspace.root
+        for path in (path for part in ("manifest", "features", "runs", "choices") for path in root.glob(f"{part}/*")):
+            with suppress(FileNotFoundError):
+                stamps[str(path)] = stamp(path.stat())
+        return fingerprint(self.library.listing.version, stamps)
 
     def ready(self, choice: ModelChoice) -> tuple[Selection, dict[str, VideoFeatures]]:
         """The model that a search would take, and by id the videos that it has rows for."""
-        with self._lock, self._workspace._running() as context:
-            finder, videos = FeatureFinder(context), list(self.videos.values())
+        made_from, known = (choice, self.version), self._ready
+        if known is None or known[0] != made_from:
+            self.context.workspace.manifest.refresh()
+            finder, videos = FeatureFinder(self.context), list(self.library.listing.videos.values())
             selection = select_model(finder, self._checked(choice), videos)
-            return selection, finder.find(selection.sets, videos)
+            known = self._ready = made_from, selection, finder.find(selection.sets, videos)
+        return known[1:]
 
-    def search(self, query: str, video: VideoFile | None, choice: ModelChoice, top: int) -> Result | SearchResult:
-        with self._lock, self._workspace._running() as context:
-            self._checked(choice)
-            if video:
-                return self._workspace.localize(video.path, query, top=top, run=choice.run, zero_shot=choice.zero_shot)
-            if not (videos := list(self.videos.values())):
-                raise InputError("There are no videos yet.")
-            stored = [*context.workspace.features.glob("*"), *context.workspace.runs.glob("*")]
-            state = choice, videos, {path: path.stat().st_mtime_ns for path in stored}
-            if self._warm is None or self._warm[0] != state:
-                finder = FeatureFinder(context)
-                selection = select_model(finder, choice, videos)
-                self._warm = state, Searcher(finder, self._workspace._localizers, selection, videos)
-            return self._warm[1].search([query], top)[0]
+    def search(self, request: SearchRequest, image: Path | None) -> tuple[Result | SearchResult, Listing, list[str]]:
+        """The result, the listing that its paths belong to, and its warnings."""
+        with self._lock, downloads_as_tasks(self._workspace._context.progress.task):
+            self._checked(request.choice)
+            self._warnings = []
+            if request.video is not None:
+                video = self.library.video(request.video)
+                return self._localize(video, request, image), self.library.listing, self._warnings
+            result = self._search_all(listing := self.library.current(), request, image)
+            if not self.library.is_unchanged(match.video for match in result.matches):
+                result = self._search_all(listing := self.library.refresh(), request, image)
+            return result, listing, self._warnings
+
+    def transcript(self, video: VideoFile) -> Sequence[Cue]:
+        found, _ = ensure_tracks(self.context, [video], ["speech"], recognise=())
+        return found[video.id][0].load().cues if found.get(video.id) else ()
+
+    def _localize(self, video: VideoFile, request: SearchRequest, image: Path | None) -> Result:
+        keywords = request.model_dump(include={"run", "zero_shot", "by", "all", "min_score"})
+        if vlm := None if image else self._vlm:
+            keywords |= {"vlm": vlm.url, "vlm_model": vlm.model, "vlm_frames": vlm.frames}
+        return self._workspace.localize(video.path, request.query, image=image, top=request.count, **keywords)
+
+    def _search_all(self, listing: Listing, request: SearchRequest, image: Path | None) -> SearchResult:
+        if not listing.videos:
+            raise InputError("There are no videos yet. Add some in the library.")
+        vlm = None if image else self._vlm
+        queries = queries_of(request.query, image, vlm)
+        choice = request.model_dump(include={"run", "zero_shot", "by"}) | {"image": image is not None}
+        made_from = choice, self.version
+        if self._warm is None or self._warm[0] != made_from:
+            searcher = self._workspace._searcher(list(listing.videos.values()), **choice)
+            self._warm = made_from, searcher, [*self._warnings]
+        self._warnings = [*self._warm[2]]
+        return self._warm[1].search(
+            queries, wanted(request.count, request.count, request.all, request.min_score, vlm=vlm)
+        )[0]
+
+    def _hear(self, log: str | None = None, level: int = logging.INFO, **task: Any) -> None:
+        if log is None:
+            self.activity = Activity(**task) if task["task"] else None
+        elif level >= logging.WARNING:
+            self._warnings.append(log)
 
     def _checked(self, choice: ModelChoice) -> ModelChoice:
         # By name only: a request must not be able to point at any file on the machine.

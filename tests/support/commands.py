@@ -161,9 +161,9 @@ def flip_a_byte(path, keep_time=False):
 
 
 @contextmanager
-def serving(*arguments):
+def serving(*arguments, port=0):
     """A real `pipeline serve` on a free port. Yields its process and its URL."""
-    process = start("serve", "--port", 0, "--json", *arguments)
+    process = start("serve", "--port", port, "--json", *arguments)
     try:
         line = process.stdout.readline()
         assert '"url"' in line, line + process.stderr.read()

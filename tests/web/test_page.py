@@ -1,90 +1,94 @@
-import shutil
+"""From an empty page to a trained run, with the jobs and mishaps on the way."""
 
-import pytest
+from urllib.parse import urlsplit
 
-from grounding.annotations import read_annotations
-from tests.support.commands import serving
-
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-MARKUP = '<img src=x onerror="document.title=1">'
+from tests.support.commands import run_here, serving
+from tests.web.browsing import MARKUP, expect, search
 
 
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=180_000)
-    with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page()
-        browser.close()
-
-
-def test_search_play_correct_label_train_and_search_with_the_run(page, half_extracted, workspace):
+def test_extract_label_train_and_search_with_the_run(tab, half_extracted):
     for number in range(1, 8):
         (half_extracted / f"clip{number}.mp4").rename(half_extracted / f"{MARKUP}{number}.mp4")
-    errors, requests = [], []
-    page.on("pageerror", errors.append)
-    page.on("request", lambda request: requests.append(request.url))
+    for name in ("bad1.mp4", "bad2.mp4"):
+        (half_extracted / name).write_text(f"{name} is no video")
     with serving("--videos", half_extracted) as (_, url):
-        page.goto(url)
-        expect(page.locator("#unready")).to_contain_text("7 of 8 videos")
+        page = tab(url)
+        expect(page.locator("#unready")).to_contain_text("9 of 10 videos")
+        expect(page.locator("#train")).to_be_disabled()
+        expect(page.locator("#training-needs")).to_contain_text("5 videos")
         page.click("#extract")
+        expect(page.locator("#job")).to_be_visible()
+        page.route("**/api/state", lambda route: route.abort())
+        expect(page.locator("#offline")).to_be_visible()
+        page.unroute("**/api/state")
         expect(page.locator("#job-title")).to_have_text("Extraction finished")
+        expect(page.locator("#offline")).to_be_hidden()
+        page.reload()
+        expect(page.locator("#job-outcome")).to_contain_text("8 ready, 2 can't be read")
+        page.click("#unreadable")
         expect(page.locator("#unready")).to_be_hidden()
+        expect(page.locator("#videos .path")).to_have_text(["bad1.mp4", "bad2.mp4"])
+        expect(page.locator("#videos .reason")).to_contain_text(["not a video"] * 2)
 
-        page.fill("#query", f"a red screen {MARKUP}")
-        page.press("#query", "Enter")
-        expect(page.locator("#found-by")).to_contain_text("zero-shot")
+        search(page, f"a red screen {MARKUP}")
         expect(page.locator("#moments")).to_contain_text(MARKUP)
-        page.locator(".moment").first.click()
-        video = page.locator("#video")
-        expect(video).to_be_visible()
-        expect(page.locator("#curve")).not_to_have_attribute("d", "")
-
-        track, duration = page.locator("#timeline").bounding_box(), video.evaluate("video => video.duration")
-        for handle, seconds in (("#start-handle", 2), ("#end-handle", 8)):
-            page.locator(handle).hover()
-            page.mouse.down()
-            page.mouse.move(track["x"] + track["width"] * seconds / duration, track["y"] + 20, steps=3)
-            page.mouse.up()
-        page.locator("#start-handle").press("Shift+ArrowRight")
-        video.evaluate("video => { video.currentTime = 4.5 }")
-        page.keyboard.press("o")
-        page.keyboard.press("p")
-        expect(video).to_have_js_property("paused", False)
-        expect(video).to_have_js_property("paused", True)
-        assert video.evaluate("video => video.currentTime") == pytest.approx(4.5, abs=0.1)
-        page.keyboard.press("s")
-        expect(page.locator("#labels li")).to_have_count(1)
-        (row,) = read_annotations(workspace / "labels.csv").rows
-        assert row.query == f"a red screen {MARKUP}" and row.windows[0] == pytest.approx((3, 4.5), abs=0.1)
-
-        page.locator("#labels").get_by_text("Delete").click()
-        expect(page.locator("#labels li")).to_have_count(0)
-        page.click("#undo")
+        questions = []
+        page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
         for number in range(1, 6):
-            expect(page.locator("#labels li")).to_have_count(number)
             with page.expect_response("**/api/search"):
-                page.select_option("#scope", index=number)
-            expect(page.locator("#found")).to_have_attribute("aria-busy", "false")
+                page.select_option("#scope", label=f"{MARKUP}{number}.mp4")
             page.get_by_text("Accept", exact=True).first.click()
-        expect(page.locator("#labels li")).to_have_count(6)
-
+            expect(page.locator("#labels li")).to_have_count(number)
+            if number == 1:
+                expect(page.locator("#training-needs")).to_contain_text("4 more videos")
+                page.click("#train")
+                assert "Train anyway?" in questions[0]
+        expect(page.locator("#training-needs")).to_contain_text("holds out")
         page.click("#train")
+        expect(page.locator("#job-stop")).to_be_in_viewport()
+        other = tab(url)
+        expect(other.locator("#job")).to_be_visible()
+        other.close()
         expect(page.locator("#job-title")).to_have_text("Training finished")
-        name, _, own, zero_shot, _ = page.locator("#runs td").all_inner_texts()
-        assert 0 <= float(zero_shot) <= float(own) <= 100
+        expect(page.locator("#runs td")).to_have_count(7)
+        about, trained_on, held_out, own, zero_shot, *_ = page.locator("#runs td").all_inner_texts()
+        name, date, use = about.splitlines()
+        assert (trained_on, held_out) == ("4", "1 label") and 0 <= float(zero_shot) <= float(own) <= 100
+        assert page.evaluate("(date) => Date.now() - Date.parse(date)", date.replace("\u202f", " ")) < 3600_000
+        (run,) = run_here("status", "--json").json["runs"]
+        assert use == (
+            f"Not in use: it {run['shortcoming']}." if run["shortcoming"] else "In use: it beat every baseline."
+        )
+        assert "--" not in page.inner_text("#job-outcome")
         page.click("#job-use")
         expect(page.locator("#found-by")).to_have_text(f"in 1 video, by {name}")
         expect(page.locator("#alert")).to_be_hidden()
-    assert (errors, page.title()) == ([], "pipeline")
-    assert all(request.startswith((url, "data:")) for request in requests)
+
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.locator("#runs").get_by_text("Delete").click()
+        expect(page.locator("#runs-card")).to_be_hidden()
+        expect(page.locator("#found-by")).to_contain_text("zero-shot")
+        assert run_here("status", "--json").json["runs"] == []
+
+
+def test_an_empty_page_takes_uploads_and_outlives_its_server(tab, library, workspace, monkeypatch):
+    # The job's download goes to a closed port, should it get that far.
+    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
+    with serving() as (_, url):
+        page = tab(url)
+        search(page)
+        expect(page.locator("#found-empty")).to_have_text("There are no videos yet.")
+        expect(page.locator("#found-error")).to_be_hidden()
+        with page.expect_file_chooser() as chooser:
+            page.click("#first-videos")
+        chooser.value.set_files([library / "clip0.mp4", library / "annotations.csv"])
+        expect(page.locator("#alert")).to_contain_text("Added 1 video.\nannotations.csv is not a video")
+        expect(page.locator("#videos li")).to_have_text(["uploads/clip0.mp4Waiting"])
+        page.click("#extract")
+        expect(page.locator("#job-stop")).to_be_visible()
+    expect(page.locator("#offline")).to_be_visible()
+    with serving(port=urlsplit(url).port):
+        expect(page.locator("#job-title")).to_have_text("Extraction was interrupted")
+        expect(page.locator("#extract")).to_be_enabled()
+        page.click("#job-dismiss")
+        expect(page.locator("#job")).to_be_hidden()

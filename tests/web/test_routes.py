@@ -1,9 +1,12 @@
 import json
 import math
 import mimetypes
+import os
+import wave
 
 import httpx
 import pytest
+from starlette.testclient import TestClient
 
 from grounding.annotations import read_annotations
 from tests.support.commands import TINY, kill_and_see_children_go, run_here, serving, wait_until, write_scenes
@@ -16,6 +19,19 @@ def client(library, tmp_path_factory):
     arguments = ["--videos", library, "--videos", folder / "old", "--workspace", folder / "workspace"]
     with serving(*arguments) as (_, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as opened:
         yield opened
+
+
+@pytest.fixture
+def served_here(workspace, monkeypatch):
+    """Calls a function with a client of a server in this process."""
+
+    def serve(use, *arguments):
+        monkeypatch.setattr(
+            "uvicorn.Server.run", lambda server, _: use(TestClient(server.config.app, "http://localhost"))
+        )
+        run_here("serve", "--port", 0, *arguments)
+
+    return serve
 
 
 def video_id(client, name):
@@ -136,14 +152,74 @@ def test_a_job_can_be_stopped_and_ends_with_the_server(half_extracted):
         kill_and_see_children_go(process)
 
 
-def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(workspace, monkeypatch):
-    from starlette.testclient import TestClient
-
-    def ask(server, sockets):
-        types.append(TestClient(server.config.app, "http://localhost").get("main.js").headers["content-type"])
-
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(served_here):
     types = []
     mimetypes.add_type("text/plain", ".js")
-    monkeypatch.setattr("uvicorn.Server.run", ask)
-    run_here("serve", "--port", 0)
+    served_here(lambda client: types.append(client.get("main.js").headers["content-type"]))
     assert types[0].startswith("text/javascript")
+
+
+def test_the_health_route_answers(client):
+    assert client.get("api/health").json()["status"] == "ok"
+
+
+def test_only_the_server_chooses_a_large_model_and_says_where_frames_go(served_here):
+    def ask(client):
+        assert client.get("api/state").json()["frames_go_to"].startswith("large at 127.0.0.1")
+        assert client.post("api/search", json={"query": "red", "vlm": "http://127.0.0.1:9/v1"}).status_code == 422
+
+    served_here(ask, "--vlm", "http://127.0.0.1:9/v1", "--vlm-model", "large")
+
+
+def test_uploads_get_safe_names_replace_nothing_and_outlast_cleaning(served_here, library, workspace, tmp_path):
+    def upload(client):
+        names = ["../../clip.mp4", "C:\\films\\clip.mp4", ".hidden?.MOV", "con.mp4", "é" * 300 + ".mp4"]
+        for content, name in zip(contents, names, strict=True):
+            assert client.post("api/videos", params={"name": name}, content=content).json()["is_new"]
+        copy = client.post("api/videos", params={"name": "again.mp4"}, content=contents[0]).json()
+        assert (copy["is_new"], copy["name"]) == (False, os.path.join("uploads", "clip.mp4"))  # noqa: PTH118
+        for name, content in (("notes.txt", b"text"), ("empty.mp4", b""), ("", b"text")):
+            assert client.post("api/videos", params={"name": name}, content=content).status_code == 400
+        assert len(client.get("api/videos").json()["videos"]) == 5
+
+    contents = [(library / f"clip{number}.mp4").read_bytes() for number in range(5)]
+    (tmp_path / "empty").mkdir()
+    served_here(upload, "--videos", tmp_path / "empty")
+    run_here("clean", "--unused", "--caches")
+    names = ["clip.mp4", "clip (2).mp4", "hidden_.MOV", "_con.mp4", "é" * 100 + ".mp4"]
+    assert {path.name: path.read_bytes() for path in (workspace / "uploads").iterdir()} == dict(
+        zip(names, contents, strict=True)
+    )
+
+
+def test_a_search_looks_only_at_the_files_that_it_returns(served_here, half_extracted, monkeypatch):
+    def ask(client):
+        def search():
+            return client.post("api/search", json={"query": "red", "top": 1})
+
+        (moment,) = [search() for _ in range(3)][-1].json()["moments"]
+        seen, stat = set(), os.stat
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "stat", lambda path, **how: (seen.add(str(path)), stat(path, **how))[1])
+            search()
+        assert {path for path in seen if path.endswith(".mp4")} == {str(half_extracted / "clip0.mp4")}
+        (half_extracted / "clip0.mp4").write_bytes((half_extracted / "clip1.mp4").read_bytes())
+        assert search().status_code == 400
+        assert client.get(f"api/videos/{moment['video']}/file").status_code == 404
+
+    served_here(ask, "--videos", half_extracted)
+
+
+def test_an_audio_file_plays_and_waits_to_be_transcribed(served_here, tmp_path):
+    def ask(client):
+        added = client.post("api/videos", params={"name": "talk.wav"}, content=path.read_bytes()).json()
+        library = client.get("api/videos").json()
+        assert library["unsearched_sound"] == 1 and "transcribed" in library["videos"][0]["reason"]
+        assert client.get(f"api/videos/{added['id']}/file").content == path.read_bytes()
+        label = {"video": added["id"], "start": 1, "end": 9, "query": "silence"}
+        assert client.post("api/labels", json=label).json()["end"] == 2
+
+    with wave.open(str(path := tmp_path / "talk.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(2 * 2 * 8000))
+    served_here(ask)

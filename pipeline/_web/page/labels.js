@@ -1,69 +1,57 @@
-// Saving, listing, changing and deleting labels.
+// The list of labels, with what can't be read of their file.
 
-import { currentSpan, openSpan } from "./player.js";
-import { api, byId, counted, element, reporting, spanText } from "./shared.js";
+import { followed } from "./derived.js";
+import { byId, counted, element, facts, fillList, numeral, quiet, show, singleClick, smallButton, spanText } from "./dom.js";
+import { openAndPlay } from "./draft.js";
+import { deleteLabel, undo } from "./saving.js";
+import { state, update, watch } from "./store.js";
 
-// The id of the saved label that the player shows, if it shows one.
-let editing = null;
-
-const fields = ({ video, start, end }, query) => ({ video, start, end, query });
-
-export function edit(moment, query, { labelId = null, play = true } = {}) {
-  editing = labelId;
-  byId("label-query").value = query;
-  byId("save").textContent = labelId ? "Change label" : "Save label";
-  byId("saved").textContent = "";
-  openSpan(moment, { play });
-}
-
-export async function addLabel(moment, query) {
-  await api("POST", "labels", fields(moment, query));
-  await refreshLabels();
-}
-
-export async function refreshLabels() {
-  const labels = await api("GET", "labels");
-  const videos = new Set(labels.map((label) => label.name)).size;
-  byId("label-count").textContent = labels.length ? `${labels.length} in ${counted(videos, "video")}` : "";
-  byId("labels-empty").hidden = labels.length > 0;
-  byId("labels").replaceChildren(...labels.reverse().map(labelRow));
-}
+const MORE_LABELS = 200;
+const FEWEST_TO_FILTER = 8;
+const MOST_BAD_ROWS_SHOWN = 5;
 
 function labelRow(label) {
-  const facts = element(
-    "span",
-    { className: "facts" },
-    element("span", { title: label.query }, label.query),
-    element("span", { className: "quiet" }, `${spanText(label)} · ${label.name}`),
-  );
-  const change = () => edit(label, label.query, { labelId: label.id });
+  const { id, key, video, start, end, query } = label;
+  const notes = Object.entries(label.extra).map(([title, cell]) => `${title}: ${cell}`).join(" · ");
   return element(
     "li",
-    {},
-    facts,
-    element("button", { className: "small", disabled: !label.video, onclick: change }, "Edit"),
-    element("button", { className: "small", onclick: reporting(() => remove(label)) }, "Delete"),
+    { ariaCurrent: String(label.isEdited) },
+    facts(
+      element("span", { title: query }, query),
+      quiet(`${spanText(label)} · ${video ? "" : "missing: "}${label.name}`),
+      notes && quiet(notes),
+    ),
+    smallButton("Edit", () => openAndPlay({ video, start, end, text: query, editing: { id, key } }), { disabled: !video }),
+    smallButton("Delete", () => deleteLabel(label)),
   );
 }
 
-async function remove(label) {
-  await api("DELETE", `labels/${label.id}`);
-  if (editing === label.id) {
-    editing = null;
-    byId("save").textContent = "Save label";
-  }
-  byId("undo").hidden = !label.video;
-  byId("undo").onclick = reporting(async () => {
-    await addLabel(label, label.query);
-    byId("undo").hidden = true;
-  });
-  await refreshLabels();
+function problems({ error, bad_rows: rows, file }) {
+  if (error) return `${error}\nNothing is lost, and no label is saved until the file is mended.`;
+  if (!rows.length) return null;
+  const lines = rows.slice(0, MOST_BAD_ROWS_SHOWN).map(({ place, cause }) => `${place}: ${cause}`);
+  return [`${counted(rows.length, "row")} can't be read, and ${rows.length === 1 ? "stays" : "stay"} in ${file} for you to mend:`, ...lines].join("\n");
 }
 
-byId("label").onsubmit = reporting(async () => {
-  const body = fields(currentSpan(), byId("label-query").value);
-  const saved = await (editing ? api("PUT", `labels/${editing}`, body) : api("POST", "labels", body));
-  if (editing) editing = saved.id;
-  byId("saved").textContent = "Saved.";
-  await refreshLabels();
-});
+watch(
+  (now) => [now.labelling, now.labelFilter, now.labelsShown, now.draft?.editing],
+  (labelling, filter, most, editing) => {
+    if (!labelling) return;
+    const { labels, last_change: change } = labelling;
+    const videos = new Set(labels.map((label) => label.name)).size;
+    const matching = labels.filter(({ query, name }) => `${query} ${name}`.toLowerCase().includes(filter.trim().toLowerCase())).reverse();
+    const edited = followed(editing);
+    byId("label-count").textContent = labels.length ? `${numeral(labels.length)} in ${counted(videos, "video")}` : "";
+    show("labels-problem", problems(labelling));
+    show("labels-empty", labels.length ? !matching.length && "No label has these words." : !labelling.error && "Accept or correct a moment and it is kept here.");
+    byId("label-filter").hidden = labels.length < FEWEST_TO_FILTER && !filter;
+    fillList(byId("labels"), matching.slice(0, most).map((label) => ({ ...label, isEdited: label === edited })), labelRow);
+    show("more-labels", matching.length > most && `Show more (${numeral(matching.length - most)} left)`);
+    show("undo", change && `Undo ${change.kind}`);
+    byId("undo").title = change ? `“${change.query}”` : "";
+  },
+);
+
+byId("undo").onclick = singleClick(undo);
+byId("label-filter").oninput = ({ target }) => update({ labelFilter: target.value });
+byId("more-labels").onclick = () => update({ labelsShown: state.labelsShown + MORE_LABELS });

@@ -1,121 +1,82 @@
-// The video, the curve under it, and the span whose ends can be dragged or marked.
+// The video element. Where it stands is its own; which video it shows is the state's.
 
-import { byId, clock, show, spanText } from "./shared.js";
+import { currentSpan, isGone, videoOf } from "./derived.js";
+import { byId, show } from "./dom.js";
+import { setEnd } from "./draft.js";
+import { state, update, watch } from "./store.js";
 
-const SHORTEST_SECONDS = 0.1;
-const video = byId("video");
-const timeline = byId("timeline");
+export const video = byId("video");
 
-// {video, name, start, end, duration?, curve?}
-let span = null;
-// The stretch of the video that the timeline shows.
-let view = { start: 0, end: 1 };
 let stopsAtEnd = false;
+// Where the page last sent the video. Any other seek is the user's, and frees it from the span.
+let sentTo = null;
+let playsWhenLoaded = false;
 
-export const currentSpan = () => span;
-
-export function openSpan(moment, { play = true } = {}) {
-  const isNewVideo = span?.video !== moment.video || video.error;
-  span = { ...moment };
-  byId("video-name").textContent = span.name;
-  byId("curve-name").textContent = span.curve?.name ?? "";
-  byId("tools").hidden = false;
-  byId("editor").scrollIntoView({ block: "nearest" });
-  const begin = () => {
-    show("screen-note", null);
-    video.hidden = false;
-    span.duration ??= video.duration;
-    span.end = Math.min(span.end, span.duration);
-    setZoom(span.end - span.start < span.duration / 30);
-    if (play) playSpan();
-  };
-  video.onloadedmetadata = begin;
-  if (isNewVideo) {
-    video.hidden = true;
-    show("screen-note", "Loading. A video that browsers can't play is converted first.");
-    video.src = `api/videos/${span.video}/file`;
-  } else if (video.readyState) {
-    begin();
-  }
-  if (span.duration) setZoom(false);
-}
-
-function playSpan() {
-  video.currentTime = span.start;
-  stopsAtEnd = true;
-  // A browser may refuse to start by itself; its own controls still work.
-  video.play().catch(() => {});
-}
-
-function setZoom(zoomed) {
-  const margin = Math.max(span.end - span.start, 3);
-  view = { start: 0, end: span.duration };
-  if (zoomed) view = { start: Math.max(0, span.start - margin), end: Math.min(span.duration, span.end + margin) };
-  byId("zoom").ariaPressed = String(zoomed);
-  byId("view-start").textContent = clock(view.start);
-  byId("view-end").textContent = clock(view.end);
-  drawCurve();
-  drawSpan();
-}
-
-const share = (seconds) => (seconds - view.start) / (view.end - view.start);
-const percent = (seconds) => 100 * Math.min(1, Math.max(0, share(seconds)));
-
-function drawCurve() {
-  const { times, values } = span.curve ?? { times: [], values: [] };
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const points = times.map((time, i) => [1000 * share(time), 92 - (80 * (values[i] - low)) / (high - low || 1)]);
-  const path = points.length ? `M${points[0][0]},102 L${points.join(" L")} L${points.at(-1)[0]},102` : "";
-  byId("curve").setAttribute("d", path);
-}
-
-function drawSpan() {
-  const [left, right] = [percent(span.start), percent(span.end)];
-  Object.assign(byId("span").style, { left: `${left}%`, width: `${right - left}%` });
-  for (const end of ["start", "end"]) {
-    const handle = byId(`${end}-handle`);
-    handle.style.left = `${percent(span[end])}%`;
-    Object.assign(handle, { ariaValueMax: span.duration, ariaValueNow: span[end], ariaValueText: clock(span[end]) });
-  }
-  byId("times").textContent = spanText(span);
-  byId("playhead").style.left = `${percent(video.currentTime)}%`;
-}
-
-// An end that is taken past the other one pushes it along.
-function setEnd(end, seconds) {
-  if (!span?.duration) return;
-  const rounded = Math.round(seconds * 100) / 100;
-  if (end === "start") {
-    span.start = Math.max(0, Math.min(rounded, span.duration - SHORTEST_SECONDS));
-    span.end = Math.max(span.end, span.start + SHORTEST_SECONDS);
-  } else {
-    span.end = Math.min(span.duration, Math.max(rounded, SHORTEST_SECONDS));
-    span.start = Math.min(span.start, span.end - SHORTEST_SECONDS);
-  }
-  byId("saved").textContent = "";
-  drawSpan();
-}
-
-function showEnd(end, seconds) {
-  setEnd(end, seconds);
+export function seek(seconds) {
   stopsAtEnd = false;
-  video.pause();
-  video.currentTime = span[end];
+  video.currentTime = seconds;
+  sentTo = video.currentTime;
 }
 
-function secondsAt({ clientX }) {
-  const { left, width } = timeline.getBoundingClientRect();
-  return view.start + ((clientX - left) / width) * (view.end - view.start);
+// A browser may refuse to start by itself; its own controls still work.
+export const play = () => video.play().catch(() => {});
+
+export const togglePlaying = () => (video.paused ? play() : video.pause());
+
+export function playSpan() {
+  playsWhenLoaded = !video.readyState;
+  if (playsWhenLoaded) return;
+  seek(state.draft.start);
+  stopsAtEnd = true;
+  play();
 }
+
+export const markEnd = (which) => setEnd(which, video.currentTime);
+
+function load(id) {
+  stopsAtEnd = playsWhenLoaded = false;
+  if (id) video.src = `api/videos/${id}/file`;
+  else video.removeAttribute("src");
+  video.load();
+  update({ media: null });
+}
+
+watch((now) => [now.draft && !isGone(now.draft.video) ? now.draft.video : null], load);
+watch((now) => [now.offline], (offline) => offline || !state.media?.error || load(state.draft.video));
+watch(
+  (now) => [now.draft?.from, now.draft?.editing?.key, now.searchNumber, now.view],
+  (from, editing) => {
+    video.pause();
+    if ((from || editing) && video.readyState) seek(state.draft.start);
+  },
+);
+watch(
+  (now) => [now.playNumber],
+  (number) => {
+    if (number && state.media?.error) load(state.draft.video);
+    if (number) playSpan();
+  },
+);
+watch(
+  (now) => [now.draft?.video, now.media, now.library],
+  (id, media) => {
+    const isLoaded = Boolean(id && media?.duration);
+    video.hidden = !isLoaded;
+    byId("tools").hidden = !id;
+    byId("video-name").textContent = videoOf(id)?.name ?? "";
+    const waiting = isGone(id) ? "This video has changed or gone." : (media?.error ?? "Loading. A video that browsers can't play is converted first.");
+    show("screen-note", !isLoaded && (id ? waiting : "Choose a moment to play it here."));
+  },
+);
 
 // Each frame, since `timeupdate` comes only four times a second and would overshoot the end.
 function follow() {
-  if (stopsAtEnd && video.currentTime >= span.end) {
-    stopsAtEnd = false;
+  const span = currentSpan();
+  if (stopsAtEnd && !video.seeking && span && video.currentTime >= span.end) {
     video.pause();
-    video.currentTime = Math.max(span.start, span.end - 0.02);
+    seek(Math.max(span.start, span.end - 0.02));
   }
-  if (span?.duration) drawSpan();
+  video.dispatchEvent(new Event("frame"));
 }
 
 video.onplay = function eachFrame() {
@@ -123,36 +84,20 @@ video.onplay = function eachFrame() {
   if (!video.paused) requestAnimationFrame(eachFrame);
 };
 video.ontimeupdate = follow;
+video.onseeking = () => {
+  if (Math.abs(video.currentTime - sentTo) > 0.05) stopsAtEnd = false;
+};
+video.onloadedmetadata = () => {
+  update({ media: { video: state.draft.video, duration: Number.isFinite(video.duration) ? video.duration : videoOf(state.draft.video)?.duration } });
+  if (playsWhenLoaded) playSpan();
+  else seek(state.draft.start);
+};
 video.onerror = async () => {
-  video.hidden = true;
-  const response = await fetch(video.src, { headers: { Range: "bytes=0-0" } }).catch(() => null);
+  const { src } = video;
+  const response = await fetch(src, { headers: { Range: "bytes=0-0" } }).catch(() => null);
   const cause = response?.ok === false ? (await response.json().catch(() => ({}))).detail : null;
-  show("screen-note", cause ?? "This video can't be played here.");
+  if (video.src === src) update({ media: { error: cause ?? "This video can't be played here." } });
 };
 
-timeline.onpointerdown = (event) => {
-  if (event.target.classList.contains("handle")) return event.target.setPointerCapture(event.pointerId);
-  stopsAtEnd = false;
-  video.currentTime = secondsAt(event);
-};
-for (const end of ["start", "end"]) {
-  const handle = byId(`${end}-handle`);
-  handle.onpointermove = (event) => {
-    if (handle.hasPointerCapture(event.pointerId)) showEnd(end, secondsAt(event));
-  };
-  handle.onkeydown = (event) => {
-    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!direction) return;
-    event.preventDefault();
-    showEnd(end, span[end] + direction * (event.shiftKey ? 1 : 0.1));
-  };
-  byId(`mark-${end}`).onclick = () => setEnd(end, video.currentTime);
-}
 byId("play").onclick = playSpan;
-byId("zoom").onclick = () => setZoom(byId("zoom").ariaPressed !== "true");
-
-document.addEventListener("keydown", (event) => {
-  if (!span || event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const button = { i: "mark-start", o: "mark-end", p: "play", s: "save" }[event.key.toLowerCase()];
-  if (button) byId(button).click();
-});
+for (const which of ["start", "end"]) byId(`mark-${which}`).onclick = () => markEnd(which);

@@ -1,0 +1,131 @@
+"""The server's list of videos, which follows their folders while the page is open."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from fastapi import HTTPException
+
+from workflows.features.extraction.request import rescan
+from workflows.features.store import library_videos
+from workflows.features.tracks import remembered_tracks
+from workflows.library.scan import Failure, VideoFile, file_mark, file_status, find_videos
+from workflows.library.sidecars import find_sidecars
+from workflows.workspace.context import Context
+from workflows.workspace.folder import fingerprint
+
+# However large the library or slow its disk, watching it takes at most this share of the time.
+_MOST_SHARE_OF_TIME = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """The library at one moment. It is replaced whole, so a request never sees half of a rescan."""
+
+    videos: dict[str, VideoFile] = field(default_factory=dict)
+    # By id, each video's path from the folder that they all share.
+    names: dict[str, str] = field(default_factory=dict)
+    # Files that have no content to know them by, and folders that can't be listed.
+    unreadable: tuple[Failure, ...] = ()
+    # By path, what changes when a file or a folder does.
+    file_marks: dict[str, str | None] = field(default_factory=dict)
+    folder_marks: dict[str, str | None] = field(default_factory=dict)
+    recorded: int = 0
+    version: str = ""
+
+
+class WatchedLibrary:
+    def __init__(self, context: Context) -> None:
+        self._context, self._lock = context, threading.RLock()
+        # Beside the labels, since neither can be made again. `clean` leaves both alone.
+        self.uploads = context.workspace.root / "uploads"
+        self._next_look = 0.0
+        self._last_seen: dict[str, str | None] = {}
+        self.listing = Listing(recorded=-1)
+        self.refresh()
+
+    def refresh(self) -> Listing:
+        """Take in new, changed and removed files."""
+        with self._lock:
+            files, folders = self._look()
+            if (files, folders, self._recorded()) != (
+                self.listing.file_marks,
+                self.listing.folder_marks,
+                self.listing.recorded,
+            ):
+                self.listing = self._scan(files, folders)
+            return self.listing
+
+    def watch(self) -> None:
+        """Refresh, if a look is due and sees what the last one did: a file that is being copied isn't hashed yet."""
+        if time.monotonic() < self._next_look or not self._lock.acquire(blocking=False):
+            return
+        try:
+            started, (files, folders) = time.monotonic(), self._look()
+            self._next_look = started + (time.monotonic() - started) / _MOST_SHARE_OF_TIME
+            known = self.listing.file_marks, self.listing.folder_marks, self.listing.recorded
+            if files == self._last_seen and (files, folders, self._recorded()) != known:
+                self.listing = self._scan(files, folders)
+            self._last_seen = files
+        finally:
+            self._lock.release()
+
+    def current(self) -> Listing:
+        """The listing, refreshed only if a folder says that files came or went. No file is looked at otherwise."""
+        listing = self.listing
+        return listing if _marks(listing.folder_marks) == listing.folder_marks else self.refresh()
+
+    def is_unchanged(self, paths: Iterable[str]) -> bool:
+        return _marks(paths).items() <= self.listing.file_marks.items()
+
+    def video(self, video_id: str) -> VideoFile:
+        """The file that holds this content now. Another video that took its place is never given for it."""
+        video = self.listing.videos.get(video_id)
+        if video is None or not self.is_unchanged([video.path]):
+            video = (self.refresh() if video else self.current()).videos.get(video_id)
+        if video is None:
+            raise HTTPException(404, "That video is not in the library: its file has changed or gone.")
+        return video
+
+    def _look(self) -> tuple[dict[str, str | None], dict[str, str | None]]:
+        sources = self._context.workspace.recall_paths("sources")
+        found, _ = find_videos(sources, with_audio="speech" in remembered_tracks(self._context.workspace))
+        files = {*found, *(video.path for video in self.listing.videos.values())}
+        files |= {path for paths in find_sidecars(VideoFile(path, "") for path in files).values() for path in paths}
+        folders = {path.rpartition(os.sep)[0] for path in files} | set(map(str, sources))
+        return _marks(files), _marks(folders)
+
+    def _recorded(self) -> int:
+        """Changes when another command adds videos to the library, or forgets some."""
+        manifest = self._context.workspace.manifest
+        manifest.refresh()
+        return hash(tuple(entry.time for entry in manifest.entries("scan").values()))
+
+    def _scan(self, files: dict[str, str | None], folders: dict[str, str | None]) -> Listing:
+        unreadable, known = rescan(self._context), library_videos(self._context)
+        videos = {video.id: video for video in known if video.file}
+        sizeless = _marks(video.path for video in known if not video.file)
+        unreadable += [Failure(path, "The file is empty.") for path, mark in sizeless.items() if mark]
+        # The marks from before the scan stand, so that a change during it is seen the next time.
+        files = _marks(video.path for video in videos.values() if video.path not in files) | files
+        files = {path: mark for path, mark in files.items() if mark}
+        version = fingerprint(sorted(files.items()), list(videos))
+        return Listing(videos, self._names(videos), tuple(unreadable), files, folders, self._recorded(), version)
+
+    def _names(self, videos: dict[str, VideoFile]) -> dict[str, str]:
+        uploads, shared = f"{self.uploads}{os.sep}", ""
+        with suppress(ValueError):  # There are no videos, or they lie on several drives.
+            own = {video.path.rpartition(os.sep)[0] for video in videos.values() if not video.path.startswith(uploads)}
+            shared = os.path.commonpath(own) + os.sep
+        beside = f"{self.uploads.parent}{os.sep}"
+        return {
+            id_: video.path.removeprefix(beside if video.path.startswith(uploads) else shared)
+            for id_, video in videos.items()
+        }
+
+
+def _marks(paths: Iterable[str]) -> dict[str, str | None]:
+    return {path: file_mark(status) if (status := file_status(path)) else None for path in paths}

@@ -1,0 +1,114 @@
+// The moments that a search found.
+
+import { collect, isCollected } from "./collection.js";
+import { currentSpan, exactLabel, isGone, isOpen, isSameSpan, labelOfResult, replacedLabel, spanKey, videoCounts, videoOf } from "./derived.js";
+import { byId, counted, element, facts, fillList, path, show, singleClick, smallButton, spanText, thumbnail } from "./dom.js";
+import { openAndPlay } from "./draft.js";
+import { save } from "./saving.js";
+import { state, watch } from "./store.js";
+
+const MOST_MOMENTS = 100;
+const TRACK_NAMES = { speech: "Said", text: "On screen" };
+
+// A result as it stands: as corrected in the player, or else as it was saved, or else as it was found.
+function standing(moment) {
+  if (isOpen(moment) && currentSpan()) return currentSpan();
+  const label = labelOfResult(moment);
+  const { start, end } = label ?? moment;
+  return { video: moment.video, start, end, text: label?.query ?? state.result.query, from: spanKey(moment) };
+}
+
+function withQueryMarked(words) {
+  const plain = (word) => word.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+  const asked = new Set(state.result.query.split(/\s+/).map(plain).filter((word) => word.length > 2 || /\d/.test(word)));
+  return words.split(/(\s+)/).map((word) => (asked.has(plain(word)) ? element("mark", {}, word) : word));
+}
+
+function momentRow({ index, name, video, start, end, score, track, words }) {
+  const moment = () => state.result.moments[index];
+  const bar = element("span");
+  bar.style.width = `${100 * score}%`;
+  const open = element(
+    "button",
+    { className: "moment", onclick: () => openAndPlay(standing(moment())) },
+    thumbnail(video, (start + end) / 2),
+    facts(
+      element("strong"),
+      path(name),
+      words && element("span", { className: "words", title: words }, element("span", { className: "tag" }, TRACK_NAMES[track]), ...withQueryMarked(words)),
+      element("span", { className: "score quiet" }, element("span", { className: "meter" }, bar), score.toFixed(2)),
+    ),
+  );
+  const accept = () => (standing(moment()).text ? save(standing(moment())) : openToDescribe(moment()));
+  const actions = element(
+    "span",
+    { className: "actions" },
+    smallButton("", accept, { className: "small accept", title: "Save this moment as a label" }),
+    element("button", { className: "small collect", onclick: singleClick(() => collect({ ...moment(), ...standing(moment()) })) }),
+  );
+  return element("li", {}, open, actions);
+}
+
+// A picture has no words to make a label of.
+function openToDescribe(moment) {
+  openAndPlay(standing(moment));
+  byId("label-query").focus();
+}
+
+function notes({ found, note, moments, warnings, passed_over: passedOver }) {
+  const waiting = state.request.scope ? 0 : videoCounts().unextracted;
+  return [
+    found === false && moments.length && "Nothing fits well. These are the nearest moments.",
+    waiting && `${counted(waiting, "video")} not yet extracted ${waiting === 1 ? "was" : "were"} left out.`,
+    moments.length === MOST_MOMENTS && `These are the best ${MOST_MOMENTS}. There may be more.`,
+    note,
+    ...warnings,
+    ...passedOver.slice(0, 1).map(({ run, reason }) => `The run ${run} ${reason}.`),
+  ];
+}
+
+function emptyText({ result, searching, searchError, library }) {
+  if (searching || searchError || !library) return null;
+  if (result) return result.moments.length ? null : "Nothing was found.";
+  if (!library.videos.length) return "There are no videos yet.";
+  return "Describe what you are looking for, or drop a picture here. Or choose one video above, and label it yourself.";
+}
+
+watch(
+  (now) => [now.result, now.searching, now.searchError, now.library],
+  (result, searching, searchError, library) => {
+    const isEmpty = library?.videos.length === 0;
+    byId("found").ariaBusy = String(searching);
+    show("found-by", searching ? "Searching…" : result && `in ${counted(result.covered, "video")}, by ${result.model}`);
+    show("found-note", result && notes(result).filter(Boolean).join(" "));
+    show("found-error", !searching && !isEmpty && searchError);
+    show("found-empty", emptyText(isEmpty ? { library } : state));
+    byId("first-videos").hidden = !isEmpty;
+    const rows = (result?.moments ?? []).map(({ curve, ...moment }, index) => ({
+      ...moment,
+      index,
+      query: result.query,
+      name: videoOf(moment.video)?.name ?? moment.name,
+    }));
+    fillList(byId("moments"), rows, momentRow);
+  },
+);
+
+watch(
+  (now) => [now.result, now.library, now.draft, now.labelling, now.resultLabels, now.collection, now.saving],
+  (result) => {
+    for (const [index, row] of [...byId("moments").children].entries()) {
+      const moment = result.moments[index];
+      const span = standing(moment);
+      const [isSaved, gone] = [Boolean(exactLabel(span)), isGone(moment.video)];
+      row.ariaCurrent = String(isOpen(moment));
+      row.querySelector(".moment").disabled = gone;
+      row.querySelector("strong").textContent = gone ? "Its video has changed or gone" : spanText(span);
+      row.querySelector("strong").title = isSameSpan(span, moment) ? "" : `Found as ${spanText(moment)}`;
+      const textContent = isSaved ? "Saved" : replacedLabel(span) ? "Update" : "Accept";
+      Object.assign(row.querySelector(".accept"), { textContent, disabled: isSaved || gone });
+      const isListed = isCollected(span);
+      Object.assign(row.querySelector(".collect"), { textContent: isListed ? "Collected" : "Collect", disabled: isListed || gone });
+    }
+  },
+);

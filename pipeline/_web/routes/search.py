@@ -1,0 +1,103 @@
+"""Searching by a sentence or a picture."""
+
+import hashlib
+import io
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import Path as InPath
+from fastapi.concurrency import run_in_threadpool
+from PIL import Image, ImageOps
+
+from extractors.storage.atomic import publish
+from pipeline._web import schemas
+from pipeline._web.state import ServerState
+from pipeline._web.uploads import received
+from workflows.answering.results import Match, SearchResult
+from workflows.workspace.errors import InputError
+
+_MOST_CURVE_POINTS = 1200
+_MOST_PICTURE_BYTES = 100 * 10**6
+
+
+def add_routes(router: APIRouter, state: ServerState) -> None:
+    pictures = state.context.workspace.previews / "pictures"
+
+    def picture_file(picture_id: str) -> Path:
+        if not (path := pictures / picture_id).is_file():
+            raise HTTPException(404, "That picture is no longer kept. Choose it again.")
+        return path
+
+    @router.post("/search")
+    def search(request: schemas.SearchRequest) -> schemas.SearchResult:
+        """Ranked moments in one video, or in all that are ready."""
+        if (request.query is None) == (request.image is None):
+            raise HTTPException(422, "Give either a query or an image.")
+        result, listing, warnings = state.search(request, picture_file(request.image) if request.image else None)
+        if not result.matches and result.found is None and result.note:
+            raise InputError(result.note)
+        ids = {video.path: id_ for id_, video in listing.videos.items()}
+        left_out = result.left_out if isinstance(result, SearchResult) else ()
+        return schemas.SearchResult(
+            query="" if request.image else result.query,
+            model=result.model,
+            found=result.found,
+            note=result.note,
+            moments=[_moment(match, ids[match.video], listing.names) for match in result.matches],
+            covered=result.covered if isinstance(result, SearchResult) else 1,
+            left_out=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in left_out],
+            passed_over=[schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
+            unsearched_sound=result.unsearched_sound if isinstance(result, SearchResult) else 0,
+            warnings=warnings,
+        )
+
+    @router.post("/pictures", status_code=201)
+    async def add_picture(request: Request) -> schemas.Picture:
+        """Keep the picture that is the request's body, so that a search can name it."""
+
+        def keep(temporary: Path) -> schemas.Picture:
+            _small_jpeg(temporary)
+            picture_id = hashlib.sha256(temporary.read_bytes()).hexdigest()[:32]
+            publish(temporary, pictures / picture_id)
+            return schemas.Picture(id=picture_id)
+
+        state.context.workspace.create()
+        async with received(request, pictures, _MOST_PICTURE_BYTES) as temporary:
+            return await run_in_threadpool(keep, temporary)
+
+    @router.get("/pictures/{picture_id}", response_class=Response)
+    def picture(picture_id: Annotated[str, InPath(pattern=schemas.ID_PATTERN)]) -> Response:
+        """A picture that was searched by, as a small JPEG."""
+        return Response(_small_jpeg(picture_file(picture_id)), media_type="image/jpeg")
+
+
+def _small_jpeg(path: Path) -> bytes:
+    try:
+        with Image.open(path, formats=("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")) as image:
+            small = ImageOps.contain(ImageOps.exif_transpose(image).convert("RGB"), (144, 144))
+    except (OSError, ValueError, KeyError, Image.DecompressionBombError) as error:
+        raise InputError("That file is not a picture that can be read. Try a JPEG or a PNG.") from error
+    small.save(content := io.BytesIO(), "JPEG")
+    return content.getvalue()
+
+
+def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Moment:
+    curve, moment = None, match.moment
+    for full in match.curves[:1]:
+        # The highest value of each stretch, so that a short peak in a long video stays in the picture.
+        firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
+        times, values = np.take(full.times_seconds, firsts), np.maximum.reduceat(full.values, firsts)
+        curve = schemas.Curve(name=full.name, times=times.tolist(), values=values.round(5).tolist())
+    return schemas.Moment(
+        video=video_id,
+        name=names[video_id],
+        duration=match.duration_seconds,
+        start=moment.start_seconds,
+        end=moment.end_seconds,
+        score=moment.score,
+        track=moment.track,
+        words=moment.words,
+        curve=curve,
+    )

@@ -1,0 +1,61 @@
+"""Each video's state for one model: ready, waiting, or failed and why."""
+
+from collections.abc import Mapping
+
+from extractors.video.formats import AUDIO_SUFFIXES
+from pipeline._web import schemas
+from pipeline._web.library import Listing
+from workflows.answering.selection import Selection
+from workflows.features.loading import VideoFeatures
+from workflows.features.store import key_of
+from workflows.features.tracks import unsearched_sound, with_picture
+from workflows.features.tracks.store import TrackSet, track_sets
+from workflows.features.tracks.subtitles import STREAMS, ensure_streams
+from workflows.library.scan import VideoFile, suffix_of
+from workflows.workspace.context import Context
+
+_ONLY_SOUND = "It has only sound, and can be searched once it is transcribed."
+
+
+def describe_library(
+    context: Context, listing: Listing, selection: Selection, ready: Mapping[str, VideoFeatures]
+) -> schemas.Library:
+    videos, workspace = list(listing.videos.values()), context.workspace
+    # Opening every file would hold up the page, so the others' sound is counted once a job or a search has met them.
+    met = set(TrackSet(workspace, STREAMS).keys())
+    opened = [video for video in videos if video.id in met or suffix_of(video.path) in AUDIO_SUFFIXES]
+    streams, errors = ensure_streams(context, opened)
+    unheard = {video.id for video in unsearched_sound(context, opened)}
+    only_sound = {video.id for video in opened} - {video.id for video in with_picture(context, opened)}
+    read = {key for each in track_sets(workspace) if each.track == "text" for key in each.keys()}  # noqa: SIM118
+
+    def described(video: VideoFile) -> schemas.LibraryVideo:
+        name, own, held = listing.names[video.id], ready.get(video.id), streams.get(video.id)
+        is_ready = own is not None or (video.id in only_sound and video.id not in unheard)
+        failure = None if is_ready or video.id in only_sound else _failure(context, selection, video)
+        failure = failure or (None if is_ready else errors.get(video.id))
+        reason = _ONLY_SOUND if video.id in only_sound and not is_ready else failure
+        return schemas.LibraryVideo(
+            id=video.id,
+            name=name,
+            ready=is_ready,
+            state="ready" if is_ready else "failed" if failure else "waiting",
+            reason=reason and reason.removeprefix(f"{video.path}: ").replace(video.path, name),
+            duration=own.duration_seconds if own else held.duration_seconds if held else None,
+        )
+
+    return schemas.Library(
+        model=selection.name,
+        videos=[described(video) for video in videos],
+        unreadable=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in listing.unreadable],
+        unsearched_sound=len(unheard),
+        unread_text=sum(video.id in ready and video.id not in read for video in videos),
+    )
+
+
+def _failure(context: Context, selection: Selection, video: VideoFile) -> str | None:
+    if selection.kind.recipe is None:
+        return selection.why_not(video)[0]
+    items = (features.item(key_of(video.id, context.compute.fast)) for features in selection.sets)
+    entries = (context.workspace.manifest.get("extract", item) for item in items)
+    return next((entry.error for entry in entries if entry and entry.error), None)

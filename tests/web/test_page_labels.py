@@ -1,0 +1,175 @@
+"""Labels are people's work: no ordinary slip loses one, and the page says truly what is saved."""
+
+import pytest
+
+from tests.web.browsing import (
+    MARKUP,
+    choose_video,
+    expect,
+    go_to,
+    label_button,
+    mark,
+    on_disk,
+    open_result,
+    save_label,
+    search,
+    span,
+)
+
+
+def test_a_double_click_deletes_one_label_and_every_change_is_undone_in_order(page, site):
+    choose_video(page, "a/clip.mp4")
+    for start, text in enumerate(["first", MARKUP, "third"]):
+        save_label(page, start, start + 1, text)
+    states = [on_disk(site.workspace)[:2], on_disk(site.workspace)]
+    label_button(page, "first", "Edit").click()
+    save_label(page, 5, 6, "changed")
+    states.append(on_disk(site.workspace))
+    label_button(page, "third", "Delete").dblclick(delay=300)
+    expect(page.locator("#undo")).to_have_text("Undo delete")
+    assert on_disk(site.workspace) == [("changed", 5, 6), (MARKUP, 1, 2)]
+    page.reload()
+    for kind in ("delete", "change", "save"):
+        expect(page.locator("#undo")).to_have_text(f"Undo {kind}")
+        with page.expect_response("**/api/labelling"):
+            page.click("#undo")
+        assert on_disk(site.workspace) == states.pop()
+
+
+def test_an_edit_has_a_start_an_end_and_cancel(page, site):
+    choose_video(page, "a/clip.mp4")
+    save_label(page, 1, 3, "first")
+    label_button(page, "first", "Edit").click()
+    expect(page.locator("#editing")).to_contain_text("Editing the label “first”")
+    mark(page, 7, 8)
+    page.click("#cancel")
+    expect(page.locator("#editing")).to_be_hidden()
+    label_button(page, "first", "Edit").click()
+    save_label(page, 1, 4, "first")
+    expect(page.locator("#editing")).to_be_hidden()
+    save_label(page, 2, 5, "first")
+    save_label(page, 8, 9, "first")
+    assert on_disk(site.workspace) == [("first", 1, 4), ("first", 2, 5), ("first", 8, 9)]
+
+
+def test_a_corrected_result_is_one_label_also_after_a_reload(page, site):
+    search(page)
+    open_result(page)
+    accept = page.locator(".accept").first
+    mark(page, 1, 4)
+    page.keyboard.press("s")
+    page.locator("#end-handle").press("ArrowRight")
+    page.keyboard.press("s")
+    expect(accept).to_have_text("Saved")
+    page.reload()
+    expect(accept).to_have_text("Saved")
+    page.locator("#end-handle").press("ArrowRight")
+    expect(accept).to_have_text("Update")
+    accept.click()
+    expect(accept).to_have_text("Saved")
+    open_result(page, 1)
+    expect(accept).to_be_disabled()
+    assert on_disk(site.workspace) == [("a red screen", 1, 4.2)]
+
+
+def test_saved_is_said_only_of_what_is_on_disk(page):
+    search(page)
+    open_result(page)
+    saved, accept = page.locator("#saved"), page.locator(".accept").first
+    accept.click()
+    expect(saved).to_have_text("Saved.")
+    page.fill("#label-query", "?!")
+    expect(saved).to_have_text("")
+    page.press("#label-query", "Enter")
+    expect(page.locator("#save-error")).to_contain_text("Not saved")
+    expect(saved).to_have_text("")
+    open_result(page, 1)
+    expect(accept).to_have_text("Saved")
+    label_button(page, "a red screen", "Delete").click()
+    expect(accept).to_have_text("Accept")
+
+
+def test_a_label_that_another_tab_changed_can_still_be_corrected(page, site, tab):
+    choose_video(page, "a/clip.mp4")
+    save_label(page, 1, 3, "first")
+    label_button(page, "first", "Edit").click()
+    page.fill("#label-query", "mine")
+    # So that this tab hears of the other's change only by failing.
+    page.route("**/api/state", lambda route: route.abort())
+    other = tab(site.url)
+    label_button(other, "first", "Edit").click()
+    expect(other.locator("#video")).to_be_visible()
+    save_label(other, 1, 4, "theirs")
+    page.click("#save")
+    expect(page.locator("#save-error")).to_contain_text("Not saved")
+    expect(page.locator("#editing")).to_contain_text("has meanwhile become “theirs”")
+    page.unroute("**/api/state")
+    page.reload()
+    expect(page.locator("#editing")).to_contain_text("theirs")
+    page.click("#save")
+    expect(page.locator("#saved")).to_have_text("Saved.")
+    expect(other.locator("#labels")).to_contain_text("mine")
+    assert on_disk(site.workspace) == [("mine", 1, 3)]
+
+
+def test_typing_is_a_query_and_single_keys_are_shortcuts(page, site):
+    video = page.locator("#video")
+    search(page)
+    for query in ("soup is poured", "is it so", "a person sits"):
+        open_result(page)
+        before = span(page)
+        go_to(page, 0.7)
+        page.keyboard.type(query, delay=20)
+        expect(page.locator("#query")).to_have_value(query)
+        assert span(page) == before
+    choose_video(page, "a/clip.mp4")
+    for seconds, key in ((1, "i"), (9, "o")):
+        go_to(page, seconds)
+        page.keyboard.press(key)
+    page.keyboard.press("p")
+    expect(video).to_have_js_property("paused", False)
+    page.keyboard.press("s")
+    expect(page.locator("#saved")).to_have_text("Saved.")
+    assert on_disk(site.workspace) == [("a person sits", 1, 9)]
+    open_result(page)
+    go_to(page, 2.5)
+    for paused in (False, True):
+        page.keyboard.press("Space")
+        expect(video).to_have_js_property("paused", paused)
+    assert 2.5 <= video.evaluate("video => video.currentTime") < 6
+
+
+def test_notes_survive_and_a_bad_row_costs_only_itself(page, site):
+    path, video = site.workspace / "labels.csv", site.videos / "a/clip.mp4"
+    path.write_text(f"video,start,end,query,notes\n{video},1,2,good,check this\n{video},soon,2,bad,keep me\n")
+    expect(page.locator("#labels-problem")).to_contain_text("line 3")
+    expect(page.locator("#labels li")).to_contain_text(["notes: check this"])
+    label_button(page, "good", "Delete").click()
+    expect(page.locator("#labels li")).to_have_count(0)
+    page.click("#undo")
+    expect(page.locator("#labels li")).to_contain_text(["notes: check this"])
+    assert "soon,2,bad,,keep me" in path.read_text()
+    path.write_text("no header at all\n")
+    expect(page.locator("#labels-problem")).to_contain_text("Nothing is lost")
+    expect(page.locator("#labels-empty")).to_be_hidden()
+
+
+def test_handles_lie_apart_stay_where_grabbed_and_the_zoom_follows(page):
+    choose_video(page, "long.mp4")
+    mark(page, 60, 60.2)
+    start, end = (page.locator(f"#{which}-handle").bounding_box() for which in ("start", "end"))
+    assert start["x"] + start["width"] <= end["x"]
+    x, y = end["x"] + end["width"] - 3, end["y"] + 30
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 10, y)
+    page.mouse.up()
+    assert span(page) == pytest.approx(
+        (60, 60.2 + 10 * 120 / page.locator("#timeline").bounding_box()["width"]), abs=0.1
+    )
+    page.click("#zoom")
+    for _ in range(6):
+        page.locator("#end-handle").press("Shift+ArrowRight")
+    track, handle = (page.locator(name).bounding_box() for name in ("#timeline", "#end-handle"))
+    assert handle["x"] < track["x"] + track["width"] - 20
+    expect(page.locator("#zoom")).to_have_attribute("aria-pressed", "true")
