@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from extractors.timed_text import speech
+from tests.support.commands import run, run_here
+from tests.support.videos import write_video
+
+# By the captions of the narration, each of whose cues starts with one of these words.
+CAPTIONED_STARTS = {"web": 0.0, "computer": 5.97, "many": 9.469, "preference": 14.19}
+
+
+@pytest.fixture
+def narration(shared_data):
+    return shared_data / "speech/perspective-video.mp4"
+
+
+def music(times):
+    notes = 220 * 2 ** (np.array([0, 4, 7, 12, 9, 5, 2, 7])[(times * 3).astype(int) % 8] / 12)
+    melody = sum(np.sin(2 * np.pi * notes * overtone * times) / overtone for overtone in (1, 2, 3, 4))
+    return 0.2 * melody * np.exp(-4 * (times * 3 % 1)) + 0.1 * np.sin(2 * np.pi * 110 * times)
+
+
+SOUNDS = {
+    "silence": np.zeros_like,
+    "music": music,
+    "noise": lambda times: np.random.default_rng(0).normal(0, 0.1, len(times)),
+}
+
+
+def test_speech_is_on_the_pictures_clock_when_the_sound_starts_late(
+    narration, whisper, ffmpeg, read, tmp_path, monkeypatch
+):
+    # Two parts, with the join in mid-speech.
+    monkeypatch.setattr(speech, "_PART_SAMPLES", 20 * 16_000)
+    monkeypatch.setattr(speech, "_PAUSES_COMPARED", 8)
+    blank = write_video(tmp_path / "blank.mp4", seconds=28, fps=2)
+    inputs = ["-i", blank, "-itsoffset", 8, "-i", narration, "-map", "0:v", "-map", "1:a"]
+    video = ffmpeg(*inputs, "-c", "copy", "-output_ts_offset", 100, tmp_path / "late.mkv")
+    assert read(video) == read(video, recognise=True, may_extract=False) == []
+    (cues,) = read(video, recognise=True)
+    starts = {
+        word.strip(".,").lower(): start - 8
+        for cue in cues
+        for word, (start, _) in zip(cue.text.split(), cue.word_spans, strict=True)
+    }
+    assert {word: starts[word] for word in CAPTIONED_STARTS} == pytest.approx(CAPTIONED_STARTS, abs=1.0)
+    assert read(video) == [cues]
+
+
+def test_silence_music_and_noise_give_no_transcript_through_two_workers(tmp_path, workspace):
+    for name, sound in SOUNDS.items():
+        write_video(tmp_path / f"videos/{name}.mp4", seconds=12, fps=1, sound=sound)
+    result = run("extract", "--videos", tmp_path / "videos", "--backbone", "pixels", "--speech", "--jobs", 2, "--json")
+    assert result.json["tracks"] == {"subtitles": 0, "recognised": 0}
+    (status,) = run_here("status", "--json").json["tracks"]
+    assert (status["done"], status["with_words"], status["missing"]) == (3, 0, 0)
+
+    script = (
+        "import sys, pipeline; assert pipeline.Workspace().transcript(sys.argv[1]) == ();"
+        "assert not {'torch', 'onnxruntime', 'av'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "videos/music.mp4"], check=True)
+
+
+def test_without_the_model_the_picture_is_extracted_and_speech_waits(narration, ffmpeg, tmp_path, workspace):
+    blank = write_video(tmp_path / "blank.mp4", seconds=4, fps=2)
+    video = ffmpeg(
+        "-i", blank, "-t", 4, "-i", narration, "-map", "0:v", "-map", "1:a", "-c", "copy", tmp_path / "a.mp4"
+    )
+    offline = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    result = run("extract", "--videos", video, "--backbone", "pixels", "--speech", "--json", env=offline)
+    assert "Warning: Speech is not recognised. Could not download openai/whisper-base" in result.err
+    assert (result.json["extracted"], result.json["failed"]) == (1, [])
+    (status,) = run_here("status", "--json").json["tracks"]
+    assert (status["missing"], status["failed"]) == (1, [])
+
+
+def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, workspace):
+    video = write_video(tmp_path / "a.mp4")
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    assert "knows no language 'xx'" in run_here("transcript", video, "--language", "xx", expect=2).err
+    assert "not a whole Whisper model" in run_here("transcript", video, "--speech-model", tmp_path, expect=2).err
+    assert not (workspace / "choices/tracks.json").exists()
+    assert [speech.language_code(name) for name in ("German", "pt-BR", "ZH")] == ["de", "pt", "zh"]
