@@ -1,12 +1,15 @@
 """Copying a video's sound into a clip, on the picture's clock."""
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
-from av.container import OutputContainer
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
 
 from extractors.video.decoding.opening import open_container
 from extractors.video.decoding.sound import gapless, read_blocks
@@ -15,18 +18,37 @@ from extractors.video.decoding.source import Source
 _RATE = 48_000
 
 
-class SoundTrack:
-    """The source's sound from `start_seconds` on, in stereo, with silence wherever the source has none."""
+@dataclass(frozen=True)
+class SoundFile:
+    """A file with no picture, which stands where a `Source` would."""
 
-    def __init__(self, source: Source, output: OutputContainer, codec: str, start_seconds: float) -> None:
+    path: Path
+    heartbeat: Callable[[], None]
+
+
+def main_sound(container: InputContainer) -> av.AudioStream | None:
+    """The stream that a player would play."""
+    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+
+
+class SoundTrack:
+    """The sound of one source after another, in stereo, with silence wherever a source has none."""
+
+    def __init__(self, output: OutputContainer, codec: str) -> None:
         self._output = output
         stream = output.add_stream(codec, rate=_RATE, layout="stereo")
         assert isinstance(stream, av.AudioStream)
         stream.bit_rate = 160_000
         self._stream = stream
-        self._blocks = _endless(source, start_seconds)
+        self._blocks = _endless(None, 0.0)
         self._unwritten = np.zeros((2, 0), np.float32)
         self._written = 0
+
+    def play(self, source: Source | SoundFile, start_seconds: float) -> None:
+        """What is written from now on comes from this source, from this time on."""
+        self._blocks.close()
+        self._blocks, self._unwritten = _endless(source, start_seconds), self._unwritten[:, :0]
 
     def write_until(self, clip_seconds: float) -> None:
         while (missing := round(clip_seconds * _RATE) - self._written) > 0:
@@ -43,7 +65,9 @@ class SoundTrack:
         self._blocks.close()
 
 
-def _endless(source: Source, start_seconds: float) -> Generator[np.ndarray, None, None]:
-    with open_container(source.path) as container:
-        yield from gapless(read_blocks(container, source, source.heartbeat, start_seconds, "stereo", _RATE), _RATE)
+def _endless(source: Source | SoundFile | None, start_seconds: float) -> Generator[np.ndarray, None, None]:
+    if source:
+        picture = source if isinstance(source, Source) else None
+        with open_container(source.path) as container:
+            yield from gapless(read_blocks(container, picture, source.heartbeat, start_seconds, "stereo", _RATE), _RATE)
     yield from itertools.repeat(np.zeros((2, _RATE), np.float32))

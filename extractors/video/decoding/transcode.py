@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import closing
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -13,15 +14,17 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from extractors.errors import VideoError
 from extractors.video.decoding.audio import SoundTrack
 from extractors.video.decoding.display import has_alpha
+from extractors.video.decoding.resizing import Size
 from extractors.video.decoding.seeking import play_from
 from extractors.video.decoding.source import Source, TimedFrame
 from extractors.video.formats import CLIP_COMMENT, CLIP_FORMATS
 from extractors.video.messages import Transcode
 
-_TICKS_PER_SECOND = 90_000
+# Every common frame rate has a whole number of these to a frame.
+TICKS_PER_SECOND = 120_000
 # Matroska counts in milliseconds, so a frame shown for less would share its time with the next.
 _SHORTEST_FRAME_SECONDS = 0.0011
-# MP4 can't hold a frame that lasts over 2^31 ticks, or 6.6 hours. One that stays longer than this is repeated.
+# MP4 can't hold a frame that lasts over 2^31 ticks, or 5 hours. One that stays longer than this is repeated.
 _LONGEST_FRAME_SECONDS = 3600
 _PREVIEW_SIDES = (720, 1280)
 _BT709 = 1  # FFmpeg's number for its matrix, its primaries and its transfer function alike.
@@ -35,24 +38,50 @@ _PREVIEW_OPTIONS = {"preset": "superfast", "crf": "26", "bf": "0", "g": "60"}
 
 
 def transcode(source: Source, request: Transcode) -> None:
-    muxer, video_codec, audio_codec = CLIP_FORMATS[request.suffix]
-    muxer_options = {"movflags": "+faststart"} if muxer in ("mp4", "mov") else {}
+    _, video_codec, audio_codec = CLIP_FORMATS[request.suffix]
     with closing(play_from(source, request.start_seconds)) as played:
         frames = _clip_frames(source, played, request.start_seconds, request.end_seconds)
         first = next(frames, None)
         if first is None:
             raise VideoError(f"the video ends before {request.start_seconds:g} s, so there is nothing to cut.")
-        with av.open(f"file:{request.destination}", "w", format=muxer, container_options=muxer_options) as output:
-            output.metadata["comment"] = CLIP_COMMENT
-            picture = _PictureTrack(source, output, video_codec, first[2], request.preview)
-            sound = SoundTrack(source, output, audio_codec, request.start_seconds) if source.info.has_audio else None
+        display, plain = source.display, is_plain(source, first[2])
+        size = display.shown_size(first[2].height, first[2].width)
+        scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if request.preview else 1.0
+        with open_output(request.destination, request.suffix) as output:
+            picture = PictureTrack(
+                output,
+                video_codec,
+                (round(size[0] * scale), round(size[1] * scale)),
+                Fraction(source.info.frames_per_second),
+                source.threads,
+                colours_of=first[2] if plain else None,
+                preview=request.preview,
+            )
+            sound = SoundTrack(output, audio_codec) if source.info.has_audio else None
+            if sound:
+                sound.play(source, request.start_seconds)
             for start, end, frame in itertools.chain([first], frames):
-                picture.write(frame, start, end)
+                shown = frame if plain else display.show(display.rgb(frame), picture.size)
+                picture.write(picture.converted(shown), start, end)
                 if sound:
                     sound.write_until(end)
             picture.finish()
             if sound:
                 sound.finish()
+
+
+def open_output(path: Path, suffix: str) -> OutputContainer:
+    muxer = CLIP_FORMATS[suffix][0]
+    options = {"movflags": "+faststart"} if muxer in ("mp4", "mov") else {}
+    output = av.open(f"file:{path}", "w", format=muxer, container_options=options)
+    output.metadata["comment"] = CLIP_COMMENT
+    return output
+
+
+def is_plain(source: Source, frame: av.VideoFrame) -> bool:
+    """Most frames need at most scaling. The others go through RGB, the same way as sampled frames."""
+    unchanged = source.display.upright and source.display.hdr_transfer is None and not source.interlaced
+    return unchanged and frame.format.name.startswith("yuv") and not has_alpha(frame)
 
 
 def _clip_frames(
@@ -74,57 +103,61 @@ def _clip_frames(
             return
 
 
-class _PictureTrack:
+class PictureTrack:
     def __init__(
-        self, source: Source, output: OutputContainer, codec: str, first: av.VideoFrame, preview: bool
+        self,
+        output: OutputContainer,
+        codec: str,
+        size: Size,
+        rate: Fraction,
+        threads: int,
+        *,
+        colours_of: av.VideoFrame | None = None,
+        preview: bool = False,
     ) -> None:
-        self._source, self._output = source, output
+        """The track keeps the colour space of the frame `colours_of`. Without one, all is converted to BT.709."""
+        self._output = output
         self._converter = VideoReformatter()
+        self._colorspace = None if colours_of else Colorspace.ITU709
         self._durations: dict[int | None, int] = {}
-        display = source.display
-        # Most frames need at most scaling. The others go through RGB, the same way as sampled frames.
-        self._direct = display.upright and display.hdr_transfer is None and not source.interlaced
-        self._direct &= first.format.name.startswith("yuv") and not has_alpha(first)
-
-        size = display.shown_size(first.height, first.width)
-        scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if preview else 1.0
-        height, width = (max(2, round(side * scale) // 2 * 2) for side in size)
+        self.size = height, width = max(2, size[0] // 2 * 2), max(2, size[1] // 2 * 2)
         stream = output.add_stream(
             codec,
-            rate=Fraction(max(1.0, source.info.frames_per_second)).limit_denominator(1001),
+            rate=max(Fraction(1), rate).limit_denominator(1001),
             options=dict(_PREVIEW_OPTIONS if preview else _ENCODER_OPTIONS[codec]),
         )
         assert isinstance(stream, av.VideoStream)
         self._stream = stream
         stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
         encoder = stream.codec_context
-        stream.time_base = encoder.time_base = Fraction(1, _TICKS_PER_SECOND)
-        encoder.thread_count, encoder.thread_type = source.threads, "FRAME"
+        stream.time_base = encoder.time_base = Fraction(1, TICKS_PER_SECOND)
+        encoder.thread_count, encoder.thread_type = threads, "FRAME"
         encoder.color_range = ColorRange.MPEG
         encoder.colorspace, encoder.color_primaries, encoder.color_trc = (
-            (first.colorspace, first.color_primaries, first.color_trc) if self._direct else (_BT709,) * 3
+            (colours_of.colorspace, colours_of.color_primaries, colours_of.color_trc) if colours_of else (_BT709,) * 3
         )
 
-    def write(self, frame: av.VideoFrame, start_seconds: float, end_seconds: float) -> None:
-        stream, display = self._stream, self._source.display
-        if not self._direct:
-            pixels = display.show(display.rgb(frame), (stream.height, stream.width))
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-        frame = self._converter.reformat(
-            frame,
-            stream.width,
-            stream.height,
+    def converted(self, picture: av.VideoFrame | np.ndarray) -> av.VideoFrame:
+        """A frame or RGB pixels, in the track's size and colours."""
+        if isinstance(picture, np.ndarray):
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+        return self._converter.reformat(
+            picture,
+            self._stream.width,
+            self._stream.height,
             "yuv420p",
-            dst_colorspace=None if self._direct else Colorspace.ITU709,
+            dst_colorspace=self._colorspace,
             dst_color_range=ColorRange.MPEG,
             interpolation="BICUBIC",
             threads=1,
         )
-        start, end = round(start_seconds * _TICKS_PER_SECOND), round(end_seconds * _TICKS_PER_SECOND)
-        frame.pts, frame.time_base = start, Fraction(1, _TICKS_PER_SECOND)
+
+    def write(self, frame: av.VideoFrame, start_seconds: float, end_seconds: float) -> None:
+        start, end = round(start_seconds * TICKS_PER_SECOND), round(end_seconds * TICKS_PER_SECOND)
+        frame.pts, frame.time_base = start, Fraction(1, TICKS_PER_SECOND)
         frame.pict_type = av.video.frame.PictureType.NONE  # Or the encoder would copy the source's choices.
         self._durations[start] = max(1, end - start)
-        self._mux(stream.encode(frame))
+        self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
         self._mux(self._stream.encode(None))

@@ -1,0 +1,89 @@
+"""Requests that describe a video or a sound file as an editor sees it, and that make one file of pieces of several."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from extractors.video.files import replacing
+from extractors.video.messages import Request
+from extractors.video.process import DecoderProcess
+
+# Above this a rate is meant for slow motion, and editors offer no sequence for it.
+_FASTEST_SEQUENCE_RATE = 60
+# For sound alone, which has no frames of its own.
+_SOUND_ONLY_RATE = Fraction(25)
+
+
+@dataclass(frozen=True)
+class Media:
+    path: Path
+    duration_seconds: float
+    # Both are None for a sound file. The size is as shown: width, then height.
+    frame_rate: Fraction | None = None
+    size: tuple[int, int] | None = None
+    # Of the first frame, as the camera wrote it: "10:00:00:00", or with a semicolon for drop-frame.
+    timecode: str | None = None
+    # Both are 0 for a silent video.
+    channels: int = 0
+    sample_rate: int = 0
+    is_cut_clip: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    media: Media
+    start_seconds: float
+    end_seconds: float
+
+
+@dataclass(frozen=True)
+class DescribeMedia(Request):
+    handler = "media:describe_media"
+
+
+@dataclass(frozen=True)
+class Join(Request):
+    """`path` is the name that the result will have, and `temporary` is where it is written."""
+
+    handler = "join:join"
+    temporary: Path
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Copy(Join):
+    handler = "stream_copy:copy"
+
+
+def describe_media(decoder: DecoderProcess, path: Path | str) -> Media:
+    (media,) = decoder.ask(DescribeMedia(Path(path).absolute()))
+    return media
+
+
+def join(
+    decoder: DecoderProcess,
+    pieces: Sequence[Piece],
+    destination: Path,
+    *,
+    copy: bool = False,
+    advance: Callable[[float], None] = lambda pieces: None,
+) -> list[float]:
+    """Write the pieces one after another, and return where each really starts in its own file."""
+    starts = []
+    with replacing(destination, sources={piece.media.path for piece in pieces}) as temporary:
+        for start in decoder.ask((Copy if copy else Join)(destination.absolute(), temporary.absolute(), tuple(pieces))):
+            starts.append(start)
+            advance(1)
+    return starts
+
+
+def sequence_rate(media: Sequence[Media]) -> Fraction:
+    """The rate at which these play together: the fastest, so that no frame is lost."""
+    rates = [one.frame_rate for one in media if one.frame_rate] or [_SOUND_ONLY_RATE]
+    return max((rate for rate in rates if rate <= _FASTEST_SEQUENCE_RATE), default=min(rates))
+
+
+def sequence_size(media: Sequence[Media]) -> tuple[int, int] | None:
+    """The largest picture's size, or None if there is only sound."""
+    return max((one.size for one in media if one.size), key=lambda size: size[0] * size[1], default=None)
