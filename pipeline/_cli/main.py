@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 
 from pipeline._cli import (
     catalogues,
+    cut,
     demo,
     download,
     evaluate,
@@ -64,6 +65,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "localize": localize.localize,
     "search": search.search,
     "transcript": transcript.transcript,
+    "cut": cut.cut,
     "extract": extract.extract,
     "import": import_.import_,
     "train": train.train,

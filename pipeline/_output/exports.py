@@ -1,28 +1,45 @@
-"""Moments as files for other programs: a spreadsheet, subtitles, or an edit list."""
+"""Moments as files for other programs: a spreadsheet, subtitles, or an editor's timeline."""
 
 import csv
 import html
 import io
 import re
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
-from extractors.video import DecoderProcess
 from extractors.video.files import replacing
 from grounding.annotations.table import as_spreadsheet_text
 from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.text import matched_words, one_line
+from pipeline._output.timelines import edl, fcp7, fcpxml, otio
+from pipeline._output.timelines.timeline import SIGNATURE, read_clips
 from workflows.answering.results import Match
 from workflows.workspace.errors import InputError
+from workflows.workspace.progress import SILENT, Progress
 
-EXPORT_SUFFIXES = (".csv", ".vtt", ".edl")
-_EDL_MAX_EVENTS = 999
-_FIRST_LINES = re.compile(r"video,start,end,query,rank,score\n|TITLE: Moments\n|WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)")
+_TIMELINE_WRITERS = {".edl": edl.write, ".otio": otio.write, ".xml": fcp7.write, ".fcpxml": fcpxml.write}
+EXPORT_SUFFIXES = (".csv", ".vtt", *_TIMELINE_WRITERS)
+# How each kind begins. An editor that saves a timeline again keeps its title, but none of these whole.
+_FIRST_LINES = re.compile(
+    "|".join(
+        [
+            r"video,start,end,query,rank,score(,track,words)?\n",
+            r"WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)",
+            r"TITLE: Moments\nFCM: .+\n(\Z|\n(FCM: .+\n)?001 .+\n\* FROM CLIP NAME: .*\n\* COMMENT: )",
+            rf"<\?xml .+\n<!DOCTYPE \w+>\n<!-- {SIGNATURE} -->\n",
+            rf'{{\s*"OTIO_SCHEMA": "Timeline.1",\s*"metadata": {{\s*"comment": "{SIGNATURE}"\s*}}',
+        ]
+    )
+)
 
 
 def check_export_path(destination: Path) -> None:
     """Refuse a name that `write_export` would refuse, before any work is done."""
     check_destination(destination, EXPORT_SUFFIXES, "an export")
     check_replaceable(destination, _is_earlier_export, "an earlier export")
+    if destination.suffix.lower() == ".otio" and not find_spec("opentimelineio"):
+        raise InputError("An .otio file needs OpenTimelineIO: pip install opentimelineio. Or export to .xml.")
 
 
 def _is_earlier_export(path: Path) -> bool:
@@ -32,35 +49,37 @@ def _is_earlier_export(path: Path) -> bool:
     return path.stem.lower() != "annotations" and _FIRST_LINES.match(start) is not None
 
 
-def write_export(matches: Sequence[Match], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
-    """Write CSV, WebVTT or a CMX 3600 edit list, as the suffix says."""
+def write_export(
+    matches: Sequence[Match], destination: Path, frame_rates: Mapping[str, float] = {}, progress: Progress = SILENT
+) -> list[Path]:
+    """Write what the suffix says, and return the files: an edit list of mixed frame rates gives several."""
     check_export_path(destination)
     suffix = destination.suffix.lower()
-    text = (
-        _edit_list(matches, frame_rates)
-        if suffix == ".edl"
-        else _csv(matches)
-        if suffix == ".csv"
-        else _webvtt(matches)
-    )
-    with replacing(destination, sources={Path(match.video) for match in matches}) as temporary:
-        temporary.write_bytes(text.encode(errors="replace"))
-
-
-def one_line(text: str) -> str:
-    """The text without line breaks, control characters or bytes that were never valid."""
-    return " ".join("".join(character if _is_visible(character) else " " for character in text).split())
-
-
-def _is_visible(character: str) -> bool:
-    # The two joiners aren't printable, but Persian, Indic scripts and emoji are spelled with them.
-    return character.isprintable() or character in "\u200c\u200d"
+    if suffix not in _TIMELINE_WRITERS:
+        texts = {destination: _csv(matches) if suffix == ".csv" else _webvtt(matches)}
+    else:
+        clips = read_clips(matches, frame_rates, progress)
+        texts = {destination: _TIMELINE_WRITERS[suffix](clips)}
+        if suffix == ".edl" and len(by_rate := edl.write_by_rate(clips)) > 1:
+            texts |= {destination.with_stem(f"{destination.stem}-{rate}fps"): text for rate, text in by_rate.items()}
+            progress.warn(
+                "These videos differ in frame rate, and most editors read an edit list at one rate. "
+                "Use the list that is written for each rate, or export to .xml."
+            )
+    for path in texts:
+        check_export_path(path)
+    for path, text in texts.items():
+        with replacing(path, sources={Path(match.video) for match in matches}) as temporary:
+            temporary.write_bytes(text.encode(errors="replace"))
+    return list(texts)
 
 
 def _csv(matches: Sequence[Match]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["video", "start", "end", "query", "rank", "score"])
+    # A table of pictures alone keeps to the six columns that programs may count on.
+    columns = 8 if any(matched_words(match.moment) for match in matches) else 6
+    writer.writerow(["video", "start", "end", "query", "rank", "score", "track", "words"][:columns])
     for match in matches:
         start, end = f"{match.moment.start_seconds:.3f}", f"{match.moment.end_seconds:.3f}"
         writer.writerow(
@@ -71,7 +90,9 @@ def _csv(matches: Sequence[Match]) -> str:
                 as_spreadsheet_text(match.query),
                 match.rank,
                 f"{match.moment.score:.4f}",
-            ]
+                as_spreadsheet_text(match.moment.track),
+                as_spreadsheet_text(match.moment.words or ""),
+            ][:columns]
         )
     # Without a byte order mark, Excel reads the file in the local code page.
     return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
@@ -84,46 +105,11 @@ def _webvtt(matches: Sequence[Match]) -> str:
     for number, match in enumerate(sorted(matches, key=lambda match: match.moment.start_seconds), start=1):
         start = round(match.moment.start_seconds * 1000)
         end = max(start + 1, round(match.moment.end_seconds * 1000))
-        caption = html.escape(one_line(match.query), quote=False)
-        blocks.append(f"{number}\n{_cue_time(start)} --> {_cue_time(end)}\n{caption} (#{match.rank})")
+        caption = html.escape(f"{one_line(match.query)} (#{match.rank})\n{matched_words(match.moment)}", quote=False)
+        blocks.append(f"{number}\n{_cue_time(start)} --> {_cue_time(end)}\n{caption.rstrip()}")
     return "\n\n".join(blocks) + "\n"
 
 
 def _cue_time(milliseconds: int) -> str:
-    return f"{_hours_minutes_seconds(milliseconds // 1000)}.{milliseconds % 1000:03}"
-
-
-def _edit_list(matches: Sequence[Match], frame_rates: Mapping[str, float]) -> str:
-    """The moments end to end, in the order given. A list has one frame rate, so it takes the first video's."""
-    if len(matches) > _EDL_MAX_EVENTS:
-        raise InputError(f"An edit list holds at most {_EDL_MAX_EVENTS} moments, not {len(matches)}. Export to .csv.")
-    lines = ["TITLE: Moments", "FCM: NON-DROP FRAME", ""]
-    if not matches:
-        return "\r\n".join(lines)
-    if not Path(matches[0].video).is_file():
-        raise InputError(f"An edit list needs a frame rate, and there is no file {matches[0].video}. Export to .csv.")
-    with DecoderProcess(frame_rates=frame_rates) as decoder:
-        rate = decoder.probe(matches[0].video).frames_per_second
-    position = 0
-    for number, match in enumerate(matches, start=1):
-        start = round(match.moment.start_seconds * rate)
-        length = max(1, round(match.moment.end_seconds * rate) - start)
-        timecodes = " ".join(_timecode(frame, rate) for frame in (start, start + length, position, position + length))
-        lines += [
-            f"{number:03}  AX       AA/V  C        {timecodes}",
-            f"* FROM CLIP NAME: {one_line(Path(match.video).name)}",
-            f"* COMMENT: {one_line(match.query)}",
-            "",
-        ]
-        position += length
-    return "\r\n".join(lines)
-
-
-def _timecode(frame: int, rate: float) -> str:
-    # Non-drop timecode counts frames at the nearest whole rate: at 29.97 it lags a clock, as editors expect.
-    seconds, frames = divmod(frame, max(1, round(rate)))
-    return f"{_hours_minutes_seconds(seconds)}:{frames:02}"
-
-
-def _hours_minutes_seconds(seconds: int) -> str:
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    seconds = milliseconds // 1000
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds % 1000:03}"

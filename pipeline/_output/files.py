@@ -1,11 +1,12 @@
-"""The files that an answer is written to: clips, a plot and an export."""
+"""The files that moments are written to: clips, a joined video, a plot and an export."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline._output.clips import check_clip_path, write_clips
+from extractors.video.editing import describe_media
+from pipeline._output.clips import check_clip_path, check_join_path, clip_paths, is_folder, write_clips, write_joined
 from pipeline._output.exports import EXPORT_SUFFIXES, check_export_path, write_export
 from pipeline._output.plots import MAX_PANELS, check_plot_path, plot_timelines
 from workflows.answering.results import Match, Result, SearchResult
@@ -31,39 +32,54 @@ class OutputFiles:
     def __post_init__(self) -> None:
         if not 0 <= self.pad < math.inf:
             raise InputError(f"The padding must be 0 or more seconds, not {self.pad}.")
-        if self.join or self.copy:
-            raise InputError("Joining and copying are not available yet.")
         for path, check in (
             (self.clip, check_clip_path),
             (self.plot, check_plot_path),
             (self.export, check_export_path),
+            (self.join, check_join_path),
         ):
             if path:
                 check(path)
+        if self.clip:
+            self._refuse_shared_name([self.clip])
 
     def write(self, context: Context, results: Sequence[Result | SearchResult | Match]) -> list[str]:
         """Write the moments in the order given, and return the files' names."""
-        written, frame_rates = [], context.workspace.frame_rates()
+        progress, frame_rates = context.progress, context.workspace.frame_rates()
+        if self.copy and not (self.clip or self.join):
+            progress.warn("Copying changes nothing here: it is for clips and a joined video.")
+        if not (self.clip or self.plot or self.export or self.join):
+            return []
+        results = _completed(context, results)
         matches = [self._padded(match) for result in results for match in _matches(result)]
+        written: list[Path] = []
+
+        def wrote(*paths: Path) -> None:
+            written.extend(paths)
+            for path in paths:
+                progress.say(f"Wrote {path}")
+
         if self.export:
-            write_export(matches, self.export, frame_rates)
-            written.append(self.export)
+            wrote(*write_export(matches, self.export, frame_rates, progress))
         if self.plot:
             panels = [panel for result in results for panel in _by_video(result)]
             if len(panels) > MAX_PANELS:
-                context.progress.say(f"The plot shows the first {MAX_PANELS} of {len(panels)} answers.")
+                progress.say(f"The plot shows the first {MAX_PANELS} of {len(panels)} answers.")
             plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
-            written.append(self.plot)
+            wrote(self.plot)
         if self.clip and matches:
-            is_one_file = self.clip.suffix and not self.clip.is_dir()
             best = [self._padded(match) for result in results for match in _matches(result)[:1]]
-            wanted = best if is_one_file else matches
-            if absent := [match.video for match in wanted if not Path(match.video).is_file()]:
-                raise InputError(f"A clip needs the video itself, and there is no file {absent[0]}, only its features.")
-            written += write_clips(wanted, self.clip, frame_rates)
-        for path in written:
-            context.progress.say(f"Wrote {path}")
+            wanted = _with_files(matches if is_folder(self.clip) else best)
+            self._refuse_shared_name(clip_paths(wanted, self.clip, self.copy))
+            wrote(*write_clips(wanted, self.clip, frame_rates, copy=self.copy, progress=progress))
+        if self.join and matches:
+            write_joined(_with_files(matches), self.join, frame_rates, copy=self.copy, progress=progress)
+            wrote(self.join)
         return [str(path) for path in written]
+
+    def _refuse_shared_name(self, clips: Sequence[Path]) -> None:
+        if self.join and self.join.resolve() in [clip.resolve() for clip in clips]:
+            raise InputError(f"{self.join} can't be both a clip and the joined video. Choose another name.")
 
     def _padded(self, match: Match) -> Match:
         start, end = match.moment.start_seconds, match.moment.end_seconds
@@ -71,15 +87,44 @@ class OutputFiles:
         return replace(match, moment=replace(match.moment, start_seconds=max(0.0, start - self.pad), end_seconds=end))
 
 
+def _completed(
+    context: Context, results: Sequence[Result | SearchResult | Match]
+) -> list[Result | SearchResult | Match]:
+    """A match that was made by hand is checked, and gets its video's duration."""
+    given = [result for result in results if isinstance(result, Match)]
+    for match in given:
+        start, end = match.moment.start_seconds, match.moment.end_seconds
+        if not 0 <= start < end < math.inf:
+            raise InputError(f"{match.video}: a moment can't last from {start:g} s to {end:g} s.")
+    unknown = {match.video for match in given if not match.duration_seconds and Path(match.video).is_file()}
+    with context.decoder() as decoder:
+        durations = {video: describe_media(decoder, video).duration_seconds for video in unknown}
+    for match in given:
+        if match.moment.start_seconds >= (match.duration_seconds or durations.get(match.video, math.inf)):
+            raise InputError(f"{match.video} ends before {match.moment.start_seconds:g} s, where a moment starts.")
+    return [
+        replace(result, duration_seconds=durations[result.video])
+        if isinstance(result, Match) and result.video in durations
+        else result
+        for result in results
+    ]
+
+
 def _matches(result: Result | SearchResult | Match) -> tuple[Match, ...]:
     return (result,) if isinstance(result, Match) else result.matches
 
 
+def _with_files(matches: Sequence[Match]) -> Sequence[Match]:
+    if absent := [match.video for match in matches if not Path(match.video).is_file()]:
+        raise InputError(f"A clip needs the video itself, and there is no file {absent[0]}, only its features.")
+    return matches
+
+
 def _by_video(result: Result | SearchResult | Match) -> list[Result]:
-    if isinstance(result, Match):
-        result = SearchResult(query=result.query, matches=(result,), found=None, model="", note=None, covered=1)
     if isinstance(result, Result):
         return [result]
+    if isinstance(result, Match):
+        result = SearchResult(query=result.query, matches=(result,), found=None, model="", note=None, covered=1)
     best = {match.video: match for match in reversed(result.matches)}
     return [
         Result(
@@ -89,7 +134,7 @@ def _by_video(result: Result | SearchResult | Match) -> list[Result]:
             model=result.model,
             note=result.note,
             video=match.video,
-            duration_seconds=match.duration_seconds,
+            duration_seconds=match.duration_seconds or match.moment.end_seconds,
             curves=match.curves,
         )
         for match in sorted(best.values(), key=lambda match: match.rank)

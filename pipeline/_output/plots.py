@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from extractors.video import DecoderProcess
+from extractors.video.editing import describe_media
 from extractors.video.files import replacing
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import check_destination
-from pipeline._output.exports import one_line
+from pipeline._output.text import matched_words, one_line
 from workflows.answering.results import Result
 from workflows.workspace.errors import InputError
 
@@ -69,23 +70,22 @@ def plot_timelines(panels: Sequence[Result], destination: Path, frame_rates: Map
     """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words."""
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plot shows from 1 to {MAX_PANELS} answers, not {len(panels)}.")
-    videos = {panel.video: panel.duration_seconds for panel in panels if _has_file(panel)}
-    height = sum(sum(_heights(panel).values()) for panel in panels) + _GAP
-    with (
-        _drawing(destination, (_WIDTH, height), list(map(Path, videos))) as figure,
-        DecoderProcess(frame_rates=frame_rates) as decoder,
-    ):
+    videos = {panel.video: panel.duration_seconds for panel in panels if Path(panel.video).is_file()}
+    with DecoderProcess(frame_rates=frame_rates) as decoder:
         strips = {video: _film_strip(decoder, video, duration) for video, duration in videos.items()}
+    layouts = [_heights(panel, has_strip=strips.get(panel.video) is not None) for panel in panels]
+    height = sum(sum(layout.values()) for layout in layouts) + _GAP
+    with _drawing(destination, (_WIDTH, height), list(map(Path, videos))) as figure:
         top = height
-        for panel in panels:
+        for panel, layout in zip(panels, layouts, strict=True):
             parts = {}
-            for name, inches in _heights(panel).items():
+            for name, inches in layout.items():
                 top -= inches
                 parts[name] = figure.add_axes((_LEFT / _WIDTH, top / height, _SPAN / _WIDTH, (inches - _GAP) / height))
                 parts[name].set_axis_off()
             _draw_heading(parts["heading"], panel)
-            if "strip" in parts:
-                parts["strip"].imshow(strips[panel.video], aspect="auto")
+            if (strip := strips.get(panel.video)) is not None:
+                parts["strip"].imshow(strip, aspect="auto")
             if "curves" in parts:
                 _draw_curves(parts["curves"], panel)
             _draw_moments(parts["moments"], panel)
@@ -144,14 +144,10 @@ def _drawing(destination: Path, size_inches: tuple[float, float], videos: Sequen
             figure.savefig(temporary, format=destination.suffix[1:].lower())
 
 
-def _has_file(panel: Result) -> bool:
-    return Path(panel.video).is_file()
-
-
-def _heights(panel: Result) -> dict[str, float]:
+def _heights(panel: Result, has_strip: bool) -> dict[str, float]:
     heights = {
         "heading": _HEADING,
-        "strip": _STRIP + _GAP if _has_file(panel) else 0,
+        "strip": _STRIP + _GAP if has_strip else 0,
         "curves": _CURVES if panel.curves else 0,
         "moments": _MOMENT * max(1, len(panel.moments[:_MOMENTS_SHOWN])) + 2 * _GAP,
         "axis": _AXIS,
@@ -160,10 +156,11 @@ def _heights(panel: Result) -> dict[str, float]:
     return {name: inches for name, inches in heights.items() if inches}
 
 
-def _film_strip(decoder: DecoderProcess, video: str, duration_seconds: float) -> np.ndarray:
+def _film_strip(decoder: DecoderProcess, video: str, duration_seconds: float) -> np.ndarray | None:
     """As many thumbnails as fit side by side, each from the middle of the time that it lies over."""
-    info = decoder.probe(video)
-    count = int(np.clip(round(_SPAN / _STRIP * info.height / info.width), 1, 40))
+    if (size := describe_media(decoder, video).size) is None:
+        return None
+    count = int(np.clip(round(_SPAN / _STRIP * size[1] / size[0]), 1, 40))
     pictures = decoder.thumbnails(video, (np.arange(count) + 0.5) * duration_seconds / count, height=144)
     return np.hstack([np.pad(picture, ((0, 0), (0, 3), (0, 0)), constant_values=255) for picture in pictures])[:, :-3]
 
@@ -202,10 +199,14 @@ def _draw_moments(axes: Axes, panel: Result) -> None:
         colour = _PALE if row else _BEST
         axes.barh(row, end - start, left=start, height=0.68, color=colour, edgecolor=colour, linewidth=0.8)
         label = f"  {format_clock(start)} – {format_clock(end)}   score {moment.score:.2f}  "
-        room = 0.27 * panel.duration_seconds
+        words = _shortened(matched_words(moment), 44)
+        label += words and f" {words}  "
+        room = (0.27 + 0.007 * len(words)) * panel.duration_seconds
         # After the bar if the label fits there, else before it, else on it.
         fits_after = end + room < panel.duration_seconds
         x, side = (end, "left") if fits_after else (start, "right" if start > room else "left")
+        if not fits_after and start <= room and start + room > panel.duration_seconds:
+            x, side = panel.duration_seconds, "right"
         axes.text(x, row, label, ha=side, va="center_baseline", fontsize=8, fontweight="normal" if row else "bold")
     if not moments:
         axes.text(panel.duration_seconds / 2, 0, "no moments", ha="center", va="center", color=_GREY)

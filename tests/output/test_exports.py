@@ -44,6 +44,18 @@ def test_webvtt_is_in_time_order_and_escaped(tmp_path):
     ]
 
 
+def test_the_matching_words_follow_the_released_columns_and_the_caption(tmp_path):
+    said = Match(video="cats.mp4", query="a greeting", moment=Moment(0, 1, 0.5, "speech", "=<hello>"))
+    for name in ("out.csv", "out.vtt") * 2:
+        write_export([said, hit()], tmp_path / name)
+    assert [row[5:] for row in read_csv(tmp_path / "out.csv")] == [
+        ["score", "track", "words"],
+        ["0.5000", "speech", "'=<hello>"],
+        ["-0.2500", "picture", ""],
+    ]
+    assert "a greeting (#1)\nspeech: =&lt;hello&gt;\n\n" in (tmp_path / "out.vtt").read_text()
+
+
 def test_webvtt_refuses_several_videos(tmp_path):
     with pytest.raises(InputError, match="one video"):
         write_export([hit(), hit(video="dogs.mp4")], tmp_path / "out.vtt")
@@ -64,10 +76,11 @@ def test_webvtt_refuses_several_videos(tmp_path):
 def test_an_edit_list_counts_the_videos_frames(tmp_path, fps, first, second):
     video = write_video(tmp_path / "my cats.mp4", 0.5, fps)
     write_export([hit("a\n002  AX", 1, 2.4, video), hit("b", 3600, 3601, video)], tmp_path / "out.edl")
+    file = [f"* FROM FILE: {video.resolve()}", f"* FRAME RATE: {round(fps, 2)}"]
     assert (tmp_path / "out.edl").read_text().splitlines() == [
         *("TITLE: Moments", "FCM: NON-DROP FRAME", ""),
-        *(f"001  AX       AA/V  C        {first}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: a 002 AX", ""),
-        *(f"002  AX       AA/V  C        {second}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: b"),
+        *(f"001  AX       AA/V  C        {first}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: a 002 AX", *file, ""),
+        *(f"002  AX       AA/V  C        {second}", "* FROM CLIP NAME: my cats.mp4", "* COMMENT: b", *file),
     ]
 
 

@@ -17,7 +17,7 @@ TIMES = (0.5, 1.5, 2.5, 3.5)
 EMPTY = Result(query="two cats", moments=(), found=False, model="", note=None, video="cats.mp4", duration_seconds=4.0)
 PANEL = replace(
     EMPTY,
-    moments=(Moment(1, 2, 0.9), Moment(3, 4, 0.2)),
+    moments=(Moment(1, 2, 0.9), Moment(3, 4, 0.2, "text", "$5 <off>")),
     found=True,
     curves=(Curve("attention", TIMES, TIMES),),
     word_attention=(("$^$", 0.2), ("cats", 0.8)),
@@ -47,6 +47,7 @@ def test_text_stays_text(tmp_path):
     plot_timelines([PANEL, empty], tmp_path / "plot.svg")
 
     drawing = (tmp_path / "plot.svg").read_text()
+    assert "text: $5 &lt;off&gt;" in drawing
     for text in (r"$\oops{$ &lt;script&gt; 猫", "$^$", "0:01.0 – 0:02.0", "attention", "probably not in this video"):
         assert text in drawing
 

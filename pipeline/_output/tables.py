@@ -1,0 +1,78 @@
+"""Reads moments back from an exported table, or from any annotations whose videos can be found."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from extractors.video.editing import describe_media
+from grounding.annotations import Annotation, AnnotationFile
+from grounding.annotations.annotation import Problems
+from grounding.annotations.table import as_spreadsheet_text, plain_title
+from grounding.errors import GroundingError
+from grounding.moments import Moment
+from grounding.timecodes import format_clock
+from workflows.answering.results import Match
+from workflows.datasets.labelled_videos import find_files, read_files
+from workflows.workspace.context import Context
+
+
+def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:
+    """In the order of the tables and their rows. One error lists all of a table's rows that can't be cut."""
+    matches = []
+    for file in read_files(context, tables):
+        videos, problems = _find_videos(context, file), Problems(file.path)
+        with context.decoder() as decoder:
+            durations = {name: describe_media(decoder, path).duration_seconds for name, path in videos.items()}
+        for row in file.rows:
+            with problems.at(row.place):
+                if row.video not in videos:
+                    raise GroundingError(f"there is no video {row.video}. Give its path from the table's folder.")
+                matches += _matches(row, videos[row.video], durations[row.video])
+        problems.raise_any()
+    return matches
+
+
+def _find_videos(context: Context, file: AnnotationFile) -> dict[str, str]:
+    """An export names a video as it was typed, so a path may also start from the current folder."""
+    names = list(dict.fromkeys(row.video for row in file.rows))
+    paths = {
+        name: str(path.parent.resolve() / path.name)
+        for name in names
+        for path in (Path(name), file.path.parent / name)
+        # Unlike Path's own test, this one is not upset by a cell that no file could be named.
+        if os.path.isfile(path)  # noqa: PTH113
+    }
+    if others := [name for name in names if name not in paths]:
+        for name, video in find_files(context, file, others).items():
+            paths[name] = video.path
+            if Path(name).name != name:
+                context.progress.warn(f"There is no file {name}, so {video.path} is taken for it.")
+    return paths
+
+
+def _matches(row: Annotation, video: str, duration_seconds: float) -> list[Match]:
+    cells = {plain_title(title): cell.strip() for title, cell in row.extra}
+    words = cells.get("words", "")
+    words = words[1:] if as_spreadsheet_text(words[1:]) == words else words
+    score, track = _number(cells.get("score", ""), 0.0), cells.get("track", "").lower()
+    track = track if track in ("speech", "text") else "picture"
+    matches = []
+    for start, end in row.windows:
+        if start >= duration_seconds:
+            raise GroundingError(
+                f"it starts at {format_clock(start)}, and {video} lasts {format_clock(duration_seconds)}"
+            )
+        moment = Moment(max(0.0, start), min(end, duration_seconds), score, track, words or None)
+        rank = round(_number(cells.get("rank", ""), 1))
+        matches.append(Match(video=video, moment=moment, query=row.query, rank=rank, duration_seconds=duration_seconds))
+    return matches
+
+
+def _number(cell: str, default: float) -> float:
+    """A row that was added by hand has no rank or score, and needs none."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(cell.replace(",", "."))):
+            return number
+    return default
