@@ -91,11 +91,13 @@ def running(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with public_errors(as_command):
+            from extractors.storage.downloads import downloads_as_tasks
             from pipeline._workspace import Workspace
 
             opened = Workspace(workspace, **compute)
             opened._context = replace(opened._context, progress=terminal)
-            yield opened, terminal
+            with downloads_as_tasks(terminal.task):
+                yield opened, terminal
     except KeyboardInterrupt:
         _fail(terminal, logging.INFO, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
     except typer.Exit:

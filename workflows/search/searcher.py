@@ -10,7 +10,7 @@ from workflows.answering.candidates import Stretch
 from workflows.answering.evidence import ensure_texts, pictured_videos
 from workflows.answering.localizer import EncodedQuery, text_count
 from workflows.answering.results import SearchResult
-from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
+from workflows.answering.selection import Localizers, ModelChoice, select_model
 from workflows.answering.wanted import Wanted
 from workflows.features.extraction.request import NAME_VIDEOS, rescan, scan_sources
 from workflows.features.finding import FeatureFinder
@@ -42,8 +42,6 @@ class Searcher:
         videos: Sequence[VideoFile],
         unreadable: Sequence[Failure] = (),
     ) -> None:
-        if isinstance(choice, Selection):
-            choice = ModelChoice(choice.run and choice.name, choice.run is None)
         if not videos:
             raise InputError(
                 f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}".strip(), NAME_VIDEOS
@@ -100,7 +98,6 @@ class Searcher:
         self._texts = self.localizer.text_matcher.open_index(texts) if self._whole else None
 
     def search(self, queries: Sequence[str], wanted: Wanted) -> list[SearchResult]:
-        wanted = Wanted(wanted) if isinstance(wanted, int) else wanted
         encoded, model = self.localizer.encode(queries), self.localizer.model
         if model and encoded and not self._texts and all(query.inputs is None for query in encoded):
             raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
