@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
 from extractors.video.editing import describe_media
 from grounding.annotations import Annotation, AnnotationFile
@@ -40,7 +41,9 @@ def _find_videos(context: Context, file: AnnotationFile) -> dict[str, str]:
     paths = {
         name: str(path.parent.resolve() / path.name)
         for name in names
-        for path in (Path(name), file.path.parent / name)
+        # macOS stores an accent apart from its letter, and other systems with it.
+        for spelling in (normalize("NFD", name), normalize("NFC", name), name)
+        for path in (Path(spelling), file.path.parent / spelling)
         # Unlike Path's own test, this one is not upset by a cell that no file could be named.
         if os.path.isfile(path)  # noqa: PTH113
     }

@@ -32,6 +32,13 @@ def test_a_table_comes_through_unchanged(save, tmp_path):
     assert "one of the tables" in run_here("cut", "a.csv", "--export", "a.csv", "--pad", 1, expect=2).err
 
 
+def test_a_path_is_found_however_its_accents_are_stored(tmp_path):
+    write_video(tmp_path / "videos/caf\u00e9.mp4")
+    Path("out").mkdir()
+    Path("out/a.csv").write_text("video,start,end,query\nvideos/cafe\u0301.mp4,1,2,a cat\n", encoding="utf-8")
+    assert run_here("cut", "out/a.csv", "--export", "a.vtt", "--json").json["moments"] == 1
+
+
 def test_copying_says_where_the_clip_really_starts():
     Path("a.csv").write_text("video,start,end,query\nvideos/cats.mp4,2.4,3,a cat\n")
     said = run_here("cut", "a.csv", "--clip", "a.mp4", "--copy").err

@@ -41,7 +41,8 @@ def test_unlike_sources_are_joined_upright_at_one_size_and_rate(save, video, tmp
 
 
 @pytest.mark.parametrize(
-    ("copy", "name", "slack"), [(0, "all.mp4", 0.002), (1, "all.mp4", 0.012), (1, "all.mkv", 0.013)]
+    ("copy", "name", "slack"),
+    [(0, "all.mp4", 0.002), (1, "all.mp4", 0.012), pytest.param(1, "all.mkv", 0.013, marks=pytest.mark.slow)],
 )
 def test_picture_and_sound_stay_in_step_over_many_cuts(save, video, tmp_path, copy, name, slack):
     matches = [match(video, cut % 4 + 0.1 + cut / 211, cut % 4 + 0.8 + cut / 307) for cut in range(40)]

@@ -171,12 +171,14 @@ def test_a_released_edit_list_is_still_replaced(save, matches, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.slow
 def test_sound_files_and_unusual_rates_take_their_place(save, tmp_path, suffix):
     talk, screen = write_sound(tmp_path / "talk.wav"), write_video(tmp_path / "screen.mp4", 2, 15)
     (path,) = save([match(talk, 1, 3), match(screen, 1, 2)], export=tmp_path / f"cut{suffix}")
     if suffix == ".edl":  # OpenTimelineIO reads no timecode at this rate.
         assert "001  AX       AA    C        00:00:01:00 00:00:03:00" in Path(path).read_text()
         return
+    assert suffix != ".xml" or ElementTree.parse(path).findtext("sequence/rate/timebase") == "30"
     clips = {file_of(clip).name: clip.metadata["place"] for clip in read(path) + read(path, "Audio")}
     assert {name: (span.start_time.to_seconds(), span.duration.to_seconds()) for name, span in clips.items()} == {
         "talk.wav": (0, 2),

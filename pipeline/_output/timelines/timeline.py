@@ -16,6 +16,8 @@ from workflows.workspace.progress import Progress, some_of
 
 TITLE = "Moments"
 SIGNATURE = "Written by moment-pipeline"
+# Editors offer no whole rate below this one, so slower videos get a sequence at a multiple of theirs.
+_SLOWEST_SEQUENCE_RATE = 24
 _SOUND_ONLY_SIZE = (1920, 1080)
 
 
@@ -89,7 +91,7 @@ def sequence_format(clips: Sequence[Clip]) -> tuple[Timebase, tuple[int, int]]:
     rate = sequence_rate(media)
     timebase = next((clip.file.timebase for clip in clips if clip.file.media.frame_rate == rate), Timebase(rate))
     if not timebase.is_ntsc:
-        timebase = Timebase(Fraction(math.ceil(rate)))
+        timebase = Timebase(Fraction(round(rate * math.ceil(_SLOWEST_SEQUENCE_RATE / rate))))
     return timebase, sequence_size(media) or _SOUND_ONLY_SIZE
 
 
