@@ -8,6 +8,10 @@ import pytest
 from extractors.timed_text import speech
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
+from workflows.features.extraction.request import scan_sources
+from workflows.features.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
+from workflows.workspace.context import Context
+from workflows.workspace.folder import WorkspaceFolder
 
 # By the captions of the narration, each of whose cues starts with one of these words.
 CAPTIONED_STARTS = {"web": 0.0, "computer": 5.97, "many": 9.469, "preference": 14.19}
@@ -64,6 +68,21 @@ def test_silence_music_and_noise_give_no_transcript_through_two_workers(tmp_path
         "assert not {'torch', 'onnxruntime', 'av'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "videos/music.mp4"], check=True)
+
+
+def test_after_a_change_of_language_a_search_keeps_the_transcripts_and_extract_redoes_them(
+    tmp_path, workspace, messages
+):
+    for name in ("silence", "noise"):
+        write_video(tmp_path / f"videos/{name}.mp4", seconds=1, fps=1, sound=SOUNDS[name])
+    context = Context(WorkspaceFolder(), progress=messages)
+    videos, _ = scan_sources(context, [tmp_path / "videos"])
+    ensure_tracks(context, videos, ["speech"], ["speech"])
+    remember_track_choice(context.workspace, TrackChoice(speech=True, language="de"))
+    ensure_tracks(context, videos, ["speech"], ["speech"])
+    assert messages.lines == ["Listening to 2 videos (2 s) with openai/whisper-base."]
+    extract_tracks(context, videos)
+    assert messages.lines[1:] == ["Listening to 2 videos (2 s) with openai/whisper-base (de)."]
 
 
 def test_without_the_model_the_picture_is_extracted_and_speech_waits(narration, ffmpeg, tmp_path, workspace):

@@ -54,7 +54,7 @@ def remember_track_choice(workspace: WorkspaceFolder, choice: TrackChoice) -> No
     """Raises an `ExtractorError` for a model or a language that doesn't exist, and then remembers nothing."""
     if choice.text:
         check_installed()
-    if choice.language is not None:
+    if choice.language is not None and choice.language != remembered_choice(workspace).language:
         is_auto = choice.language.strip().lower() == _DETECTED
         choice = replace(choice, language=_DETECTED if is_auto else language_code(choice.language))
     if choice.speech_model is not None:

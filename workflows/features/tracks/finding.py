@@ -22,16 +22,21 @@ def ensure_tracks(
     """By id, each video's timed texts that have words. Subtitles in several languages are a text each.
 
     Subtitles are always read. The tracks in `recognise` are extracted where they are missing, if the context allows.
+    One video is recognised again when the model or the language has changed. A library waits for `extract_tracks`.
     """
-    found, failures = _ensure(context, videos, tracks, recognise)
+    found, failures = _ensure(context, videos, tracks, recognise, redo=len(videos) == 1)
     # For one video it costs little to read its files, and to make a damaged one again.
     if len(videos) == 1 and not all([file.is_whole() for files in found.values() for file in files]):  # noqa: C419
-        return _ensure(context, videos, tracks, recognise)
+        return _ensure(context, videos, tracks, recognise, redo=True)
     return found, failures
 
 
 def _ensure(
-    context: Context, videos: Sequence[VideoFile], tracks: Collection[TextTrack], recognise: Collection[TextTrack]
+    context: Context,
+    videos: Sequence[VideoFile],
+    tracks: Collection[TextTrack],
+    recognise: Collection[TextTrack],
+    redo: bool,
 ) -> tuple[dict[str, list[TrackFile]], list[Failure]]:
     if not tracks:
         return {}, []
@@ -45,9 +50,11 @@ def _ensure(
     }
     for track, own in candidates.items():
         if track in tracks and own:
-            if track in recognise:
-                errors |= _recognise_missing(context, track, own, held)
-            for id_, files in _recognised(context, track, own, held).items():
+            done = _recognised(context, track, own, held)
+            if track in recognise and (lacking := [video for video in own if redo or video.id not in done]):
+                errors |= _recognise_missing(context, track, lacking, held)
+                done |= _recognised(context, track, lacking, held)
+            for id_, files in done.items():
                 found[id_] = found.get(id_, []) + files
     failures = [Failure(video.path, errors[video.id]) for video in videos if video.id in errors]
     return {id_: files for id_, files in found.items() if files}, failures
@@ -95,7 +102,7 @@ def _recognised(
 def extract_tracks(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[str, int], list[Failure]]:
     """Bring the workspace's tracks up to date. Returns how many videos have words from each source."""
     recognise = remembered_tracks(context.workspace)
-    found, failures = ensure_tracks(context, videos, {"speech", *recognise}, recognise)
+    found, failures = _ensure(context, videos, {"speech", *recognise}, recognise, redo=True)
     counts = Counter(source for video in videos for source in {file.source for file in found.get(video.id, ())})
     sources = ["subtitles", *["recognised"] * ("speech" in recognise), *["on screen"] * ("text" in recognise)]
     return {source: counts[source] for source in sources}, failures

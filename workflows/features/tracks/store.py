@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, 
 FORMAT_VERSION = 1
 STAGE = "tracks"
 _ABOUT = "about.json"
+_SET_ID = re.compile(r"streams|sidecars|(speech|text)-[0-9a-f]{10}")
 
 TrackSource = Literal["subtitles", "recognised", "on screen"]
 
@@ -161,7 +163,9 @@ class TrackSet:
 
 def track_sets(workspace: WorkspaceFolder) -> list[TrackSet]:
     """Every set, the most recently written first."""
-    folders = sorted((path for path in workspace.tracks.glob("*") if path.is_dir()), key=os.path.getmtime)
+    folders = sorted(
+        (path for path in workspace.tracks.glob("*") if _SET_ID.fullmatch(path.name)), key=os.path.getmtime
+    )
     return [TrackSet(workspace, folder.name) for folder in reversed(folders)]
 
 
