@@ -47,8 +47,10 @@ def join(request: Join, threads: int, heartbeat: Callable[[], None]) -> Iterator
                 sound.play(source, start)
                 sound.write_until(float(written / rate))
             yield start
-        for track in filter(None, (picture, sound)):
-            track.finish()
+        if picture:
+            picture.finish()
+        if sound:
+            sound.finish()
 
 
 def _fitted(source: Source, picture: PictureTrack, start_seconds: float, rate: Fraction) -> Iterator[TimedFrame]:

@@ -56,5 +56,5 @@ def _exact_rate(frames_per_second: float) -> Fraction:
 
 def _timecode(container: InputContainer) -> str | None:
     """FFmpeg turns a timecode track into a tag, on the picture, on the track itself or on the whole file."""
-    tagged = [*container.streams.video, *container.streams.data, container]
-    return next((value for one in tagged for key, value in one.metadata.items() if key.lower() == "timecode"), None)
+    tags = [*(stream.metadata for stream in container.streams), container.metadata]
+    return next((value for each in tags for key, value in each.items() if key.lower() == "timecode"), None)

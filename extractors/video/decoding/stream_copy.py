@@ -89,7 +89,9 @@ def _encoding(source: Source | SoundFile) -> dict[str, object]:
                 "their encoders' settings": codec.extradata,
             }
         sound = main_sound(container)
-        return facts | {"sound": sound and (sound.name, sound.sample_rate, sound.channels, sound.extradata)}
+        return facts | {
+            "sound": sound and (sound.name, sound.sample_rate, sound.channels, sound.codec_context.extradata)
+        }
 
 
 def _plan(source: Source | SoundFile, piece: Piece, follows: bool) -> _Cut:
