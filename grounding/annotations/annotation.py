@@ -23,6 +23,7 @@ class Annotation:
 
     video: str
     query: str
+    # Empty only in a test file that is published without its labels.
     windows: tuple[Span, ...]
     # Where to find it in its file, such as "line 7".
     place: str
@@ -31,6 +32,9 @@ class Annotation:
     video_id: str | None = None
     # The header and the cell, both as typed, of each named column that a table has beside those that are read.
     extra: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    # QVHighlights' `qid`, and for each rated clip its number and each annotator's rating.
+    query_id: int | str | None = field(default=None, compare=False)
+    ratings: tuple[tuple[int, tuple[float, ...]], ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def clean(rows: Sequence[Annotation], duration_of: Callable[[str], float | None]
     for position, row in enumerate(rows):
         duration = row.duration_seconds or duration_of(row.video)
         inside = [(max(start, 0.0), min(end, duration or math.inf)) for start, end in row.windows]
-        if windows := tuple((start, end) for start, end in inside if start < end):
+        if (windows := tuple((start, end) for start, end in inside if start < end)) or not row.windows:
             clamped += windows != row.windows
             kept.append(replace(row, windows=windows, duration_seconds=duration))
             positions.append(position)

@@ -18,9 +18,18 @@ _LENGTHS_SECONDS = {"up to 10 s": (0, 10), "10 to 30 s": (10, 30), "over 30 s": 
 
 
 class Scores:
-    """Every metric for every pair. A pair without moments misses; with several true windows, the best one counts."""
+    """Every metric for every pair. A pair without moments misses; with several true windows, the best one counts.
 
-    def __init__(self, truths: Sequence[Sequence[Span]], answers: Sequence[Sequence[Moment]], ties: Ties) -> None:
+    Moments are ranked as they are listed. With `map_by_score`, mAP alone ranks the first ten by their scores.
+    """
+
+    def __init__(
+        self,
+        truths: Sequence[Sequence[Span]],
+        answers: Sequence[Sequence[Moment]],
+        ties: Ties,
+        map_by_score: bool = False,
+    ) -> None:
         spans = np.zeros((len(truths), MOMENTS_SCORED, 1, 2))
         windows = np.zeros((len(truths), 1, max(map(len, truths)), 2))
         for pair, (truth, moments) in enumerate(zip(truths, answers, strict=True)):
@@ -38,6 +47,9 @@ class Scores:
             for threshold in _RECALL_THRESHOLDS
         }
         self.by_pair["mIoU"] = overlaps[:, 0].max(axis=1)
+        for pair, moments in enumerate(answers if map_by_score else ()):
+            order = np.argsort([-moment.score for moment in moments[:MOMENTS_SCORED]], kind="stable")
+            overlaps[pair, : len(order)] = overlaps[pair, order]
         precisions = {t: _average_precision(overlaps, reaches(overlaps, t), window_counts) for t in _MAP_THRESHOLDS}
         self.by_pair["mAP"] = np.mean(list(precisions.values()), axis=0)
         self.by_pair |= {f"mAP@{threshold}": precisions[threshold] for threshold in (0.5, 0.75)}
