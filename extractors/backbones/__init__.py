@@ -1,8 +1,9 @@
 """The backbones, by name. A new one is a `Family` in a file of its own and a line in `_FAMILIES`."""
 
 import math
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower
 from extractors.backbones.c3d.family import C3D
@@ -18,6 +19,7 @@ __all__ = [
     "Backbone",
     "BackboneInfo",
     "TextTower",
+    "broken_plugins",
     "catalogue",
     "ensure_weights",
     "has_text_tower",
@@ -40,7 +42,13 @@ _FAMILIES: tuple[Family, ...] = (
 
 def catalogue() -> list[BackboneInfo]:
     """Every backbone. The figures of `hf:NAME` are 0, since they depend on the model."""
-    return [family.info for family in _FAMILIES]
+    plugins = [_plugin(name) for name in _entry_points()]
+    return [family.info for family in (*_FAMILIES, *plugins) if isinstance(family, Family)]
+
+
+def broken_plugins() -> list[str]:
+    """Why each backbone of another package that is not in the catalogue can't be loaded."""
+    return [cause for name in _entry_points() if isinstance(cause := _plugin(name), str)]
 
 
 def resolve_recipe(
@@ -71,7 +79,8 @@ def ensure_weights(recipe: Recipe, weights: Path | None = None) -> Path | None:
 
 def has_text_tower(backbone: str) -> bool:
     """Whether the backbone's rows can be compared with a sentence without training."""
-    return any(_is_named(family, backbone) and family.info.has_text_tower for family in _FAMILIES)
+    family = _find(backbone)
+    return isinstance(family, Family) and family.info.has_text_tower
 
 
 def load_backbone(
@@ -102,7 +111,34 @@ def _is_named(family: Family, name: str) -> bool:
 
 
 def _family(name: str) -> Family:
-    for family in _FAMILIES:
-        if _is_named(family, name):
-            return family
-    raise ExtractorError(f"Unknown backbone {name!r}. Choose from {', '.join(info.name for info in catalogue())}.")
+    if isinstance(family := _find(name), Family):
+        return family
+    names = (info.name for info in catalogue())
+    raise ExtractorError(family or f"Unknown backbone {name!r}. Choose from {', '.join(names)}.")
+
+
+def _find(name: str) -> Family | str | None:
+    """Other packages are looked through only for a name that is none of ours."""
+    own = next((family for family in _FAMILIES if _is_named(family, name)), None)
+    return own or (_plugin(name) if name in _entry_points() else None)
+
+
+@cache
+def _entry_points() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    entries = entry_points(group="pipeline.backbones")
+    return {entry.name: entry for entry in entries if not any(_is_named(own, entry.name) for own in _FAMILIES)}
+
+
+@cache
+def _plugin(name: str) -> Family | str:
+    """Another package's family, or why it can't be loaded."""
+    entry = _entry_points()[name]
+    try:
+        family = entry.load()()
+        if not isinstance(family, Family) or family.info.name != name:
+            raise TypeError("it is not a Family of that name")
+    except Exception as error:  # Another package's code can raise anything.
+        return f"The plug-in backbone {name} ({entry.value}) can't be loaded: {error}"
+    return family

@@ -7,12 +7,16 @@ from typer import Argument
 
 from pipeline._cli import options
 from pipeline._cli.terminal import running
+from workflows.workspace.errors import InputError
 
 
 def backbones(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
     """List the networks that turn video into features."""
     with running(workspace, json, debug) as (_, terminal):
-        from extractors.backbones import catalogue
+        from extractors.backbones import broken_plugins, catalogue
+
+        for cause in broken_plugins():
+            terminal.warn(cause)
 
         def figure(value: float, name: str) -> str:
             return "varies" if ":" in name else f"{value:,.4g}"
@@ -47,7 +51,12 @@ def presets(
         from workflows.runs.settings import describe_preset, preset_names, read_preset
 
         if name is None:
-            described = {preset: read_preset(preset).get("description", "") for preset in preset_names()}
+            described = {}
+            for preset in preset_names():
+                try:
+                    described[preset] = read_preset(preset).get("description", "")
+                except InputError as error:  # A plug-in's.
+                    terminal.warn(error.reason)
             terminal.table(["name", "description"], described.items(), "<<")
             terminal.finish({"presets": described})
             return

@@ -5,13 +5,14 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from extractors.errors import Remedy, Stage
-from grounding.models import MODEL_NAMES, model_class
+from grounding.models import MODEL_NAMES, model_class, plugin_models
 from workflows.runs.training_settings import TrainingSettings
 from workflows.workspace.errors import InputError
 
@@ -52,13 +53,27 @@ class Settings:
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("[!_]*.toml"))
+    own = [path.stem for path in _PRESETS.glob("[!_]*.toml")]
+    return sorted({*own, *plugin_models(), *_plugin_presets()})
+
+
+def _plugin_presets() -> dict[str, Path]:
+    """MODEL.toml and MODEL-*.toml in the `presets` folder of a plug-in model's package, found without importing it."""
+    presets = {}
+    for model, place in plugin_models().items():
+        package = find_spec(place.partition(":")[0].partition(".")[0] or model)
+        for folder in (package and package.submodule_search_locations) or ():
+            paths = Path(folder, "presets").glob("*.toml")
+            presets |= {path.stem: path for path in paths if f"{path.stem}-".startswith(f"{model}-")}
+    return presets
 
 
 def read_preset(name_or_path: str, folder: Path = Path(), extended_by: Sequence[Path] = ()) -> dict[str, Any]:
     """The keys of a built-in preset or a TOML file, over those of whatever it `extends`."""
     built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
-    path = built_in.get(name_or_path) or folder / name_or_path
+    path = built_in.get(name_or_path) or _plugin_presets().get(name_or_path) or folder / name_or_path
+    if not path.is_file() and name_or_path in plugin_models():
+        return {"model": name_or_path, "description": "A plug-in model, with its settings' defaults."}
     if not path.is_file():
         raise InputError(
             f"There is no preset or file {name_or_path!r}. The nearest is {_nearest(name_or_path, preset_names())!r}.",
