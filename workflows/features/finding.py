@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from extractors.backbones import resolve_recipe
-from extractors.errors import DownloadError, ExtractorError, Remedy, Stage
+from extractors.errors import DownloadError, ExtractorError, Option, Remedy, Stage
 from workflows.features.extraction.stage import extract_videos
+from workflows.features.joining import JOINER, JoinedKind, JoinedSet
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import (
     FeatureFile,
@@ -23,6 +24,10 @@ from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import some_of
+
+# The parts of a join may differ in length by this share, or by a few rows, before a wrong stride is suspected.
+_MOST_DISAGREEMENT = 0.1
+_SLACK_ROWS = 2
 
 
 class FeatureFinder:
@@ -41,6 +46,10 @@ class FeatureFinder:
 
     def readable_as(self, kind: FeatureKind) -> list[FeatureSet]:
         """The sets that a model of this kind can read. First is its recipe's own, which may still be empty."""
+        if isinstance(kind, JoinedKind):
+            sources = [sorted(self.readable_as(part), key=lambda own: own.kind != part) for part in kind.parts]
+            imported = all(own.kind.imported for sets in sources for own in sets)
+            return [JoinedSet(self.context.workspace, kind.model_copy(update={"imported": imported}), sources)]
         own = [FeatureSet(self.context.workspace, FeatureKind.of(kind.recipe))] if kind.recipe else []
         imports = [features for features in self.imports if features.kind.stands_in_for(kind)]
         return own + sorted(imports, key=lambda features: features.kind != kind)
@@ -54,7 +63,10 @@ class FeatureFinder:
         """By id, each video's features in the first set that has them: extracted ones by content, imports by name."""
         found: dict[str, VideoFeatures] = {}
         for features in sets:
-            if lacking := [video for video in videos if video.id not in found]:
+            lacking = [video for video in videos if video.id not in found]
+            if lacking and isinstance(features, JoinedSet):
+                found |= features.join([self.find(sources, lacking) for sources in features.sources])
+            elif lacking:
                 found |= (self._in_import if features.kind.imported else self._in_extracted)(features, lacking)
         return found
 
@@ -62,6 +74,8 @@ class FeatureFinder:
         self, sets: Sequence[FeatureSet], videos: Sequence[VideoFile], verify: bool = True
     ) -> tuple[dict[str, VideoFeatures], list[Failure]]:
         """As `find`, after extracting what is missing. `verify` reads each file, and redoes a damaged one."""
+        if sets and isinstance(sets[0], JoinedSet):
+            return self._ensure_joined(sets[0], videos, verify)
         context, found = self.context, self.find(sets, videos)
         if verify:
             found = {id_: own for id_, own in found.items() if not self._discard_if_damaged(own)}
@@ -78,6 +92,24 @@ class FeatureFinder:
         failures = extract_videos(context, target.kind.recipe, lacking).failed
         self._stored.pop(target.kind.id, None)
         return found | self.find([target], lacking), list(failures)
+
+    def _ensure_joined(
+        self, joined: JoinedSet, videos: Sequence[VideoFile], verify: bool
+    ) -> tuple[dict[str, VideoFeatures], list[Failure]]:
+        for part, sources in zip(joined.kind.parts, joined.sources, strict=True):
+            if not sources:
+                raise InputError(
+                    f"The model reads {joined.kind}, and this workspace lacks {part}.",
+                    Remedy("Run {}.", Stage("import", Option("name", part.name))),
+                )
+        parts, failures = zip(*(self.ensure(sources, videos, verify) for sources in joined.sources), strict=True)
+        found = joined.join(parts)
+        if at_odds := [own.video.path for id_, own in found.items() if _disagree([part[id_] for part in parts])]:
+            self.context.progress.warn(
+                f"The joined features differ in duration for {some_of(at_odds)}.",
+                Remedy("Check the {} of each import.", Option("stride")),
+            )
+        return found, list({failure.video: failure for each in failures for failure in each}.values())
 
     def _listing(self, features: FeatureSet) -> dict[str, FeatureFile]:
         if features.kind.id not in self._stored:
@@ -130,9 +162,16 @@ class FeatureFinder:
 
 
 def named_features(context: Context, name: str) -> FeatureSet:
-    """By an import's name, a set's id, or a backbone's name, which need not have been extracted yet."""
+    """By an import's name, a set's id, or a backbone's name, which need not have been extracted yet; or a join."""
     if found := find_feature_set(context.workspace, name):
         return found
+    model_folder = name.partition(":")[2]
+    if JOINER in name and not (JOINER in model_folder and Path(model_folder).is_dir()):
+        parts = [named_features(context, part) for part in name.split(JOINER)]
+        if len({part.kind.id for part in parts}) < len(parts):
+            raise InputError(f"{name!r} joins a feature set with itself.")
+        kind = JoinedKind.joining([part.kind for part in parts])
+        return JoinedSet(context.workspace, kind, [[part] for part in parts])
     try:
         return FeatureSet(context.workspace, FeatureKind.of(resolve_recipe(name, weights=context.compute.weights)))
     except DownloadError:
@@ -142,6 +181,12 @@ def named_features(context: Context, name: str) -> FeatureSet:
         raise InputError(
             f"There are no features called {name!r}; the workspace has {here}.\n{error.reason}", error.remedy
         ) from error
+
+
+def _disagree(parts: Sequence[VideoFeatures]) -> bool:
+    durations = [(part.duration_seconds, part.stored.row_count) for part in parts if part.duration_seconds]
+    slack = max((seconds * max(_MOST_DISAGREEMENT, _SLACK_ROWS / rows) for seconds, rows in durations), default=0.0)
+    return bool(durations) and max(durations)[0] - min(durations)[0] > slack
 
 
 def can_be_extracted(video: VideoFile) -> bool:

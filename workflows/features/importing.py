@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,8 @@ from extractors.backbones import resolve_recipe
 from extractors.errors import Option, Remedy, Stage
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool
+from workflows.features.array_files import READ_ERRORS, Opener, Sources, UnusableError, open_sources
+from workflows.features.exchange import Extras
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, feature_sets
 from workflows.library.scan import Failure
 from workflows.workspace.errors import InputError
@@ -26,10 +26,6 @@ _ROWS_PER_BLOCK = 4096
 _ARRAYS_SAMPLED = 50
 _USUAL_WIDTHS = (512, 768, 1024, 1152, 1536, 2048, 2304, 4096)
 _TRANSPOSE = "Save each as (rows, width), with time along the first axis."
-_USUAL_NAMES = ("features", "c3d_features", "feature", "feats", "rows")
-
-# Each video's name, and how to open its array without reading it.
-Sources = list[tuple[str, Callable[[], Any]]]
 
 
 @dataclass(frozen=True)
@@ -53,26 +49,26 @@ def import_features(
     """Copy features into the workspace. Importing more under one name adds to it."""
     name = check_name(name or source.resolve().name.partition(".")[0], "an import")
     recipe = _vouched_recipe(workspace, recipe_name, stride_seconds) if recipe_name else None
-    stride_seconds = recipe.sampling.stride_seconds if recipe else stride_seconds
-    with _sources(source) as sources:
-        features = FeatureSet(workspace, _kind(workspace, source, sources, name, recipe, progress))
+    with open_sources(source) as sources:
+        shapes, exported = _sample(source, sources)
+        if exported and not recipe and stride_seconds in (None, exported.sampling.stride_seconds):
+            recipe = exported
+        # A stride that only repeats the recipe's leaves an export its exact times.
+        stride_seconds = None if recipe else stride_seconds
+        features = FeatureSet(workspace, _kind(workspace, source, shapes, name, recipe, progress))
         features.create()
         known, imported, failed = features.stored(), 0, []
         with progress.task("Importing", len(sources), "videos") as advance:
-            for video, open_array in sources:
+            for video, opener in sources:
                 try:
-                    imported += _import_video(features, known, video, open_array, stride_seconds)
+                    imported += _import_video(features, known, video, opener, stride_seconds)
                     _forget_failure(features, video)
-                except _UnusableError as error:
+                except UnusableError as error:
                     failed.append(Failure(video, str(error)))
                     item = features.item(f"{fingerprint(video)}.failed")
                     workspace.manifest.record("import", item, "failed", error=str(error), video=video)
                 advance(1)
     return Import(name, imported, len(sources) - imported - len(failed), tuple(failed))
-
-
-class _UnusableError(Exception):
-    """One video's array is no feature matrix."""
 
 
 def _forget_failure(features: FeatureSet, video: str) -> None:
@@ -81,59 +77,79 @@ def _forget_failure(features: FeatureSet, video: str) -> None:
 
 
 def _import_video(
-    features: FeatureSet, known: dict[str, FeatureFile], video: str, open_array: Callable[[], Any], stride: float | None
+    features: FeatureSet, known: dict[str, FeatureFile], video: str, opener: Opener, stride: float | None
 ) -> bool:
-    digest = hashlib.sha256(repr(stride).encode())
+    """Rows are timed by the user's stride, else as our own export says, else by the recipe's stride."""
+    array, extras = _open(opener)
+    recipe, spans = features.kind.recipe, None if stride else extras.spans_seconds
+    stride = stride or (recipe.sampling.stride_seconds if recipe else None)
+    shots = None if spans is None else extras.shots
+    digest = hashlib.sha256(repr(stride).encode() if spans is None else spans.tobytes())
     with closing(Spool(features.folder)) as rows:
-        for block in _blocks(open_array, features.kind.dimension):
+        for block in _blocks(array, features.kind.dimension):
             digest.update(block.tobytes())
             rows.append(block)
-        count = rows.shape[0]
-        stored = FeatureFile(
-            fingerprint(video), video, digest.hexdigest()[:32], count, count * stride if stride else None
-        )
+        count, is_timed = rows.shape[0], stride or spans is not None
+        if spans is None:
+            # Without a stride the spans count rows, until annotations give the video's duration.
+            edges = np.arange(count + 1) * (stride or 1.0)
+            spans = np.stack([edges[:-1], edges[1:]], axis=1)
+        duration = float(spans[-1, 1]) if is_timed else None
+        detector = extras.shot_detector if shots else ""
+        stored = FeatureFile(fingerprint(video), video, digest.hexdigest()[:32], count, duration, shots=detector)
         if known.get(stored.key) == stored:
             return False
-        # Without a stride the spans count rows, until annotations give the video's duration.
-        edges = np.arange(count + 1) * (stride or 1.0)
-        features.write(stored, rows, np.stack([edges[:-1], edges[1:]], axis=1), {})
+        features.write(stored, rows, spans, {}, shots)
     return True
 
 
-def _blocks(open_array: Callable[[], Any], dimension: int) -> Iterator[np.ndarray]:
+def _open(opener: Opener) -> tuple[Any, Extras]:
+    with _reading():
+        array, beside = opener()
+        _width(array)
+        return array, Extras.of(beside, array)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        array = open_array()
-        if _width(array) != dimension:
-            hint = f" It looks transposed. {_TRANSPOSE}" if len(array) == dimension else ""
-            raise _UnusableError(f"Its rows are {_width(array)} wide, and the others' {dimension}.{hint}")
-        for first in range(0, len(array), _ROWS_PER_BLOCK):
+        yield
+    except READ_ERRORS as error:
+        raise UnusableError(f"It can't be read as an array of numbers: {error}") from error
+
+
+def _blocks(array: Any, dimension: int) -> Iterator[np.ndarray]:
+    if _width(array) != dimension:
+        hint = f" It looks transposed. {_TRANSPOSE}" if len(array) == dimension else ""
+        raise UnusableError(f"Its rows are {_width(array)} wide, and the others' {dimension}.{hint}")
+    for first in range(0, len(array), _ROWS_PER_BLOCK):
+        with _reading():
             block = np.asarray(array[first : first + _ROWS_PER_BLOCK], np.float32).reshape(-1, dimension)
-            if not np.isfinite(block).all():
-                raise _UnusableError("It holds NaN or infinity.")
-            yield block
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise _UnusableError(f"It can't be read as an array of numbers: {error}") from error
+        if not np.isfinite(block).all():
+            raise UnusableError("It holds NaN or infinity.")
+        yield block
 
 
 def _width(array: Any) -> int:
     wide = [size for size in array.shape[1:] if size != 1]
     if len(array.shape) < 2 or len(wide) > 1 or 0 in array.shape or array.dtype.kind not in "fiu":
-        raise _UnusableError(f"Expected numbers shaped (rows, width), and found {array.dtype} {array.shape}.")
+        raise UnusableError(f"Expected numbers shaped (rows, width), and found {array.dtype} {array.shape}.")
     return wide[0] if wide else 1
 
 
-def _shapes(source: Path, sources: Sources) -> list[tuple[int, int]]:
-    """The rows and width of some of the usable arrays."""
-    shapes, cause = [], "It holds no arrays."
-    for _, open_array in sources[:: max(1, len(sources) // _ARRAYS_SAMPLED)]:
+def _sample(source: Path, sources: Sources) -> tuple[list[tuple[int, int]], Recipe | None]:
+    """The rows and width of some of the usable arrays, and their recipe if they are all our export of one."""
+    shapes, recipes, cause = [], set(), "It holds no arrays."
+    for _, opener in sources[:: max(1, len(sources) // _ARRAYS_SAMPLED)]:
         try:
-            width = _width(array := open_array())
-            shapes.append((len(array), width))
-        except (_UnusableError, OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            array, extras = _open(opener)
+            shapes.append((len(array), _width(array)))
+            recipes.add(extras.recipe)
+        except UnusableError as error:
             cause = str(error)
     if not shapes:
         raise InputError(f"There are no features in {source}. {cause}")
-    return shapes
+    return shapes, recipes.pop() if len(recipes) == 1 else None
 
 
 def _dimension(source: Path, shapes: list[tuple[int, int]], expected: int | None, progress: Progress) -> int:
@@ -153,11 +169,16 @@ def _dimension(source: Path, shapes: list[tuple[int, int]], expected: int | None
 
 
 def _kind(
-    workspace: WorkspaceFolder, source: Path, sources: Sources, name: str, recipe: Recipe | None, progress: Progress
+    workspace: WorkspaceFolder,
+    source: Path,
+    shapes: list[tuple[int, int]],
+    name: str,
+    recipe: Recipe | None,
+    progress: Progress,
 ) -> FeatureKind:
     earlier = [found.kind for found in feature_sets(workspace) if found.kind.imported and found.kind.name == name]
     expected = recipe.dimension if recipe else earlier[0].dimension if earlier else None
-    dimension = _dimension(source, _shapes(source, sources), expected, progress)
+    dimension = _dimension(source, shapes, expected, progress)
     kind = FeatureKind(name=name, dimension=dimension, recipe=recipe, imported=True)
     if recipe and recipe.dimension != kind.dimension:
         raise InputError(f"The rows of {source} are {kind.dimension} wide, so they are not those of {recipe}.")
@@ -184,43 +205,3 @@ def _vouched_recipe(workspace: WorkspaceFolder, name: str, stride_seconds: float
     if stride_seconds not in (None, recipe.sampling.stride_seconds):
         raise InputError(f"A stride of {stride_seconds:g} s contradicts the recipe {recipe}.")
     return recipe
-
-
-@contextmanager
-def _sources(source: Path) -> Iterator[Sources]:
-    import h5py
-
-    if not source.exists():
-        raise InputError(f"There is no file or folder {source}.")
-    if source.is_dir() or source.suffix.lower() in (".npy", ".npz"):
-        root = source if source.is_dir() else source.parent
-        files = sorted(source.rglob("[!.]*.[nN][pP][yYzZ]")) if source.is_dir() else [source]
-        yield [(file.relative_to(root).with_suffix("").as_posix(), partial(_numpy_array, file)) for file in files]
-        return
-    try:
-        file = h5py.File(source, "r", locking=False)
-    except OSError as error:
-        raise InputError(f"{source} is not a whole HDF5 file, nor .npy or .npz ({error}).") from error
-    with file:
-        yield [(video, partial(_hdf5_array, file, video)) for video in file]
-
-
-def _hdf5_array(file: Any, video: str) -> Any:
-    member = file[video]
-    return member if hasattr(member, "shape") else _the_matrix({name: member[name] for name in member})
-
-
-def _numpy_array(path: Path) -> Any:
-    loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    with loaded:
-        return _the_matrix(dict(loaded))
-
-
-def _the_matrix(members: dict[str, Any]) -> Any:
-    matrices = {name: array for name, array in members.items() if len(getattr(array, "shape", ())) >= 2}
-    names = [name for name in _USUAL_NAMES if name in matrices] or list(matrices)
-    if len(names) != 1:
-        raise _UnusableError(f"Expected one matrix, or one called `features`, among {', '.join(members) or 'nothing'}.")
-    return matrices[names[0]]
