@@ -8,7 +8,9 @@ from pipeline._results import Features, Run
 from pipeline._shortcuts import Video, localize, search
 from pipeline._workspace import Workspace
 from workflows.answering.results import Curve, Match, Result, SearchResult
-from workflows.evaluate import Evaluation
+from workflows.evaluate.compare import Comparison
+from workflows.evaluate.stage import Evaluation
+from workflows.features.exporting import Export
 from workflows.features.extraction.stage import Extraction
 from workflows.features.importing import Import
 from workflows.library.scan import Failure

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, get_args, overload
 
 from extractors.errors import Remedy, Stage
-from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderName
-from grounding.annotations.predictions import format_predictions, read_predictions
 from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
     How,
@@ -26,20 +24,23 @@ from pipeline._keywords import (
     vlm_settings,
     wanted,
 )
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.comparison import check_reports, write_reports
+from pipeline._output.evaluation_files import EvaluationFiles
 from pipeline._output.files import OutputFiles
-from pipeline._output.report import write_report
 from pipeline._output.runs import draw_learning_curves
 from pipeline._progress import LoggedProgress, ProgressUpdate
 from pipeline._results import Features, Run
 from pipeline._wording import as_python
 from workflows.answering.results import Match, Result, SearchResult
 from workflows.answering.selection import Localizers
-from workflows.evaluate import Evaluation, EvaluationRequest, evaluate
+from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
+from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
+from workflows.features.exporting import Export, export_features
 from workflows.features.extraction.request import RecipeChoice, extract
 from workflows.features.extraction.stage import Extraction
 from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.importing import Import, import_features
+from workflows.features.joining import JOINER
 from workflows.features.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.library.scan import VideoFile
 from workflows.localize import find_video, open_video
@@ -49,6 +50,8 @@ from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
+
+Names = str | Iterable[str] | None
 
 
 class Workspace:
@@ -121,41 +124,66 @@ class Workspace:
     def import_features(
         self, source: PathLike, *, name: str | None = None, stride: float | None = None, recipe: PathLike | None = None
     ) -> Import:
-        """Bring in features that were extracted elsewhere: an HDF5 file, or a folder of .npy or .npz files."""
+        """Bring in features that were extracted elsewhere: an HDF5 file, or .npy, .npz or .pt files."""
         check_positive(stride=stride)
         with self._running() as context:
             return import_features(context.workspace, Path(source), context.progress, name, stride, as_text(recipe))
 
+    def export_features(
+        self,
+        destination: PathLike,
+        *,
+        features: Names = None,
+        clips: int | None = None,
+        stride: float | None = None,
+        key: str | None = None,
+        **how: Unpack[How],
+    ) -> Export:
+        """Write a feature set under the videos' names, to a new HDF5 file or a new folder of .npz files."""
+        check_positive(clips=clips, stride=stride)
+        with self._running(**how) as context:
+            return export_features(context, Path(destination), _joined(features), clips, stride, key)
+
+    @overload
+    def train(self, annotations: Paths | None = None, *, seeds: None = None, **keywords: Any) -> Run | None: ...
+    @overload
+    def train(self, annotations: Paths | None = None, *, seeds: Iterable[int], **keywords: Any) -> list[Run]: ...
     def train(
         self,
         annotations: Paths | None = None,
         *,
         val: Paths | None = None,
-        features: str | None = None,
+        features: Names = None,
         model: str | None = None,
         preset: PathLike | None = None,
         set: Mapping[str, Any] | None = None,
         glove: PathLike | None = None,
         epochs: int | None = None,
         seed: int | None = None,
+        seeds: Iterable[int] | None = None,
+        init: PathLike | None = None,
         run: str | None = None,
         overwrite: bool = False,
         tensorboard: bool = False,
-        **how: Unpack[How],
-    ) -> Run | None:
-        """Train a model on annotations, or resume one. Under torchrun, all ranks but the first get None."""
+        **how: Any,
+    ) -> Run | list[Run] | None:
+        """Train a model on annotations, or resume one. With `seeds`, a list of runs.
+
+        Under torchrun, all ranks but the first get None, or an empty list.
+        """
         from workflows.training.plan import TrainingRequest
-        from workflows.training.stage import train
+        from workflows.training.stage import for_each_seed, train
 
         named = {"glove": as_text(glove), "epochs": epochs, "seed": seed}
         changes = dict(set or {}) | {key: value for key, value in named.items() if value is not None}
-        labels = as_paths(annotations, "annotations"), as_paths(val, "val")
-        request = TrainingRequest(*labels, features, model, as_text(preset), changes, run, overwrite, tensorboard)
+        data = as_paths(annotations, "annotations"), as_paths(val, "val"), _joined(features)
+        request = TrainingRequest(*data, model, as_text(preset), changes, run, overwrite, tensorboard, as_text(init))
+        runs = []
         with self._running(**how) as context:
-            if (trained := train(context, request)) is None:
-                return None
-            draw_learning_curves(trained[0])
-            return Run(**run_status(trained[0]), cached=trained[1])
+            for trained, cached in train(context, [request] if seeds is None else for_each_seed(request, list(seeds))):
+                draw_learning_curves(trained)
+                runs.append(Run(**run_status(trained), cached=cached))
+        return next(iter(runs), None) if seeds is None else runs
 
     def evaluate(
         self,
@@ -168,39 +196,53 @@ class Workspace:
         vlm: str | None = None,
         vlm_model: str | None = None,
         vlm_frames: int | None = None,
-        features: str | None = None,
+        features: Names = None,
         ties: Literal["hit", "miss"] | None = None,
         train_annotations: PathLike | None = None,
         shuffle_queries: bool = False,
         skip_missing: bool = False,
         write_predictions: PathLike | None = None,
+        write_submission: PathLike | None = None,
+        write_scores: PathLike | None = None,
         report: PathLike | None = None,
         **how: Unpack[How],
     ) -> Evaluation:
         """Score a run, zero-shot or a file of predictions against annotations."""
-        if ties not in (None, "hit", "miss"):
-            raise InputError(f"ties is 'hit' or 'miss', not {ties!r}.")
-        given, training, output = (
-            Path(path) if path else None for path in (predictions, train_annotations, write_predictions)
-        )
+        _check_ties(ties)
+        paths = predictions, train_annotations, write_predictions, write_submission, write_scores, report
+        given, training, *outputs = (Path(path) if path else None for path in paths)
         with self._running(**how) as context:
-            labels, choice = as_paths(annotations, "annotations"), model_choice(run, zero_shot, features, by)
-            second_look = vlm_settings(vlm, vlm_model, vlm_frames)
-            if report:
-                check_destination(Path(report), (".html", ".htm"), "a report")
-            if output and output.resolve() in [path.resolve() for path in (*labels, given, training) if path]:
-                raise InputError(f"The predictions would replace {output}, which is an input.")
-            if output:
-                check_replaceable(output, read_predictions, "a predictions file")
+            labels, files = as_paths(annotations, "annotations"), EvaluationFiles(*outputs)
+            choice = model_choice(run, zero_shot, _joined(features), by)
+            options = shuffle_queries, skip_missing, vlm_settings(vlm, vlm_model, vlm_frames)
+            files.check([*labels, given, training])
             request = EvaluationRequest(
-                labels, choice, given, ties, training, shuffle_queries, skip_missing, second_look
+                labels, choice, given, ties, training, *options, files.submission, files.need_labels
             )
-            evaluation, dataset, answers = evaluate(context, self._localizers, request)
-            if output:
-                write_bytes(output, format_predictions((pair.row for pair in dataset.pairs), answers).encode())
-            if report:
-                write_report(evaluation, dataset, answers, Path(report))
+            evaluation, answered = evaluate(context, self._localizers, request)
+            files.write(evaluation, answered)
             return evaluation
+
+    def compare(
+        self,
+        runs: Paths,
+        *,
+        annotations: Paths,
+        metric: Names = None,
+        ties: Literal["hit", "miss"] | None = None,
+        skip_missing: bool = False,
+        report: Paths | None = None,
+        **how: Unpack[How],
+    ) -> Comparison:
+        """Score runs beside zero-shot and the blind baselines. Runs that differ only in their seed are averaged."""
+        _check_ties(ties)
+        with self._running(**how) as context:
+            names, labels = list(map(str, as_paths(runs, "runs"))), as_paths(annotations, "annotations")
+            metrics = [metric] if isinstance(metric, str) else list(metric or USUAL_METRICS)
+            check_reports(reports := as_paths(report, "report"))
+            comparison = compare(context, self._localizers, names, labels, metrics, ties, skip_missing)
+            write_reports(comparison, reports)
+            return comparison
 
     @overload
     def localize(self, video: PathLike, query: str | None = None, **keywords: Any) -> Result: ...
@@ -249,7 +291,7 @@ class Workspace:
         query: str | Iterable[str] | None = None,
         *,
         videos: Paths | None = None,
-        features: str | None = None,
+        features: Names = None,
         image: PathLike | None = None,
         by: Tracks = None,
         top: int | None = None,
@@ -272,7 +314,7 @@ class Workspace:
             asked = wanted(10, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
             queries, choice = (
                 queries_of(query, image, asked.vlm),
-                model_choice(run, zero_shot, features, by, bool(image)),
+                model_choice(run, zero_shot, _joined(features), by, bool(image)),
             )
             results = open_search(context, self._localizers, as_paths(videos, "videos"), choice).search(queries, asked)
         return results[0] if isinstance(query, str | None) else results
@@ -297,11 +339,12 @@ class Workspace:
             files = OutputFiles(clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy)
             return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
 
-    def features(self, video: PathLike, *, features: str | None = None, **how: Unpack[How]) -> Features:
+    def features(self, video: PathLike, *, features: Names = None, **how: Unpack[How]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""
         with self._running(**how) as context:
             file, finder = find_video(context, os.fspath(video)), FeatureFinder(context)
-            found, failures = finder.ensure([named_features(context, features)] if features else finder.sets, [file])
+            name = _joined(features)
+            found, failures = finder.ensure([named_features(context, name)] if name else finder.sets, [file])
             if (own := found.get(file.id)) is None or not own.duration_seconds:
                 remedy = Remedy("Run {}, or {} with a stride.", Stage("extract"), Stage("import"))
                 raise (
@@ -339,3 +382,12 @@ class Workspace:
         with public_errors(as_python):
             self._context.workspace.manifest.refresh()
             yield replace(self._context, compute=changed_compute(self._context.compute, changes))
+
+
+def _joined(features: Names) -> str | None:
+    return features if isinstance(features, str | None) else JOINER.join(features) or None
+
+
+def _check_ties(ties: str | None) -> None:
+    if ties not in (None, "hit", "miss"):
+        raise InputError(f"ties is 'hit' or 'miss', not {ties!r}.")

@@ -11,7 +11,9 @@ from pipeline._cli.terminal import running
 
 
 def import_(
-    source: Annotated[Path, Argument(metavar="FILE_OR_DIR", help="An HDF5 file, or a folder of .npy or .npz files.")],
+    source: Annotated[
+        Path, Argument(metavar="FILE_OR_DIR", help="An HDF5 or .pt file, or a folder of .npy, .npz or .pt.")
+    ],
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="What --features will call them; by default the file's name.")
     ] = None,

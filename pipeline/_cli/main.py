@@ -12,10 +12,12 @@ from typer.core import TyperCommand
 
 from pipeline._cli import (
     catalogues,
+    compare,
     cut,
     demo,
     download,
     evaluate,
+    export,
     extract,
     import_,
     localize,
@@ -68,8 +70,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cut": cut.cut,
     "extract": extract.extract,
     "import": import_.import_,
+    "export": export.export,
     "train": train.train,
     "evaluate": evaluate.evaluate,
+    "compare": compare.compare,
     "serve": serve.serve,
     "demo": demo.demo,
     "download": download.download,

@@ -16,7 +16,7 @@ from grounding.moments import Moment, Span
 from grounding.timecodes import format_clock
 from workflows.answering.scoring import Answers, score
 from workflows.datasets.dataset import Dataset, Pair
-from workflows.evaluate import Evaluation
+from workflows.evaluate.stage import Evaluation
 from workflows.workspace.progress import counted, some_of
 
 _MISSES_SHOWN = 24
@@ -70,6 +70,8 @@ def footnotes(evaluation: Evaluation) -> list[str]:
         notes.append("Where nothing gives a video's duration, the baselines take the end of its last label for it.")
     if missing := evaluation.missing_videos:
         notes.append(f"{counted(len(missing), 'video')} had no features: {some_of(missing)}.")
+    if trained := evaluation.trained_videos:
+        notes.append(f"The run was trained on {len(trained):,} of these videos, so its scores are too high.")
     return notes
 
 

@@ -1,12 +1,16 @@
 """A dataset's answers, and the blind baselines that they are compared with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from grounding.evaluation.baselines import WHOLE_VIDEO, best_fixed_span, blind_answers
+from grounding.evaluation.highlights import clip_saliency, highlight_scores
 from grounding.evaluation.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Moment, Span
 from workflows.answering.candidates import Stretch
 from workflows.answering.localizer import EncodedQuery, Localizer
+from workflows.answering.results import Result
 from workflows.answering.wanted import Wanted
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.features.tracks import TrackFile
@@ -20,15 +24,22 @@ _PAIRS_AT_ONCE = 256
 
 
 def answer_pairs(
+    localizer: Localizer, dataset: Dataset, queries: Sequence[EncodedQuery], wanted: Wanted = SCORED
+) -> Answers:
+    """Every pair's moments, from its video's features. Without features it has none."""
+    moments = {index: result.moments for index, result in localize_pairs(localizer, dataset, queries, wanted)}
+    return [moments.get(index, ()) for index in range(len(dataset.pairs))]
+
+
+def localize_pairs(
     localizer: Localizer,
     dataset: Dataset,
     queries: Sequence[EncodedQuery],
     wanted: Wanted = SCORED,
     texts: Mapping[str, Sequence[TrackFile]] = {},
     progress: Progress = SILENT,
-) -> Answers:
-    """Every pair's moments, from its video's features and its `texts`, by id. Without either it has none."""
-    answers: Answers = [()] * len(dataset.pairs)
+) -> Iterator[tuple[int, Result]]:
+    """The index and the result of each pair whose video has features, or `texts` under its id."""
     by_video: dict[object, list[int]] = {}
     for index, pair in enumerate(dataset.pairs):
         if pair.video and (pair.features or texts.get(pair.video.id)):
@@ -43,20 +54,38 @@ def answer_pairs(
             whole = Stretch.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
             asked |= {index: (whole, queries[index]) for index in indexes}
             if len(asked) >= _PAIRS_AT_ONCE or number == len(by_video):
-                for index, result in zip(asked, localizer.localize(list(asked.values()), wanted), strict=True):
-                    answers[index] = result.moments
+                yield from zip(asked, localizer.localize(list(asked.values()), wanted), strict=True)
                 advance(len(asked))
                 asked.clear()
-    return answers
 
 
-def score(pairs: Sequence[Pair], answers: Sequence[Sequence[Moment]], ties: Ties) -> Scores:
-    return Scores([pair.row.windows for pair in pairs], answers, ties)
+def score(
+    pairs: Sequence[Pair],
+    answers: Sequence[Sequence[Moment]],
+    ties: Ties,
+    saliency: Sequence[np.ndarray] | None = None,
+    map_by_score: bool = False,
+) -> Scores:
+    """With each pair's `saliency`, also the highlight metrics, if every label rates its clips."""
+    scores = Scores([pair.row.windows for pair in pairs], answers, ties, map_by_score)
+    if saliency is not None and all(pair.row.ratings for pair in pairs):
+        each = list(map(highlight_scores, (pair.row.ratings for pair in pairs), _durations(pairs), saliency))
+        scores.by_pair |= {name: np.array([own[name] for own in each]) for name in each[0]}
+    return scores
 
 
-def blind_baselines(pairs: Sequence[Pair], fixed_span: Span, ties: Ties) -> dict[str, dict[str, float]]:
-    spans = {"whole_video": WHOLE_VIDEO, "fixed_span": fixed_span}
-    return {name: score(pairs, blind_answers(span, _durations(pairs)), ties).means() for name, span in spans.items()}
+def blind_scores(pairs: Sequence[Pair], fixed_span: Span, ties: Ties, highlights: bool = False) -> dict[str, Scores]:
+    durations, scores = _durations(pairs), {}
+    for name, span in {"whole_video": WHOLE_VIDEO, "fixed_span": fixed_span}.items():
+        answers = blind_answers(span, durations)
+        scores[name] = score(pairs, answers, ties, list(map(clip_saliency, durations, answers)) if highlights else None)
+    return scores
+
+
+def blind_baselines(
+    pairs: Sequence[Pair], fixed_span: Span, ties: Ties, highlights: bool = False
+) -> dict[str, dict[str, float]]:
+    return {name: scores.means() for name, scores in blind_scores(pairs, fixed_span, ties, highlights).items()}
 
 
 def fixed_span_of(pairs: Sequence[Pair]) -> Span:

@@ -9,6 +9,7 @@ from grounding.annotations import Annotation, AnnotationFile, clean
 from grounding.samples import Timeline
 from workflows.datasets.labelled_videos import find_files, labelled_videos
 from workflows.features.finding import FeatureFinder
+from workflows.features.joining import JoinedSet, parts_of
 from workflows.features.loading import TimelineCache, VideoFeatures
 from workflows.features.store import FeatureSet
 from workflows.features.tracks import with_picture
@@ -16,6 +17,9 @@ from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted, some_of
+
+# Two sets of 20,000 videos then share a mark by chance once in 2,500 times.
+_HASH_DIGITS = 10
 
 BRING_VIDEOS = Remedy(
     "Run {} or {} first, or name other {}.",
@@ -32,6 +36,12 @@ class Pair:
     # Among all the rows that were read, dropped ones included.
     position: int
     video: VideoFile | None = None
+
+    @property
+    def video_hashes(self) -> set[str]:
+        """Short marks of its video, for a checkpoint to record: of its content, and of its name if it is imported."""
+        ids = {self.features.video.id, self.features.stored.video_id} if self.features else set()
+        return {id_[:_HASH_DIGITS] for id_ in ids}
 
 
 @dataclass(frozen=True)
@@ -108,16 +118,15 @@ def for_training(dataset: Dataset) -> Dataset:
 def _by_name(
     context: Context, file: AnnotationFile, sets: Sequence[FeatureSet]
 ) -> tuple[dict[str, VideoFile], dict[str, VideoFeatures]]:
-    imports = [features for features in sets if features.kind.imported]
-    videos = labelled_videos(context, file, imports, with_files=not sets or len(imports) < len(sets))
+    imports = [features for features in sets if features.kind.imported or isinstance(features, JoinedSet)]
+    videos = labelled_videos(context, file, imports, with_files=not (sets and all(own.kind.imported for own in sets)))
     pictured = with_picture(context, list(dict.fromkeys(videos.values())))
     by_id, failures = FeatureFinder(context).ensure(sets, pictured)
     for failure in failures:
         context.progress.warn(str(failure))
     found = {name: by_id[video.id] for name, video in videos.items() if video.id in by_id}
-    return videos, found | _timed(
-        context, file, {name: own for name, own in found.items() if own.feature_set.kind.imported}
-    )
+    imported = {name: own for name, own in found.items() if all(p.feature_set.kind.imported for p in parts_of(own))}
+    return videos, found | _timed(context, file, imported)
 
 
 def _timed(context: Context, file: AnnotationFile, imported: dict[str, VideoFeatures]) -> dict[str, VideoFeatures]:
@@ -141,7 +150,7 @@ def _timed(context: Context, file: AnnotationFile, imported: dict[str, VideoFeat
         )
     # For later commands, which are given no annotations.
     learnt: dict[str, dict[str, float]] = {}
-    for own in timed.values():
+    for own in (part for each in timed.values() for part in parts_of(each)):
         if not own.stored.duration_seconds:
             learnt.setdefault(own.feature_set.durations_choice, {})[own.stored.key] = own.duration_seconds
     for choice, durations in learnt.items():

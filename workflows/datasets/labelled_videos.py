@@ -5,20 +5,38 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from extractors.errors import Option, Remedy, Stage
 from grounding.annotations import AnnotationFile, read_annotations
+from grounding.annotations.qvhighlights import UnlabelledError
 from workflows.features.finding import FeatureFinder
 from workflows.features.store import FeatureSet, library_videos
+from workflows.library.label_table import read_label_table
 from workflows.library.labels import labelled_id
 from workflows.library.names import match_labelled, match_names
 from workflows.library.scan import VideoFile, find_videos, identify
 from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
 
 
-def read_files(context: Context, paths: Sequence[Path]) -> list[AnnotationFile]:
-    files = [_following_content(context, read_annotations(path)) for path in paths]
+def read_files(context: Context, paths: Sequence[Path], needs_labels: bool = True) -> list[AnnotationFile]:
+    files = [_following_content(context, _read_file(context, path, needs_labels)) for path in paths]
     for note in (note for file in files for note in file.notes):
         context.progress.say(note)
     return files
+
+
+def _read_file(context: Context, path: Path, needs_labels: bool) -> AnnotationFile:
+    if path.resolve() == context.workspace.labels and (table := read_label_table(path)).rows:
+        for bad in table.bad_rows:
+            context.progress.warn(f"{path}, {bad.place} is left out: {bad.cause}")
+        return AnnotationFile(path, table.rows)
+    try:
+        return read_annotations(path)
+    except UnlabelledError as error:
+        if needs_labels:
+            answering = Stage("evaluate", Option("write_submission", "FILE"))
+            raise InputError(str(error), Remedy("It can only be answered, with {}.", answering)) from error
+        return error.file
 
 
 def _following_content(context: Context, file: AnnotationFile) -> AnnotationFile:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from extractors.errors import DamagedFileError
-from grounding.models import model_class
+from grounding.models import is_installed, model_class
 from grounding.moments import Span
+from workflows.features.joining import JoinedKind
 from workflows.features.store import FeatureKind
 from workflows.runs.settings import Settings
 from workflows.runs.tensor_files import read_about, read_tensors, write_tensors
@@ -24,7 +25,11 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 CHECKPOINT_FILE = "model.safetensors"
 RESUME_FILE = "resume.safetensors"
+# Between a name and a number, for the runs of several seeds.
+SEED_SUFFIX = "-seed"
 _WORDS = "pipeline.words"
+# The word vectors count by content, not by path; the others don't change what is learnt.
+_NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
 
 
 class RunMetadata(BaseModel):
@@ -33,7 +38,7 @@ class RunMetadata(BaseModel):
     name: str
     settings: dict[str, Any]
     sizes: dict[str, int]
-    features: FeatureKind
+    features: JoinedKind | FeatureKind = Field(union_mode="left_to_right")
     # Fingerprints of the labels, feature rows and word vectors that it was trained on.
     inputs: dict[str, str]
     training_pairs: int
@@ -46,6 +51,13 @@ class RunMetadata(BaseModel):
     # On the same validation pairs: "whole_video", "fixed_span" and, where the features allow it, "zero_shot".
     baselines: dict[str, dict[str, float]] = {}
     finished_at: float | None = None
+    # A short hash for each video that it, or the run that it started from, was trained on; with spaces between.
+    training_videos: str = ""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that decides what it learns."""
+        return {key: value for key, value in self.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY} | self.inputs
 
     def beats(self, baseline: str) -> bool | None:
         """By mIoU on validation; None where the two weren't compared."""
@@ -56,6 +68,8 @@ class RunMetadata(BaseModel):
     @property
     def shortcoming(self) -> str | None:
         """Why the run doesn't answer by default, unless validation showed that it should."""
+        if not is_installed(self.settings["model"]):
+            return f"needs the plug-in model {self.settings['model']}, which is not installed"
         if self.validation is None:
             return "was never validated"
         if not (self.beats("fixed_span") and self.beats("whole_video")):

@@ -60,7 +60,9 @@ class Training:
         torch.manual_seed(self._settings.seed)
         model = model_class(settings.model_name)(settings.model, data.sizes)
         tensors, about = self._saved_state()
-        if not tensors:
+        if not tensors and data.parent:
+            data.parent.start(model, data.words)
+        elif not tensors:
             model.start_from(data.priors)
         self._optimization = Optimization(model, self._settings, ranks)
         self._state = TrainingState(**about.get("position", {}))

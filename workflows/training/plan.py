@@ -10,7 +10,7 @@ import numpy as np
 
 from extractors.errors import Option, Remedy, Stage
 from grounding.annotations import EXAMPLE, AnnotationFile
-from grounding.models import MODEL_NAMES
+from grounding.models import model_class
 from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
@@ -18,7 +18,9 @@ from workflows.features.extraction.request import RecipeChoice, choose_recipe, l
 from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.store import FeatureKind, FeatureSet, feature_sets
 from workflows.library.labels import Labels
+from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
+from workflows.training.fine_tuning import Parent
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint
@@ -45,6 +47,7 @@ class TrainingRequest:
     run: str | None = None
     overwrite: bool = False
     tensorboard: bool = False
+    init: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,22 @@ class Plan:
     validation: Dataset
     preset: str
     settings: Settings
+    parent: Parent | None
 
 
 def make_plan(context: Context, request: TrainingRequest) -> Plan:
     paths, validation_paths = _annotation_paths(context, request)
     files, validation_files = read_files(context, paths), read_files(context, validation_paths)
-    features = named_features(context, request.features) if request.features else _usual_features(context, files)
+    parent = Parent.of(find_run(context.workspace, request.init)) if request.init else None
+    features = (
+        named_features(context, request.features) if request.features else _usual_features(context, files, parent)
+    )
     # Before any extraction, so that a mistyped setting costs no time.
-    preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
+    if parent:
+        parent.check_features(features.kind, context.progress)
+        preset, values = _inherited(request, parent)
+    else:
+        preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
     if Settings.of(values).model.text_input == "text_tower":
         TextTowerEncoder.of(context, features.kind, f"The model {values['model']}")
 
@@ -79,7 +90,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     if request.annotations:
         context.workspace.remember_paths("annotations", request.annotations)
         context.workspace.remember_paths("validation", request.validation)
-    return Plan([*paths, *validation_paths], features, training, validation, preset, Settings.of(values))
+    return Plan([*paths, *validation_paths], features, training, validation, preset, Settings.of(values), parent)
 
 
 def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[Path], list[Path]]:
@@ -120,20 +131,22 @@ def _beside_videos(sources: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _usual_features(context: Context, files: Sequence[AnnotationFile]) -> FeatureSet:
-    """Those of the last extract, unless an import has more of the videos."""
+def _usual_features(context: Context, files: Sequence[AnnotationFile], parent: Parent | None) -> FeatureSet:
+    """Those of the last extract, or those that the parent reads; unless an import has more of the videos."""
     workspace = context.workspace
+    inherited = FeatureFinder(context).readable_as(parent.run.metadata.features) if parent else []
     last = last_recipe(workspace)
     sets = [FeatureSet(workspace, FeatureKind.of(last))] if last else []
     sets += [features for features in feature_sets(workspace) if features.kind.imported or not last]
+    sets = inherited or sets
     imports = [features for features in sets if features.kind.imported]
     videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
     finder = FeatureFinder(context)
     counts = [len(finder.find([features], videos)) for features in sets]
     if any(counts):
         return sets[counts.index(max(counts))]
-    if imports and not last:
-        return imports[0]
+    if inherited or (imports and not last):
+        return (inherited or imports)[0]
     return FeatureSet(workspace, FeatureKind.of(choose_recipe(context, RecipeChoice())))
 
 
@@ -145,11 +158,22 @@ def _preset(request: TrainingRequest, kind: FeatureKind, pair_count: int) -> tup
     # Who brings word vectors wants a model that reads words.
     reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_tower
     model = named.pop() if named else "msat" if reads_words else "guided"
-    if model not in MODEL_NAMES:
-        raise InputError(f"There is no model {model!r}. The models are {', '.join(MODEL_NAMES)}.")
+    model_class(model)  # An unknown model has no preset to look for.
     usual = _usual_preset(model, pair_count)
-    values = (given if "model" in given else read_preset(usual) | given) | dict(request.changes)
+    values = (given if "model" in given else read_preset(usual) | {"model": model} | given) | dict(request.changes)
     return Path(request.preset).stem if request.preset else usual, values
+
+
+def _inherited(request: TrainingRequest, parent: Parent) -> tuple[str, dict[str, Any]]:
+    """The parent's settings, under those of the request."""
+    name, settings = parent.run.metadata.name, parent.run.metadata.settings
+    given = (read_preset(request.preset) if request.preset else {}) | dict(request.changes)
+    for other in {str(model) for model in (request.model, given.get("model")) if model} - {settings["model"]}:
+        raise InputError(f"{name} is the model {settings['model']}, so {other} can't start from it.")
+    if "glove" in request.changes and Path(str(given["glove"])).name != settings["glove"]:
+        raise InputError(f"The word vectors come from {name}.", Remedy("Leave out {}.", Option("glove")))
+    # A preset's fitting would change the window that the weights were learnt for.
+    return f"{settings['model']}-tuned", settings | given | {"glove": settings["glove"], "fit_to_data": False}
 
 
 def _usual_preset(model: str, pair_count: int) -> str:

@@ -21,6 +21,7 @@ from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
 from workflows.runs.checkpoints import pack_words, unpack_words
 from workflows.runs.settings import Settings
+from workflows.training.fine_tuning import Parent
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted
@@ -95,10 +96,16 @@ class Prepared:
     encoder: QueryEncoder
     sizes: "Sizes"
     priors: "Priors"
+    parent: Parent | None = None
 
 
 def prepare(
-    context: Context, kind: FeatureKind, training: Dataset, validation: Dataset, settings: Settings
+    context: Context,
+    kind: FeatureKind,
+    training: Dataset,
+    validation: Dataset,
+    settings: Settings,
+    parent: Parent | None = None,
 ) -> Prepared:
     from grounding.models.base import Priors, Sizes
 
@@ -106,15 +113,16 @@ def prepare(
     words: list[str] = []
     word_vectors = bank = None
     if settings.model.text_input == "words":
-        arrays = _prepared_words(context, texts, len(training.pairs), settings)
+        arrays = _prepared_words(context, texts, len(training.pairs), settings, parent)
         words, word_vectors = unpack_words(arrays["words"]), arrays.get("vectors")
         encoder = query_encoder(context, settings.model, kind, words)
         queries = [Query(word_ids=ids) for ids in np.split(arrays["ids"], arrays["ends"][:-1])]
+        own_width = 0 if word_vectors is None else word_vectors.shape[1]
         sizes = Sizes(
             kind.dimension,
             words=FIRST_WORD_ID + len(words),
             training_words=int(arrays["training_words"][0]),
-            word_vector=0 if word_vectors is None else word_vectors.shape[1],
+            word_vector=parent.run.metadata.sizes["word_vector"] if parent else own_width,
         )
     else:
         encoder = query_encoder(context, settings.model, kind, words)
@@ -127,23 +135,28 @@ def prepare(
     if not settings.training.augment:
         samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
-    return Prepared(samples, held_out, words, encoder, sizes, Priors(samples, word_vectors, bank))
+    return Prepared(samples, held_out, words, encoder, sizes, Priors(samples, word_vectors, bank), parent)
 
 
-def word_vectors_fingerprint(settings: Settings) -> str:
+def word_vectors_fingerprint(settings: Settings, parent: Parent | None) -> str:
     """Tells word vectors apart by content, without downloading any."""
+    if parent:
+        return parent.fingerprint
     glove = settings.training.glove if settings.model.text_input == "words" else "none"
     return glove if glove == "none" or glove in PUBLIC_SETS else file_sha256(glove_file(glove))[:20]
 
 
-def _prepared_words(context: Context, texts: Sequence[str], training_count: int, settings: Settings) -> Arrays:
+def _prepared_words(
+    context: Context, texts: Sequence[str], training_count: int, settings: Settings, parent: Parent | None
+) -> Arrays:
     tokenizer, glove = settings.model.tokenizer, settings.training.glove
 
     def make() -> Arrays:
         words = sorted({word for text in set(texts[:training_count]) for word in tokenize(text, tokenizer)})
-        arrays = {"training_words": np.array([count := len(words)])}
+        words, count = parent.vocabulary(words) if parent else (words, len(words))
+        arrays = {"training_words": np.array([count])}
         report = f"Prepared {counted(count, 'training word')}"
-        if glove != "none":
+        if glove != "none" and not parent:
             words, vectors = word_table(glove_file(glove), words, COMMON_WORDS)
             arrays["vectors"] = np.pad(vectors, ((FIRST_WORD_ID, 0), (0, 0)))
             report += f", {vectors[:count].any(axis=1).sum():,} of them with a GloVe vector"
@@ -151,7 +164,7 @@ def _prepared_words(context: Context, texts: Sequence[str], training_count: int,
         ids = [np.asarray(query.word_ids) for query in WordEncoder(words, tokenizer).encode(texts)]
         return arrays | {"words": pack_words(words), "ids": np.concatenate(ids), "ends": np.cumsum(list(map(len, ids)))}
 
-    inputs = fingerprint(texts, training_count, tokenizer, word_vectors_fingerprint(settings))
+    inputs = fingerprint(texts, training_count, tokenizer, word_vectors_fingerprint(settings, parent))
     return _cached(context, f"words/{inputs}", make)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,15 @@ from workflows.answering.localizer import Localizer
 from workflows.answering.models import ZeroShotModel
 from workflows.answering.scoring import answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.datasets.dataset import Dataset
-from workflows.runs.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, RESUME_FILE, Run, RunMetadata, is_whole
+from workflows.runs.checkpoints import (
+    CHECKPOINT_FILE,
+    FORMAT_VERSION,
+    RESUME_FILE,
+    SEED_SUFFIX,
+    Run,
+    RunMetadata,
+    is_whole,
+)
 from workflows.runs.tensor_files import read_about
 from workflows.training.loop import Training
 from workflows.training.metrics_log import MetricsLog
@@ -25,21 +34,30 @@ from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.folder import check_name, fingerprint
 from workflows.workspace.progress import SILENT, counted
 
-# The word vectors count by content, not by path; the others don't change what is learnt.
-_NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
+_PARENT = "initial weights"
 _MAY_RISE = ("epochs", "patience")
 
 
-def train(context: Context, request: TrainingRequest) -> tuple[Run, bool] | None:
-    """The run, and whether it was finished before. Under torchrun, only the first rank has anything to report."""
-    if request.run:
-        check_name(request.run, "a run")
-    with join_ranks(context.compute.device) as ranks, ExitStack() as stack:
+def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tuple[Run, bool]]:
+    """Each run, and whether it was finished before. Under torchrun, only the first rank has anything to report."""
+    for request in requests:
+        if request.run:
+            check_name(request.run, "a run")
+    with join_ranks(context.compute.device) as ranks:
         context = context if ranks.is_first else replace(context, progress=SILENT)
+        yield from filter(None, (_bring_to_end(context, request, ranks) for request in requests))
+
+
+def _bring_to_end(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[Run, bool] | None:
+    with ExitStack() as stack:
         with ranks.first_one_first():
             plan = make_plan(context, request)
         metadata = _new_metadata(plan, request.run)
         folder = context.workspace.runs / metadata.name
+        if plan.parent and plan.parent.run.path.resolve().parent == folder.resolve():
+            raise InputError(
+                "A run can't replace the one that it starts from.", Remedy("Name another {}.", Option("run"))
+            )
         was_finished = False
         if ranks.is_first:
             context.workspace.create()
@@ -59,9 +77,22 @@ def train(context: Context, request: TrainingRequest) -> tuple[Run, bool] | None
         return Run.at(folder / CHECKPOINT_FILE), was_finished
 
 
+def for_each_seed(request: TrainingRequest, seeds: Sequence[int]) -> list[TrainingRequest]:
+    """A named run becomes NAME-seed1 and so on."""
+    if "seed" in request.changes:
+        raise InputError("The seed is given twice.", Remedy("Choose {} or {}.", Option("seed"), Option("seeds")))
+    if not seeds or len(set(seeds)) < len(seeds) or not all(isinstance(seed, int) and seed >= 0 for seed in seeds):
+        raise InputError(f"Seeds are different whole numbers from 0, such as 1, 2 and 3, not {list(seeds)}.")
+    names = [request.run and check_name(f"{request.run}{SEED_SUFFIX}{seed}", "a run") for seed in seeds]
+    return [
+        replace(request, run=name, changes={**request.changes, "seed": seed})
+        for name, seed in zip(names, seeds, strict=True)
+    ]
+
+
 def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, log: MetricsLog) -> None:
     with ranks.first_one_first():
-        data = prepare(context, metadata.features, plan.training, plan.validation, plan.settings)
+        data = prepare(context, metadata.features, plan.training, plan.validation, plan.settings, plan.parent)
     baselines = _baselines(context, plan, metadata) if ranks.is_first and plan.validation.pairs else {}
     metadata = metadata.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
     context.progress.say(
@@ -84,6 +115,8 @@ def _record(context: Context, plan: Plan, metadata: RunMetadata) -> None:
 
 
 def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
+    videos = {mark for pair in plan.training.pairs for mark in pair.video_hashes}
+    videos |= set(plan.parent.run.metadata.training_videos.split() if plan.parent else ())
     metadata = RunMetadata(
         name=name or "",
         settings=plan.settings.flat() | {"glove": Path(plan.settings.training.glove).name},
@@ -93,12 +126,14 @@ def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
             "training labels or their features": _content(plan.training),
             "validation labels or their features": _content(plan.validation),
             "kind of features": plan.features.kind.id,
-            "word vectors": word_vectors_fingerprint(plan.settings),
+            "word vectors": word_vectors_fingerprint(plan.settings, plan.parent),
+            **({_PARENT: plan.parent.fingerprint} if plan.parent else {}),
         },
         training_pairs=len(plan.training.pairs),
         validation_pairs=len(plan.validation.pairs),
         longest_video_seconds=max(pair.row.duration_seconds or 0.0 for pair in plan.training.pairs),
         fixed_span=fixed_span_of(plan.training.pairs),
+        training_videos=" ".join(sorted(videos)),
     )
     stem = "".join(letter if letter.isalnum() or letter in "-_" else "-" for letter in plan.preset).strip("-_")
     return metadata.model_copy(update={"name": name or f"{stem[:60] or 'run'}-{_identity(metadata)[:6]}"})
@@ -109,14 +144,8 @@ def _content(dataset: Dataset) -> str:
     return fingerprint(rows)
 
 
-def _defining(metadata: RunMetadata) -> dict[str, object]:
-    return {
-        key: value for key, value in metadata.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY
-    } | metadata.inputs
-
-
 def _identity(metadata: RunMetadata) -> str:
-    return fingerprint(_defining(metadata))
+    return fingerprint(metadata.identity)
 
 
 def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
@@ -130,7 +159,7 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
         earlier = Run.at(folder / CHECKPOINT_FILE).metadata
     if earlier is None:
         return False
-    before, now = _defining(earlier), _defining(metadata)
+    before, now = ({_PARENT: None} | each.identity for each in (earlier, metadata))
     # A setting that a later release adds has a default that trains as before, so only shared keys are compared.
     changed = [key for key in now if key in before and before[key] != now[key]]
     if not changed:

@@ -1,0 +1,1 @@
+"""Scoring models against labels: one in full, or several side by side."""
