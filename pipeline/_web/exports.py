@@ -1,5 +1,6 @@
 """The files that the page hands out. They wait in a temporary folder until the browser has fetched them."""
 
+import os
 import secrets
 import shutil
 import tempfile
@@ -32,8 +33,9 @@ class Exports:
         (folder := Path(self._folder.name) / export_id).mkdir()
 
         def note(log: str = "", **_: Any) -> None:
-            # "Wrote ..." names a file that the user never sees.
-            notes.extend([log] if log and str(folder) not in log else [])
+            # The browser shows what it saved, and the temporary folder means nothing to the user.
+            if log and not log.startswith("Wrote "):
+                notes.append(log.replace(f"{folder}{os.sep}", ""))
 
         if kind == "clips":
             files = OutputFiles(clip=folder / "clips", pad=pad, copy=copy)
@@ -43,7 +45,7 @@ class Exports:
             files = OutputFiles(export=folder / f"moments.{kind}", pad=pad)
         try:
             written = [Path(path) for path in files.write(replace(self._context, progress=Reported(note)), matches)]
-            path = written[0] if len(written) == 1 else _zipped(written, folder / "clips.zip")
+            path = written[0] if len(written) == 1 else _zipped(written, folder / f"{kind}.zip")
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise

@@ -96,7 +96,7 @@ class WatchedLibrary:
         files = {*found, *(video.path for video in self.listing.videos.values())}
         files |= {path for paths in find_sidecars(VideoFile(path, "") for path in files).values() for path in paths}
         folders = {path.rpartition(os.sep)[0] for path in files} | set(map(str, sources))
-        return _marks(files), _marks(folders)
+        return {path: mark for path, mark in _marks(files).items() if mark}, _marks(folders)
 
     def _recorded(self) -> int:
         """Changes when another command adds videos to the library, or forgets some."""
@@ -111,20 +111,21 @@ class WatchedLibrary:
         unreadable += [Failure(path, "The file is empty.") for path, mark in sizeless.items() if mark]
         # The marks from before the scan stand, so that a change during it is seen the next time.
         files = _marks(video.path for video in videos.values() if video.path not in files) | files
-        files = {path: mark for path, mark in files.items() if mark}
         version = fingerprint(sorted(files.items()), list(videos))
-        return Listing(videos, self._names(videos), tuple(unreadable), files, folders, self._recorded(), version)
+        name_of = self._names([*(video.path for video in videos.values()), *(each.video for each in unreadable)])
+        names = {id_: name_of[video.path] for id_, video in videos.items()}
+        failures = tuple(Failure(name_of[each.video], each.error) for each in unreadable)
+        return Listing(videos, names, failures, files, folders, self._recorded(), version)
 
-    def _names(self, videos: dict[str, VideoFile]) -> dict[str, str]:
+    def _names(self, paths: list[str]) -> dict[str, str]:
         uploads, shared = f"{self.uploads}{os.sep}", ""
         with suppress(ValueError):  # There are no videos, or they lie on several drives.
-            own = {video.path.rpartition(os.sep)[0] for video in videos.values() if not video.path.startswith(uploads)}
-            shared = os.path.commonpath(own) + os.sep
+            shared = (
+                os.path.commonpath({path.rpartition(os.sep)[0] for path in paths if not path.startswith(uploads)})
+                + os.sep
+            )
         beside = f"{self.uploads.parent}{os.sep}"
-        return {
-            id_: video.path.removeprefix(beside if video.path.startswith(uploads) else shared)
-            for id_, video in videos.items()
-        }
+        return {path: path.removeprefix(beside if path.startswith(uploads) else shared) for path in paths}
 
 
 def _marks(paths: Iterable[str]) -> dict[str, str | None]:

@@ -123,6 +123,10 @@ def test_typing_is_a_query_and_single_keys_are_shortcuts(page, site):
         expect(page.locator("#query")).to_have_value(query)
         assert span(page) == before
     choose_video(page, "a/clip.mp4")
+    page.keyboard.type("lots of soup", delay=20)
+    expect(page.locator("#query")).to_have_value("lots of soup")
+    expect(page.locator("#video-name")).to_have_text("a/clip.mp4")
+    page.focus("#scope")
     for seconds, key in ((1, "i"), (9, "o")):
         go_to(page, seconds)
         page.keyboard.press(key)

@@ -88,6 +88,16 @@ def test_a_corrected_span_and_a_collection_are_taken_away(page, site):
         [str(site.videos / "a/clip.mp4"), "3.000", "7.000", "'=a blue screen"],
         [str(site.videos / "b/clip.mp4"), "1.000", "6.000", ""],
     ]
+    page.select_option("#export-format", "joined")
+    assert seconds_of(downloaded(page, "#export")) == pytest.approx(9, abs=0.5)
+    for timeline in ("xml", "fcpxml", "otio", "edl"):
+        page.select_option("#export-format", timeline)
+        text = downloaded(page, "#export").read_text()
+        assert "a/clip.mp4" in text and "b/clip.mp4" in text
+    page.select_option("#export-format", "clips")
+    page.check("#export-copy")
+    downloaded(page, "#export")
+    expect(page.locator("#alert")).to_contain_text("key frame")
 
 
 def test_videos_that_are_added_renamed_or_overwritten_are_noticed(page, site, tmp_path):
@@ -159,6 +169,19 @@ def test_a_picture_and_all_occurrences_get_the_commands_answer(page, site, tmp_p
     assert [(each["start"], each["end"]) for each in served] == [(each["start"], each["end"]) for each in printed]
     assert answer.value.request.post_data_json["all"] and served[0]["start"] >= 59
     expect(page.locator(".moment")).to_have_count(len(printed))
+
+
+def test_a_search_shows_the_download_that_it_waits_for(page):
+    activity = {"task": "Downloading the model (90 MB)", "share_done": 0.25, "seconds_left": 30}
+    held = []
+    page.route("**/api/search", lambda route: held.append(route))
+    page.route("**/api/state", lambda route: route.fulfill(json=route.fetch().json() | {"activity": activity}))
+    page.fill("#query", "a red screen")
+    page.press("#query", "Enter")
+    expect(page.locator("#activity")).to_contain_text("Downloading the model (90 MB)25%, 30 s left")
+    held[0].continue_()
+    expect(page.locator("#activity")).to_be_hidden()
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_the_library_shows_pictures_and_filters_by_folder(page):

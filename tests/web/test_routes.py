@@ -210,6 +210,22 @@ def test_a_search_looks_only_at_the_files_that_it_returns(served_here, half_extr
     served_here(ask, "--videos", half_extracted)
 
 
+def test_linked_folders_are_searched_and_a_broken_link_is_reported_once(served_here, half_extracted, tmp_path):
+    def ask(client):
+        video = video_id(client, "clip0.mp4")
+        assert client.post("api/search", json={"query": "red", "video": video}).json()["moments"][0]["video"] == video
+        assert len(client.get("api/videos").json()["unreadable"]) == 1
+        version = client.get("api/state").json()["library"]
+        client.get("api/videos")
+        assert client.get("api/state").json()["library"] == version
+
+    (half_extracted / "linked").symlink_to(elsewhere := tmp_path / "elsewhere")
+    elsewhere.mkdir()
+    (half_extracted / "clip0.mp4").rename(elsewhere / "clip0.mp4")
+    (half_extracted / "broken.mp4").symlink_to(tmp_path / "absent.mp4")
+    served_here(ask, "--videos", half_extracted)
+
+
 def test_an_audio_file_plays_and_waits_to_be_transcribed(served_here, tmp_path):
     def ask(client):
         added = client.post("api/videos", params={"name": "talk.wav"}, content=path.read_bytes()).json()

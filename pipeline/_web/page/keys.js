@@ -61,11 +61,11 @@ function onKey(event) {
   const hasPlayer = state.view === "search" && currentSpan();
   const isShortcut = hasPlayer && Object.hasOwn(SHORTCUTS, key.toLowerCase());
   // "is", "so" and "I" are words.
-  const endsAWord = key === " " && /^(I|is|so)$/.test(run?.letters.replace(/^(.)(.+)/, (word) => word.toLowerCase()) ?? "");
+  const endsAWord = key === " " && ["I", "is", "Is", "so", "So"].includes(run?.letters);
   if (isShortcut) {
     event.preventDefault();
     if (!event.repeat) press(key);
-  } else if (endsAWord || (/^\S$/u.test(key) && !target.matches("select"))) {
+  } else if (endsAWord || /^\S$/u.test(key)) {
     startTyping();
   } else {
     endRun();

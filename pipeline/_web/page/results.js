@@ -20,7 +20,7 @@ function standing(moment) {
 
 function withQueryMarked(words) {
   const plain = (word) => word.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
-  const asked = new Set(state.result.query.split(/\s+/).map(plain).filter((word) => word.length > 2 || /\d/.test(word)));
+  const asked = new Set(state.result.query.split(/\s+/).map(plain).filter((word) => !/^([a-z]{0,2}|the|and)$/.test(word)));
   return words.split(/(\s+)/).map((word) => (asked.has(plain(word)) ? element("mark", {}, word) : word));
 }
 

@@ -16,11 +16,12 @@ async function write(span) {
   if (!span.text.trim()) throw new Error("Say what happens in this span first.");
   const body = { video: span.video, start: span.start, end: span.end, query: span.text };
   const old = replacedLabel(isInPlayer(span) ? { ...span, saved: state.draft.saved } : span);
+  const key = span.from && resultKey(span.video, span.from);
+  const ofResult = followed(state.resultLabels[key]);
   const label = await (old ? api("PUT", `labels/${old.id}`, body) : (exactLabel(span) ?? api("POST", "labels", body)));
   const reference = { id: label.id, key: label.key };
-  const key = span.from && resultKey(span.video, span.from);
   // A result keeps its first label when the span is taken on to another moment.
-  if (key && (old ? old.key === state.resultLabels[key]?.key : false) === Boolean(followed(state.resultLabels[key]))) {
+  if (key && (!ofResult || ofResult === old)) {
     const others = Object.entries(state.resultLabels).slice(-MOST_RESULTS_REMEMBERED);
     update({ resultLabels: { ...Object.fromEntries(others), [key]: reference } });
   }
@@ -39,7 +40,7 @@ export const save = inTurn(async (span) => {
     await reloadLabels();
   } catch (error) {
     if (!isInPlayer(span)) throw error;
-    update({ saveError: `Not saved. ${error.message}` });
+    update({ saveError: `Not saved: ${error.message}` });
   } finally {
     update({ saving: false });
   }

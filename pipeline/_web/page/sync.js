@@ -6,6 +6,7 @@ import { state, update, watch } from "./store.js";
 
 const BUSY_MILLISECONDS = 500;
 const IDLE_MILLISECONDS = 1500;
+const REST_PER_LOAD = 10;
 const PATIENCE_MILLISECONDS = 10_000;
 
 // Keeps a part of the state loaded for its present `version`. One request at a time, and after a failure the next poll
@@ -13,11 +14,16 @@ const PATIENCE_MILLISECONDS = 10_000;
 function loader(version, load) {
   let loaded = null;
   let queue = Promise.resolve();
+  let restsUntil = 0;
   const run = async (always) => {
     const wanted = version();
-    if (wanted === loaded && !always) return;
+    // Work on the server changes the versions all the time, and reloading a large library must not slow it down.
+    const started = performance.now();
+    const isResting = (isJobRunning() || state.server?.activity) && started < restsUntil;
+    if (!always && (wanted === loaded || isResting)) return;
     try {
       const changes = await load();
+      restsUntil = started + REST_PER_LOAD * (performance.now() - started);
       loaded = wanted;
       update(changes);
     } catch (error) {

@@ -45,7 +45,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
             model=result.model,
             found=result.found,
             note=result.note,
-            moments=[_moment(match, ids[match.video], listing.names) for match in result.matches],
+            moments=[_moment(match, request.video or ids[match.video], listing.names) for match in result.matches],
             covered=result.covered if isinstance(result, SearchResult) else 1,
             left_out=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in left_out],
             passed_over=[schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
