@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pipeline
-from tests.support.commands import COLOURS, write_table
+from tests.support.commands import COLOURS, write_scenes, write_table
 
 TINY = {"width": 16, "layers": 1, "heads": 2, "clips": 8, "batch_size": 8, "learning_rate": 0.01}
 
@@ -37,3 +37,16 @@ def study(_study, tmp_path, workspace, monkeypatch):
     shutil.copytree(_study, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return pipeline.Workspace()
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory, tiny_tower):
+    """Two videos of one name, which end between rows and have shots that are shorter than one."""
+    folder, rows = tmp_path_factory.mktemp("awkward"), []
+    for name, last in (("a/clip.mp4", "blue"), ("b/clip.mp4", "white"), ("other.mp4", "yellow")):
+        scenes = write_scenes(folder / "videos" / name, [("red", 3.75), ("green", 0.5), (last, 3.25)])
+        rows += [(name, *scene) for scene in scenes]
+    write_table(folder / "videos/labels.csv", rows)
+    opened = pipeline.Workspace(folder / "workspace")
+    opened.extract(folder / "videos", backbone=tiny_tower)
+    return opened, folder / "videos"

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 import torch
 
 import pipeline
+from extractors import backbones
+from grounding.models import plugin_models
 from grounding.samples import FIRST_WORD_ID
 from tests.research.conftest import TINY
 from tests.support.commands import run, run_here, stored_weights, write_table
@@ -111,39 +114,55 @@ faulty = outside.broken:Family
 }
 
 
-def test_an_outside_package_adds_a_model_and_a_backbone(library, tmp_path, workspace):
-    with zipfile.ZipFile(wheel := tmp_path / "outside-1-py3-none-any.whl", "w") as archive:
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A folder of its own with the package installed in it."""
+    folder = tmp_path_factory.mktemp("outside")
+    with zipfile.ZipFile(wheel := folder / "outside-1-py3-none-any.whl", "w") as archive:
         for name, text in PACKAGE.items():
             archive.writestr(name, text)
-    install = [
-        "install",
-        "--offline",
-        "--no-cache",
-        "--no-deps",
-        "--python",
-        sys.executable,
-        "--target",
-        tmp_path / "site",
-    ]
-    subprocess.run([sys.executable, "-m", "uv", "pip", *install, wheel], check=True, capture_output=True)
-    path = os.pathsep.join(filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONPATH": path}
+    how = ["--offline", "--no-cache", "--no-deps", "--python", sys.executable, "--target", folder / "site"]
+    subprocess.run([sys.executable, "-m", "uv", "pip", "install", *how, wheel], check=True, capture_output=True)
+    return folder / "site"
 
-    listed = run("backbones", env=environment | {"PYTHONPROFILEIMPORTTIME": "1"})
-    presets = run("presets", "--json", env=environment | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "dots" in listed.out and "faulty (outside.broken:Family) can't be loaded: no licence" in listed.err
-    assert "span" in presets.json["presets"] and "faulty.toml is not valid TOML" in presets.err
-    assert " torch\n" not in listed.err + presets.err
 
+@contextmanager
+def on_the_path(site):
+    """For this process, which reads entry points once, and for its children."""
+    caches = plugin_models, backbones._entry_points
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(site)
+            patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+            for cache in caches:
+                cache.cache_clear()
+            yield
+    finally:
+        for cache in caches:
+            cache.cache_clear()
+
+
+@pytest.mark.parametrize("command", [run_here, pytest.param(run, marks=pytest.mark.slow)])
+def test_an_outside_package_adds_a_model_and_a_backbone(site, library, tmp_path, workspace, command):
     labels = write_table(tmp_path / "labels.csv", [(library / "clip0.mp4", 0, 4, "a screen")])
-    train = ["train", "--annotations", labels, "--features", "dots", "--model", "span", "--run", "run", "--json"]
-    trained = run(*train, env=environment).json
+    train = ["train", "--annotations", labels, "--features", "dots", "--run", "run", "--json", "--model"]
+    with on_the_path(site):
+        assert "faulty (outside.broken:Model) can't be loaded: no licence" in command(*train, "faulty", expect=2).err
+        trained = command(*train, "span").json
     assert (trained["model"], trained["features"]) == ("span", "dots")
     assert stored_weights(workspace)["end"] == pytest.approx(4, abs=0.4)
 
-    # Here the package is not installed.
     assert "not installed" in pipeline.Workspace().status().runs[0]["shortcoming"]
     assert "There is no model 'span'" in run_here("localize", library / "clip0.mp4", "a", "--run", "run", expect=2).err
+
+
+def test_plugins_are_listed_without_torch_and_a_broken_one_costs_only_itself(site, workspace):
+    with on_the_path(site):
+        listed = run_here("backbones")
+        presets = run("presets", "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "dots" in listed.out and "faulty (outside.broken:Family) can't be loaded: no licence" in listed.err
+    assert "span" in presets.json["presets"] and "faulty.toml is not valid TOML" in presets.err
+    assert " numpy\n" in presets.err and " torch\n" not in presets.err
 
 
 def test_a_bad_row_of_the_pages_labels_costs_only_itself(study):

@@ -11,19 +11,6 @@ from tests.research.conftest import TINY
 from tests.support.commands import run_here, write_scenes, write_table
 
 
-@pytest.fixture(scope="module")
-def awkward(tmp_path_factory, tiny_tower):
-    """Two videos of one name, which end between rows and have shots that are shorter than one."""
-    folder, rows = tmp_path_factory.mktemp("awkward"), []
-    for name, last in (("a/clip.mp4", "blue"), ("b/clip.mp4", "white"), ("other.mp4", "yellow")):
-        scenes = write_scenes(folder / "videos" / name, [("red", 3.75), ("green", 0.5), (last, 3.25)])
-        rows += [(name, *scene) for scene in scenes]
-    write_table(folder / "videos/labels.csv", rows)
-    opened = pipeline.Workspace(folder / "workspace")
-    opened.extract(folder / "videos", backbone=tiny_tower)
-    return opened, folder / "videos"
-
-
 @pytest.mark.parametrize(("name", "key"), [("out.h5", None), ("out.hdf5", "c3d_features"), ("out", None)])
 def test_export_then_import_gives_the_same_rows_and_scores(awkward, tmp_path, name, key):
     source, videos = awkward
@@ -124,6 +111,7 @@ def test_two_sets_are_joined_on_the_first_ones_grid(study):
         study.localize("test0", "a red screen", run="both")
 
 
+@pytest.mark.slow
 def test_a_run_on_joined_backbones_reads_a_raw_video(awkward, tmp_path, workspace, tiny_tower):
     opened, videos = pipeline.Workspace(), awkward[1]
     how = {"features": ["pixels", tiny_tower], "model": "msat", "glove": "none", "set": TINY, "epochs": 1}
@@ -131,3 +119,15 @@ def test_a_run_on_joined_backbones_reads_a_raw_video(awkward, tmp_path, workspac
     write_scenes(tmp_path / "new.mp4", [("red", 2), ("blue", 3)])
     result = pipeline.Workspace(tmp_path / "empty").localize(tmp_path / "new.mp4", "a red screen", run=run.checkpoint)
     assert result.moments and result.duration_seconds == pytest.approx(5)
+
+
+def test_an_import_without_times_joins_extracted_features(awkward, tmp_path, workspace):
+    opened, videos = pipeline.Workspace(), awkward[1]
+    opened.extract(videos / "other.mp4", backbone="pixels")
+    np.save(tmp_path / "other.npy", np.eye(3))
+    opened.import_features(tmp_path / "other.npy", name="thirds")
+    joined = opened.features(videos / "other.mp4", features="pixels+thirds")
+    assert joined.rows[:, -3:].argmax(axis=1)[[0, 3, 7]].tolist() == [0, 1, 2] and joined.spans_seconds[-1, 1] == 7.5
+    labels = write_table(tmp_path / "labels.csv", [("other", 0, 3, "a red screen")])
+    run = opened.train(labels, features="thirds+pixels", glove="none", set=TINY, epochs=1)
+    assert opened.evaluate(labels, run=run.name).trained_videos == ["other"]

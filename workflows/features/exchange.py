@@ -31,7 +31,8 @@ class Extras:
     @classmethod
     def of(cls, members: Mapping[str, Any], rows: Any) -> "Extras":
         """Nothing, if there are none or the rows have been reshaped since."""
-        own = {name.removeprefix(PREFIX): np.asarray(members[name]) for name in members if name.startswith(PREFIX)}
+        names = [name for name in map(str, members) if name.startswith(PREFIX)]
+        own = {name.removeprefix(PREFIX): np.asarray(members[name]) for name in names}
         if "spans_seconds" not in own or own["spans_seconds"].shape != (len(rows), 2):
             return cls()
         about = json.loads(own["about"].tobytes())
