@@ -2,8 +2,9 @@
 
     python -m benchmarks.fit_text_search --data ../shared/data [--write] [--folds FOLDER]
 
-Questions about the tutorials teach it passages. The splices' training captions teach it single sentences: a caption of
-each clip makes up a talk, and another is the query. Each query is also put to a text that it is not about.
+Questions about the tutorials teach it long passages. The splices' training captions teach it short ones and changes of
+subject: one to three captions of each clip make up a talk, and another is the query. Each query is also put to a text
+that it is not about.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import SentenceEncoder
 from extractors.timed_text.subtitles import read_subtitle_file
 from grounding.moments import Span, iou
-from grounding.text_search import Document, TextQuery
+from grounding.text_search import Document, TextQuery, subject_of
 from grounding.text_search.passage_features import MOST_SENTENCES, Features, Passages
 from grounding.text_search.passage_model import INSIDE_SCALE, ROLES, WEIGHTS_FILE, PassageModel
 from grounding.text_search.speech import match_speech
@@ -31,9 +32,13 @@ from grounding.timed_text import Cue, TimedText
 from workflows.answering.embedding_cache import EmbeddingCache
 
 FOLDS = 3
-_QUESTION, _TOPIC, _PARAPHRASE = "Questions", "Their topics alone", "Paraphrased sentences"
+Labels = list[tuple[str, str, Span]]
+_QUESTION, _TOPIC = "Questions", "Their topics alone"
+_RECALLED, _PARAPHRASE = "Some of a sentence's words, shuffled", "Paraphrased captions"
 _ASKING = re.compile(r"^(?:how|where) (?:do|can|would) (?:i|you|we) (.+?)\W*$")
 _CLIPS_PER_TALK = 25
+# Queries that are made up here count for less than people's questions.
+_SHARE_OF_MADE_UP = 0.3
 # There are only a few hundred distinct passages, so what doesn't depend on the query is held back the most.
 _DECAY, _DECAY_WITHOUT_QUERY, _DECAY_OF_PASSAGE = 0.01, 0.03, 0.001
 
@@ -48,37 +53,54 @@ class Example:
     features: Features
 
 
-def texts_and_labels(data: Path) -> Iterator[tuple[TimedText, list[tuple[str, str, Span]]]]:
+def tutorials(data: Path, chance: random.Random) -> Iterator[tuple[TimedText, Labels]]:
     for name, labels in json.loads((data / "tutorials" / "labels.json").read_bytes()).items():
         cues = tuple(Cue(*line) for line in read_subtitle_file(data / "tutorials" / f"{name}.srt"))
-        asked = list(zip(labels["sentences"], labels["timestamps"], strict=True))
-        topics = [(_TOPIC, found[1], span) for query, span in asked[::2] if (found := _ASKING.match(query))]
-        yield TimedText("speech", cues, labels["duration"], name), [(_QUESTION, *pair) for pair in asked] + topics
+        text = TimedText("speech", cues, labels["duration"], name)
+        questions = [(_QUESTION, *pair) for pair in zip(labels["sentences"], labels["timestamps"], strict=True)]
+        topics = [(_TOPIC, found[1], span) for _, query, span in questions[::2] if (found := _ASKING.match(query))]
+        document = Document.of(text)
+        sentences = zip(map(str.split, document.sentences), document.sentence_spans, strict=True)
+        long = [(words, span) for words, span in sentences if len(words) > 11]
+        recalled = [
+            (_RECALLED, " ".join(chance.sample(words, min(12, 2 * len(words) // 3))), span)
+            for words, span in chance.sample(long, min(4, len(long)))
+        ]
+        yield text, questions + topics + recalled
+
+
+def talks_of_captions(data: Path, chance: random.Random) -> Iterator[tuple[TimedText, Labels]]:
     by_clip = defaultdict(list)
     for name, labels in json.loads((data / "splices" / "train.json").read_bytes()).items():
         for caption, (start, _) in zip(labels["sentences"], labels["timestamps"], strict=True):
             by_clip[name, start].append(caption.strip(" ."))
     # Captions too short to tell their clip from another are left out.
     clips = [long for captions in by_clip.values() if len(long := [c for c in captions if len(c.split()) > 7]) > 1]
+    chance.shuffle(clips)
     for first in range(0, len(clips) - _CLIPS_PER_TALK, _CLIPS_PER_TALK):
-        talk = list(enumerate(clips[first : first + _CLIPS_PER_TALK]))
-        cues = tuple(Cue(5 * place, 5 * place + 4.6, f"{captions[0]}.") for place, captions in talk)
-        paraphrases = [(_PARAPHRASE, captions[1], (5 * place, 5 * place + 4.6)) for place, captions in talk]
-        yield TimedText("speech", cues, 5 * len(talk), ""), paraphrases
+        lines: list[str] = []
+        asked: Labels = []
+        for one, query, *others in clips[first : first + _CLIPS_PER_TALK]:
+            start = 5 * len(lines)
+            lines += [one, *others[: chance.choice([0, 0, 0, 1, 2])]]
+            asked.append((_PARAPHRASE, query, (start, 5 * len(lines) - 0.4)))
+        cues = tuple(Cue(5 * place, 5 * place + 4.6, f"{line}.") for place, line in enumerate(lines))
+        yield TimedText("speech", cues, 5 * len(lines), ""), asked
 
 
 def load(data: Path, by_meaning: bool) -> list[Example]:
-    texts, labels = zip(*texts_and_labels(data), strict=True)
+    chance = random.Random(0)
+    texts, labels = zip(*tutorials(data, chance), *talks_of_captions(data, chance), strict=True)
     documents = [Document.of(text) for text in texts]
     sentences = [sentence for document in documents for sentence in document.sentences]
-    sentences += [query for own in labels for _, query, _ in own]
+    sentences += [subject_of(query) for own in labels for _, query, _ in own]
     embedded = EmbeddingCache(cache_folder() / "sentences" / "fitting").vectors(sentences, SentenceEncoder().encode)
     vectors = dict(zip(sentences, embedded if by_meaning else embedded[:, :0], strict=True))
     examples = []
     for number, (document, own) in enumerate(zip(documents, labels, strict=True)):
         passages = Passages(document, np.stack([vectors[sentence] for sentence in document.sentences]))
         for kind, text, truth in own:
-            query = TextQuery.of(text, vectors[text])
+            query = TextQuery.of(text, vectors[subject_of(text)])
             examples.append(Example(kind, number % FOLDS, passages, query, truth, passages.features(query)))
     return examples
 
@@ -112,6 +134,8 @@ def fit_passages(examples: Sequence[Example]) -> PassageModel:
     owners = torch.arange(len(examples)).repeat_interleave(torch.tensor([len(e.features.fit) for e in examples]))
     goes_on, names = owners == owners.roll(1), examples[0].features
 
+    shares = torch.tensor([1 if each.kind == _QUESTION else _SHARE_OF_MADE_UP for each in examples])
+
     by_role = torch.zeros(sentences.shape[1], len(ROLES), requires_grad=True)
     by_passage = torch.zeros(passages.shape[2], requires_grad=True)
     decays = torch.tensor(
@@ -128,7 +152,7 @@ def fit_passages(examples: Sequence[Example]) -> PassageModel:
         peaks = torch.full((len(examples),), -1e9).scatter_reduce(0, owners, logits.detach().amax(1), "amax")
         logits = logits - peaks[owners, None]
         totals = torch.zeros(len(examples)).index_add(0, owners, logits.clamp_min(-30).exp().sum(1))
-        value = (totals.log().sum() - (logits * targets).sum()) / len(examples)
+        value = (shares @ totals.log() - shares[owners] @ (logits * targets).sum(1)) / shares.sum()
         value = value + (decays @ by_role**2).sum() + _DECAY_OF_PASSAGE * by_passage @ by_passage
         value.backward()
         return value

@@ -4,6 +4,6 @@ from grounding.text_search.collection import Collection, pack
 from grounding.text_search.document import DOCUMENT_VERSION, Document
 from grounding.text_search.fusion import fuse
 from grounding.text_search.matching import match, no_match
-from grounding.text_search.query import TextQuery
+from grounding.text_search.query import TextQuery, subject_of
 
-__all__ = ["DOCUMENT_VERSION", "Collection", "Document", "TextQuery", "fuse", "match", "no_match", "pack"]
+__all__ = ["DOCUMENT_VERSION", "Collection", "Document", "TextQuery", "fuse", "match", "no_match", "pack", "subject_of"]

@@ -37,7 +37,7 @@ class Collection:
 
     def promise(self, query: TextQuery) -> np.ndarray:
         """For each document, its best sentence's fit in meaning, in words and in their order."""
-        vectors, sentences, phrase = self._arrays["vectors"], self._arrays["term_sentences"], query.whole
+        vectors, sentences, phrase = self._arrays["vectors"], self._arrays["term_sentences"], query.subject
         fit = vectors[:, : len(query.vector)] @ query.vector
         weights, before = (phrase.weights**2)[:_MOST_TERMS], np.empty(0, int)
         for stem, weight in zip(phrase.hashes[:, 1], weights / max(weights.sum(), 1e-6), strict=False):

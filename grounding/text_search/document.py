@@ -113,9 +113,11 @@ def _timed_words(cue: Cue, whole: bool) -> Iterator[tuple[str, Span]]:
 
 
 def _sentence_edges(words: list[str], spans: np.ndarray, cue_edges: np.ndarray) -> list[int]:
-    pauses = np.concatenate([[0], spans[1:, 0] - spans[:-1, 1]])
+    pauses = spans[:, 0] - np.roll(spans[:, 1], 1)
+    # Time goes back where two speakers' cues overlap.
+    is_break = (pauses >= _LONG_PAUSE_SECONDS) | (np.diff(spans[:, 0], prepend=0) < 0)
     ends = {place for place, word in enumerate(words, 1) if _SENTENCE_END.search(word)}
-    edges = sorted({0, len(words), *ends, *np.flatnonzero(pauses >= _LONG_PAUSE_SECONDS).tolist()})
+    edges = sorted({0, len(words), *ends, *np.flatnonzero(is_break).tolist()})
     # Among equal pauses, the end of a cue is the better place.
     pauses[cue_edges[:-1]] += 0.1
     cuts = []

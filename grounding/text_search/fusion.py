@@ -14,6 +14,8 @@ from grounding.text_search.answer import TextAnswer
 
 # What is left of a picture's score where it gives way entirely.
 _LEAST_TRUST = 0.05
+# The scores of two words that are there exactly, and of three.
+_SURE_PHRASE, _SURE_PHRASE_OF_SCENE = 0.8, 0.9
 # A picture is still if its curve's median step is less than this, in spreads of the similarity.
 _STILL_STEP = 0.05
 
@@ -30,7 +32,7 @@ def fuse(answers: Sequence[Answer], origins: Sequence[tuple[str, float]] | None 
     placed = list(zip(answers, origins or [("", 0.0)] * len(answers), strict=True))
     written = [(video, own.lines_on_screen) for own, (video, _) in placed if isinstance(own, TextAnswer)]
     lines = {video: spans for video, spans in written if len(spans)}
-    best, blank = max(texts, key=lambda answer: answer.presence), np.empty((0, 2))
+    best, blank = max(texts, key=lambda answer: [each.score for each in answer.moments[:1]]), np.empty((0, 2))
     return [
         answer if isinstance(answer, TextAnswer) else _picture(answer, best, lines.get(video, blank) - start_seconds)
         for answer, (video, start_seconds) in placed
@@ -49,18 +51,20 @@ def _picture(answer: Answer, text: TextAnswer, lines: np.ndarray) -> Answer:
 
 
 def _trust(answer: Answer, moment: Moment, text: TextAnswer, lines: np.ndarray) -> float:
-    query = text.query
+    query, best_score = text.query, max((each.score for each in text.moments), default=0)
     if query.is_quoted and text.found:
         return _LEAST_TRUST
     has_writing = ((lines[:, 0] < moment.end_seconds) & (lines[:, 1] > moment.start_seconds)).any()
-    is_still, has_number = _is_still(answer, moment), query.whole.is_long_number.any()
+    is_still, has_number = _is_still(answer, moment), query.subject.is_long_number.any()
     if has_writing and (query.is_quoted or (is_still and has_number)):
         return _LEAST_TRUST
     if has_writing and (is_still or has_number) and not query.describes_scene:
         return _LEAST_TRUST
     if text.found and (query.is_question or (is_still and not query.describes_scene)):
         return max(_LEAST_TRUST, (1 - text.presence) ** 2)
-    return 1.0
+    # A title may show the words that are said, but the text has their exact seconds.
+    is_sure = best_score >= (_SURE_PHRASE_OF_SCENE if query.describes_scene else _SURE_PHRASE)
+    return 0.9 * best_score if is_sure else 1.0
 
 
 def _is_still(answer: Answer, moment: Moment) -> bool:

@@ -25,7 +25,7 @@ def match(document: Document, queries: Sequence[TextQuery], top: int) -> list[An
 
     def answer(query: TextQuery) -> Answer:
         dimension = len(query.vector)
-        if not len(document.terms) or not query.phrases:
+        if not len(document.terms) or not query.subject.terms:
             return no_match(document, query)
         if document.track == "text":
             return match_screen(document, vectors(dimension), query, top)

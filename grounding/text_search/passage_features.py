@@ -35,6 +35,9 @@ class Features:
     evidence: dict[str, np.ndarray]
     # How well each sentence fits, from about 0 to 1.
     fit: np.ndarray
+    # (sentences,): each one's cosine with the query or with the sentence that fits best, whichever is larger.
+    relatedness: np.ndarray
+    # For each passage, whether it has all the query's long numbers.
     has_numbers: np.ndarray
 
 
@@ -48,7 +51,8 @@ class Passages:
         stops = self._firsts + np.arange(1, MOST_SENTENCES + 1)
         self.exists, self.stops = stops <= count, np.minimum(stops, count)
         times = document.sentence_spans
-        self.spans = np.stack(np.broadcast_arrays(times[:, :1], times[self.stops - 1, 1]), axis=-1)
+        ends = np.maximum.accumulate(times[self.stops - 1, 1], axis=1)
+        self.spans = np.stack(np.broadcast_arrays(times[:, :1], ends), axis=-1)
         self._term_sentences = document.term_sentences
 
         # What all sentences nearby share says nothing about where a topic ends.
@@ -65,7 +69,9 @@ class Passages:
         for width in (1, 2, 4):
             before, after = (_unit(_window_sums(totals, places, *sides)) for sides in ((-width, 0), (0, width)))
             self.structure[f"like_last_{width}"] = 3 * np.einsum("ij,ij->i", before, after)
-        lengths, length = self.stops - self._firsts, np.log(self.sums(sizes) / _USUAL_PASSAGE_BYTES)
+        lengths = self.stops - self._firsts
+        # The usual length of a passage says nothing against a sentence that happens to be short.
+        length = np.log(np.maximum(self.sums(sizes), 1.5 * _USUAL_SENTENCE_BYTES) / _USUAL_PASSAGE_BYTES)
         self._shape = {"length": length, "length_squared": length**2, "one_sentence": 1.0 * (lengths == 1)}
         self._cohesion = (self._norms**2 / lengths - 1) * bool(vectors.size)
 
@@ -75,7 +81,7 @@ class Passages:
         return totals[self.stops] - totals[self._firsts]
 
     def features(self, query: TextQuery) -> Features:
-        count, phrase = len(self._vectors), query.whole
+        count, phrase = len(self._vectors), query.subject
         matches = credits(self.document, phrase) > 0
         words, pairs = self._by_sentence(matches), self._by_sentence(matches[:-1, :-1] & matches[1:, 1:])
         # Inverse document frequency, over this video's sentences.
@@ -111,9 +117,16 @@ class Passages:
             "log_peak": np.log(peak_share + 1e-4),
             "cohesion": self._cohesion,
         }
-        # A question wants an explanation. A statement that one sentence fits closely wants only that sentence.
-        closeness = 0.0 if query.is_question else 5 * (fit.max() - 0.7)
-        for kind, factor in (("", 1), ("statement_", not query.is_question), ("close_", closeness)):
+        # How long a passage is likely to be. A question wants an explanation, and so do a few words that name a topic.
+        # A statement that one sentence fits closely wants only that one.
+        is_statement = float(not query.is_question)
+        kinds = {
+            "": 1.0,
+            "statement_": is_statement,
+            "close_": is_statement * 5 * (fit.max() - 0.7),
+            "long_": is_statement * np.log(len(phrase.terms) / 6),
+        }
+        for kind, factor in kinds.items():
             passage |= {f"{kind}{name}": factor * values for name, values in self._shape.items()}
         everywhere = np.ones(self.stops.shape)
         evidence = {
@@ -126,7 +139,8 @@ class Passages:
             "query_length": np.log1p(phrase.is_content.sum()) * everywhere,
         }
         has_numbers = has_words[..., phrase.is_long_number].all(axis=-1)
-        return Features(sentence | self.structure, passage, evidence, fit, has_numbers)
+        like_best = self._vectors @ self._vectors[fit.argmax()] if query.vector.size else np.ones(count)
+        return Features(sentence | self.structure, passage, evidence, fit, np.maximum(cosines, like_best), has_numbers)
 
     def _by_sentence(self, matches: np.ndarray) -> np.ndarray:
         present = np.zeros((len(self._vectors), len(matches)), np.float32)

@@ -16,8 +16,9 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 ROLES = ("before", "first", "inside", "last", "after")
 INSIDE_SCALE = 0.3
 _LIKELIEST = 96
-# Set by hand, since the transcripts that the model is fitted to have no long pauses.
+# Set by hand, since the transcripts that the model is fitted to have no long pauses, and keep to one subject.
 _SHORT_PAUSE_SECONDS, _PAUSE_COST = 2.0, 0.2
+_RELATED, _UNRELATED_COST = 0.15, 10.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class PassageModel:
         starts, ends = first + np.append(0, before[:-1]), last + np.append(after[1:], 0)
         times = passages.document.sentence_spans
         pauses = _PAUSE_COST * np.maximum(np.append(0, times[1:, 0] - times[:-1, 1]) - _SHORT_PAUSE_SECONDS, 0)
-        logits = (starts + pauses)[:, None] + passages.sums(INSIDE_SCALE * inside - pauses) + ends[passages.stops - 1]
+        inside = INSIDE_SCALE * inside - _UNRELATED_COST * np.maximum(_RELATED - features.relatedness, 0)
+        logits = (starts + pauses)[:, None] + passages.sums(inside - pauses) + ends[passages.stops - 1]
         return logits + sum(self.passage[name] * values for name, values in features.passage.items())
 
 

@@ -12,13 +12,15 @@ from grounding.text_search.terms import STOP_WORDS, UNSPACED, hashes, terms_of
 _QUOTED = re.compile(r"""["“„«「『](.+?)["”“»」』]|(?<!\w)['‘](\w.*?)['’](?!\w)""")
 _LIST_MARKER = re.compile(r"^\w[.)] (?=\w+ \w+ \w)")
 _QUESTION = re.compile(
-    r"^(how|what|why|which|(who|whe(n|re)) (is|are|was|do|does|did|can)|can|is|are|does|do)\b|[?？]$"
+    r"^(how|what|why|which|(who|when|where) (is|are|was|do|does|did|can|should|to)|can|is|are|does|do)\b|[?？]$"
 )
-# What people put before the words that they want: "where she says", "the slide with", "the number".
+# What people put before the words that they want ("where she says", "the slide with") or before a topic.
+_FEW_WORDS = r"(?!(?:how|what|why|an?) )(?:\w+ ){0,5}?"
 _LEAD_IN = re.compile(
-    r"^(?:.{0,40}?\b(?:says?|said|saying|mentions?|mentioned|reads|(?:slide|screen|page) (?:with|showing|that shows))"
-    r"(?: that)?[:,]? )?(?:the (?:words?|phrase|number|text|name|title) )?"
+    rf"^(?:{_FEW_WORDS}(?:says?|said|saying|mentions?|reads|(?:slide|screen|page) (?:with|about|showing|that shows))"
+    r"(?: that)?[:,]? )?(?:the (?:words? |phrase |(?:number|text|name|title) (?=[\W\d])))?"
 )
+_TOPIC_LEAD_IN = re.compile(rf"^{_FEW_WORDS}(?:(?:talks?|part|section) about|explains?|discuss(?:es)?) (?=.*\w)")
 # A description of something to see begins like a caption, or names a person or a kind of image.
 _SCENE = re.compile(
     r"^(an?|two|three|some\w*|several)\b|\b(wom[ae]n|m[ae]n|person|people|boy|girl|child|photo\w*|picture|drawing"
@@ -61,30 +63,49 @@ class Phrase:
 
 @dataclass(frozen=True, eq=False)
 class TextQuery:
-    whole: Phrase
-    # What may stand in the text word for word: the whole, and what is left without a lead-in.
+    # What it is about, without a lead-in such as "where she explains".
+    subject: Phrase
+    # What may stand in the text word for word.
     phrases: tuple[Phrase, ...]
-    # Its embedding. It is empty where only words can be matched.
+    # The embedding of `subject_of` its text. It is empty where only words can be matched.
     vector: np.ndarray
     # It asks for a phrase in quotation marks, and for nothing else.
     is_quoted: bool
+    # It asks something or names a topic, so it wants an explanation.
     is_question: bool
     describes_scene: bool
 
     @classmethod
     def of(cls, text: str, vector: np.ndarray | None) -> "TextQuery":
-        text = _LIST_MARKER.sub("", text.lower())
-        rest, quoted = _LEAD_IN.sub("", text), _QUOTED.search(text)
-        is_quoted = bool(quoted and not Phrase.of(_QUOTED.sub(" ", rest)).is_content.any())
-        texts = [quoted[1] or quoted[2]] if quoted and is_quoted else dict.fromkeys([text, rest])
-        phrases = tuple(phrase for phrase in map(Phrase.of, texts) if phrase.terms)
+        text, subject = _lowered(text), subject_of(text)
+        is_quoted, is_topic = _quotation(text) is not None, bool(_TOPIC_LEAD_IN.match(text))
+        texts = [subject] if is_quoted else [text] if is_topic else dict.fromkeys([text, subject])
         # The encoder knows English. To it, any two sentences in another script are alike.
-        is_latin = [unicodedata.name(letter, "").startswith("LATIN") for letter in text if letter.isalpha()]
+        is_latin = [unicodedata.name(letter, "").startswith("LATIN") for letter in subject if letter.isalpha()]
         return cls(
-            whole=phrases[0] if phrases else Phrase(()),
-            phrases=phrases,
+            subject=Phrase.of(subject),
+            phrases=tuple(phrase for phrase in map(Phrase.of, texts) if phrase.terms),
             vector=np.empty(0, np.float32) if vector is None or 2 * sum(is_latin) < len(is_latin) else vector,
             is_quoted=is_quoted,
-            is_question=rest == text and not is_quoted and bool(_QUESTION.search(text)),
-            describes_scene=rest == text and not quoted and bool(_SCENE.search(text)),
+            is_question=not is_quoted and (is_topic or (subject == text and bool(_QUESTION.search(text)))),
+            describes_scene=subject == text and bool(_SCENE.search(text)),
         )
+
+
+def subject_of(query: str) -> str:
+    """The part of a query that is to be found."""
+    text = _lowered(query)
+    rest = _quotation(text) or (_TOPIC_LEAD_IN if _TOPIC_LEAD_IN.match(text) else _LEAD_IN).sub("", text)
+    return rest if Phrase.of(rest).terms else text
+
+
+def _quotation(text: str) -> str | None:
+    """The words in quotation marks, unless the query asks for more than them."""
+    quoted = _QUOTED.search(text)
+    if not quoted or Phrase.of(_QUOTED.sub(" ", _LEAD_IN.sub("", text))).is_content.any():
+        return None
+    return quoted[1] or quoted[2]
+
+
+def _lowered(query: str) -> str:
+    return _LIST_MARKER.sub("", query.lower())

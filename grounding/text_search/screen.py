@@ -27,9 +27,9 @@ def match_screen(document: Document, vectors: np.ndarray, query: TextQuery, top:
     times, steps = np.unique(lines, return_inverse=True)
     steps = steps.reshape(lines.shape)
     by_line = _BEST_BY_MEANING * sigmoid(_COSINE_SLOPE * (vectors @ query.vector - _EVEN_COSINE))
-    by_line *= _NEAR_MISS if query.whole.is_number.any() else 1
+    by_line *= _NEAR_MISS if query.subject.is_number.any() else 1
     scores = _best_on_screen(steps, np.where(by_line >= _LEAST_SCORE, by_line, 0))
-    for phrase in query.phrases:
+    for phrase in {each.terms: each for each in (*query.phrases, query.subject)}.values():
         by_words, shares = _by_words(document, steps, phrase, query.is_quoted)
         scores, by_line = np.maximum(scores, by_words), np.maximum(by_line, shares)
 

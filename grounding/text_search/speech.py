@@ -20,6 +20,8 @@ _EVEN_QUALITY, _EVEN_QUALITY_OF_QUESTION, _QUALITY_SLOPE = 0.7, 0.92, 25.0
 _NEAR_MISS = 0.15
 # A phrase that comes this often in the best passage is what the passage is about.
 _MENTIONS_OF_A_TOPIC = 3
+# From this score on, which one exact word reaches, a phrase takes the place of the passage around it.
+_SURE_PHRASE = 0.6
 _SHORTEST_SECONDS = 1.0
 _LEAST_SCORE = 1e-4
 
@@ -37,8 +39,10 @@ def match_speech(passages: Passages, model: PassageModel, query: TextQuery, top:
 
     # Passages come best first, and each phrase displaces at most the few that it touches.
     others = [moment for moment, _ in islice(by_passage, top + min(top, len(phrases)))]
+    sure = [phrase for phrase in phrases if phrase.score >= _SURE_PHRASE]
+    around = [moment for moment in (best, *others) if not any(_overlap(moment, phrase) for phrase in sure)]
     moments: list[Moment] = []
-    for moment in sorted([best, *phrases, *others], key=lambda moment: -moment.score):
+    for moment in sorted(phrases + around, key=lambda moment: -moment.score):
         if len(moments) < top and moment.score >= _LEAST_SCORE and not any(_overlap(moment, m) for m in moments):
             moments.append(moment)
     curve = Curve(document.sentence_spans.mean(axis=1), features.fit)
@@ -72,7 +76,8 @@ def _phrases(document: Document, query: TextQuery, fit: np.ndarray) -> list[Mome
             score = (0.98 if query.is_quoted else certainty(phrase)) * sigmoid(_QUALITY_SLOPE * (each.quality - even))
             # Among like phrases the exact one comes first, and then the one whose sentence is about it.
             score *= each.quality**0.5 * (0.98 + 0.02 * np.clip(fit[first], 0, 1))
-            start, end = document.word_spans[each.first_word, 0], document.word_spans[each.stop_word - 1, 1]
+            times = document.word_spans[each.first_word : each.stop_word]
+            start, end = times.min(), times.max()
             margin = max(0, _SHORTEST_SECONDS - (end - start)) / 2
             words = document.excerpt(
                 document.sentence_words[first, 0], document.sentence_words[last, 1], each.first_word

@@ -1,5 +1,7 @@
 """Words on screen, and how they are weighed against the picture."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -80,9 +82,12 @@ def test_writing_counts_only_in_its_own_video_and_time(ask):
     assert [answer.found for answer in fused[:3]] == [False, True, True]
 
 
-def test_the_picture_gives_way_to_an_answered_question_but_not_to_other_talk(ask):
+def test_the_picture_gives_way_to_an_answer_or_a_phrase_but_not_to_other_talk(ask):
     talk = said("To bake bread, mix flour and water.", "Then put the dough in the oven.")
     fused, text = fuse([picture(False), ask(talk, "how do I bake bread?")])
     assert fused.moments[0].score < text.moments[0].score
+    sure = replace(picture(False), moments=(Moment(0, 5, 0.99),))
+    fused, text = fuse([sure, ask(talk, "mix flour")])
+    assert fused.found and fused.moments[0].score < text.moments[0].score
     for others in ([], [ask(talk, "a dog runs on a beach")]):
         assert fuse([own := picture(False), *others])[0] is own

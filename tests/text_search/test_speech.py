@@ -63,7 +63,6 @@ def test_different_words_stay_different(one, other):
         ("at 8 o'clock", 2),
         ("zoe muller", 3),
         ("on our website", 11),
-        ("the test is postponed until Friday", 1),
         ("an astronomer will visit us next week", 3),
     ],
 )
@@ -74,7 +73,13 @@ def test_a_phrase_or_its_paraphrase_gets_only_its_seconds(ask, query, line):
     assert answer.moments[0].track == "speech" and answer.moments[0].words == LECTURE.cues[line].text
 
 
-@pytest.mark.parametrize(("query", "truth"), [("how do I make bread?", (20, 40))])
+@pytest.mark.parametrize(
+    ("query", "truth"),
+    [
+        ("how do I make bread?", (20, 40)),
+        ("the part where she explains baking bread", (20, 40)),
+    ],
+)
 def test_a_question_gets_its_passage(ask, query, truth):
     answer = ask(LECTURE, query)
     assert answer.found and iou(span(answer.moments[0]), truth) > 0.7
@@ -89,10 +94,21 @@ def test_what_is_not_said_is_not_found(ask, query):
     assert answer.found is False and all(moment.score < 0.2 for moment in answer.moments)
 
 
+def test_a_statement_in_other_words_gets_at_most_a_few_sentences(ask):
+    start, end = span(ask(LECTURE, "the test is postponed until Friday").moments[0])
+    assert start == 5 and end < 20
+
+
 def test_a_phrase_takes_its_words_own_times_across_cues(ask):
     first = Cue(0, 20, "so then bring your", ((0, 1), (1, 2), (17, 18), (18, 20)))
     text = TimedText("speech", (first, Cue(20, 30, "own pencil please", ((20, 21), (21, 22), (29, 30)))), 30, "")
     assert span(ask(text, "bring your own pencil").moments[0]) == (17, 22)
+
+
+def test_two_speakers_at_once_keep_their_own_times(ask):
+    text = TimedText("speech", (Cue(0, 10, "and so I told the plumber to"), Cue(2, 4, "wait a second!")), 12, "")
+    assert span(ask(text, "wait a second").moments[0]) == (2, 4)
+    assert all(each.start_seconds < each.end_seconds for each in ask(text, "what about the plumbing?").moments)
 
 
 def test_a_script_without_spaces_is_matched_by_its_letters(ask):

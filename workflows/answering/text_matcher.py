@@ -11,7 +11,7 @@ from extractors.errors import DamagedFileError, ExtractorError
 from extractors.storage.hdf5 import read_arrays, write_arrays
 from extractors.text.sentence_encoder import DIMENSION, MODEL_NAME, SentenceEncoder
 from grounding.moments import Answer
-from grounding.text_search import DOCUMENT_VERSION, Document, TextQuery, match
+from grounding.text_search import DOCUMENT_VERSION, Document, TextQuery, match, subject_of
 from grounding.timed_text import TimedText
 from workflows.answering.text_index import TextIndex
 from workflows.features.tracks import TrackFile
@@ -32,7 +32,7 @@ class TextMatcher:
         if new := [query for query in dict.fromkeys(queries) if query not in self._queries]:
             if len(self._queries) > _MOST_QUERIES_KEPT:
                 self._queries = {query: self._queries[query] for query in queries if query in self._queries}
-            vectors = self._encoder.encode(new) if self._encoder else [None] * len(new)
+            vectors = self._encoder.encode([*map(subject_of, new)]) if self._encoder else [None] * len(new)
             self._queries |= {query: TextQuery.of(query, vector) for query, vector in zip(new, vectors, strict=True)}
 
     def answer(self, text: TimedText, queries: Sequence[str], top: int) -> list[Answer]:
