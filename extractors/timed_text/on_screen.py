@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,10 @@ _GAP_SECONDS = 3
 # Changes this many cells apart, down and across, are read together.
 _JOINED_CELLS = (5, 9)
 _LEAST_CONFIDENCE = 0.7
+# Lines are looked for in a copy of this size, at a quarter of the cost for full HD, and then read at their own size.
+_QUICK_SIDE_PIXELS, _FULL_SIDE_PIXELS = 960, 1920
+# Where a line is lower than this in the copy, others may have been missed or merged, and the full size is searched.
+_SMALL_LINE_PIXELS = 10
 
 
 def check_installed() -> None:
@@ -29,25 +34,32 @@ def check_installed() -> None:
         raise ExtractorError('Text on screen needs the text extra: pip install ".[text]" in the project\'s folder.')
 
 
+def _engine(detection_side_pixels: int, threads: int) -> Any:
+    """It loads its models when it is first called."""
+    from rapidocr import RapidOCR
+
+    return RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.text_score": _LEAST_CONFIDENCE,
+            # Frames are upright, and of a legible size already.
+            "Global.use_cls": False,
+            "Global.use_vertical_padding": False,
+            "Det.limit_type": "max",
+            "Det.limit_side_len": detection_side_pixels,
+            # A batch is padded to its longest line, which on a processor costs more than it saves.
+            "Rec.rec_batch_num": 1,
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+            "EngineConfig.onnxruntime.intra_op_num_threads": threads,
+            "EngineConfig.onnxruntime.inter_op_num_threads": 1,
+        }
+    )
+
+
 class ScreenReader:
     def __init__(self, threads: int) -> None:
         check_installed()
-        from rapidocr import RapidOCR
-
-        self._engine = RapidOCR(
-            params={
-                "Global.log_level": "critical",
-                "Global.text_score": _LEAST_CONFIDENCE,
-                # Frames are upright, and of a legible size already.
-                "Global.use_cls": False,
-                "Global.use_vertical_padding": False,
-                "Det.limit_side_len": 32,
-                # A batch is padded to its longest line, which on a processor costs more than it saves.
-                "Rec.rec_batch_num": 1,
-                "EngineConfig.onnxruntime.intra_op_num_threads": threads,
-                "EngineConfig.onnxruntime.inter_op_num_threads": 1,
-            }
-        )
+        self._quick, self._thorough = _engine(_QUICK_SIDE_PIXELS, threads), _engine(_FULL_SIDE_PIXELS, threads)
 
     def read(
         self, decoder: DecoderProcess, path: Path, duration_seconds: float, reached: Callable[[float], None]
@@ -75,7 +87,11 @@ class ScreenReader:
     def _lines_in(self, pixels: np.ndarray, area: Area) -> list[tuple[str, Area]]:
         # A margin, since the detector misses letters that touch the edge.
         rows, columns = (slice(max(0, side.start - 1) * CELL_PIXELS, (side.stop + 1) * CELL_PIXELS) for side in area)
-        found = self._engine(np.ascontiguousarray(pixels[rows, columns, ::-1]))
+        crop = np.ascontiguousarray(pixels[rows, columns, ::-1])
+        found, scale = self._quick(crop), _QUICK_SIDE_PIXELS / max(crop.shape)
+        heights = np.ptp(found.boxes[:, :, 1], axis=1) if getattr(found, "txts", None) else np.array([np.inf])
+        if scale < 1 and heights.min() * scale < _SMALL_LINE_PIXELS:
+            found = self._thorough(crop)
         lines = []
         texts = getattr(found, "txts", None)
         for text, corners in zip(texts, found.boxes, strict=True) if texts else ():

@@ -29,6 +29,15 @@ def screen(seconds, size):
     return np.asarray(picture)
 
 
+def test_small_print_in_full_hd_is_read(tmp_path, read):
+    rows = [f"Order {48210 + number} was shipped" for number in range(5)]
+    picture = Image.new("RGB", (1920, 200), "white")
+    for number, row in enumerate(rows):
+        ImageDraw.Draw(picture).text((900, 40 + 16 * number), row, "black", ImageFont.load_default(12))
+    video = write_video(tmp_path / "small.mp4", 1, 1, picture.size, lambda *_: np.asarray(picture))
+    assert [cue.text for cue in read(video, "text", recognise=True)[0]] == rows
+
+
 def test_each_line_is_one_span_and_one_changed_digit_is_seen(tmp_path, read):
     video = write_video(tmp_path / "screen.mp4", seconds=15, fps=2, size=(960, 360), draw=screen)
     assert read(video, "text") == []

@@ -29,13 +29,16 @@ def read_changes(request: ReadChanges, threads: int, heartbeat: Callable[[], Non
 
     # Each cell as it was when it last changed, so that a slow fade adds up to a change.
     reference = np.full((rows, side, columns, side), -255, np.int16)
-    seconds = iter(starts.tolist())
+    seconds, before = iter(starts.tolist()), np.zeros(0)
     for picture, count in zip(read_with_pyav(source, index, wanted), counts, strict=True):
-        pixels = np.ascontiguousarray(source.display.show(picture.pixels, (int(height), int(width)), "bicubic"))
-        grey = Image.fromarray(pixels).convert("L").reduce(2).crop((0, 0, columns * side, rows * side))
-        now = np.asarray(grey, np.int16).reshape(reference.shape)
-        cells = np.abs(now - reference).max(axis=1).max(axis=2) > _LEAST_CHANGE
-        np.copyto(reference, now, where=cells[:, None, :, None])
-        yield Change(next(seconds), cells, pixels if cells.any() else None)
-        for _ in range(count - 1):
-            yield Change(next(seconds), np.zeros_like(cells), None)
+        # In slides most frames equal the one before to the bit, which is much quicker to see.
+        is_new, before = not np.array_equal(picture.pixels, before), picture.pixels
+        if is_new:
+            pixels = np.ascontiguousarray(source.display.show(picture.pixels, (int(height), int(width)), "bicubic"))
+            grey = Image.fromarray(pixels).convert("L").reduce(2).crop((0, 0, columns * side, rows * side))
+            now = np.asarray(grey, np.int16).reshape(reference.shape)
+            cells = np.abs(now - reference).max(axis=1).max(axis=2) > _LEAST_CHANGE
+            np.copyto(reference, now, where=cells[:, None, :, None])
+            yield Change(next(seconds), cells, pixels if cells.any() else None)
+        for _ in range(count - is_new):
+            yield Change(next(seconds), np.zeros((rows, columns), bool), None)
