@@ -22,7 +22,7 @@ _SHORT_SECONDS, _LONG_SECONDS = 18 * 60, 3 * 3600
 _WIDTH = 768
 _TOP = 5
 _REPEATS = 5
-_PRESETS = {"guided": ("guided", {}), "MSAT in 60 s windows": ("msat-small", {"window_seconds": 60})}
+_PRESETS = {"guided": ("guided", {}), "MSAT in 60 s windows": ("_msat-small-1", {"window_seconds": 60})}
 
 
 def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object]:

@@ -1,7 +1,7 @@
 """One MSAT training step at the paper's sizes: the product beside the equations written out plainly.
 
     python -m benchmarks.training [--device cuda]
-    python -m benchmarks.training --dropout      # what the CPU's own dropout masks save in a step of msat-small
+    python -m benchmarks.training --dropout      # what the CPU's own dropout masks save in a step of a small MSAT
 
 Features are random, since a step costs the same for any. Query and moment lengths are drawn to resemble each dataset's.
 """
@@ -169,7 +169,7 @@ def main() -> None:
     arguments = parser.parse_args()
     device = arguments.device
     if arguments.dropout:
-        print(f"A step of msat-small takes {dropout_speedup():.2f} times as long with torch's dropout.")
+        print(f"A step of a small MSAT takes {dropout_speedup():.2f} times as long with torch's dropout.")
         return
 
     print(f"| MSAT step, batch {_BATCH_SIZE}, fp32, {device} | Plain | Product | Speed | Peak memory | Loss |")

@@ -10,6 +10,7 @@ from grounding.moments import Span
 UNKNOWN_ID = 1
 FIRST_WORD_ID = 2
 """The training words follow from here, and after them the common words that only have a pretrained vector."""
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Query:
 
     word_ids: np.ndarray | None = None
     vector: np.ndarray | None = None
+    # For a training query, which of FOLDS parts of the training videos its own is in.
+    fold: int | None = None
 
 
 @dataclass(frozen=True)

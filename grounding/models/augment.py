@@ -24,15 +24,15 @@ def draw_sample(
     """Sample `index`, pooled; cropped if it is longer than a window, and moved with probability `augment`."""
     original = samples[index]
     window = settings.window_seconds
-    sample = _crop_window(original, window, rng, empty=rng.random() < _EMPTY_WINDOW_SHARE)
+    sample = crop_window(original, window, rng, empty=rng.random() < _EMPTY_WINDOW_SHARE)
     if sample.truth and rng.random() < augment:
         others = []
         if rng.random() < _BETWEEN_VIDEOS_SHARE:
             drawn = (samples[int(other)] for other in rng.integers(len(samples), size=2))
             # The same video would hold the moment a second time, unlabelled.
             foreign = (other for other in drawn if other.truth and not _same_video(other.timeline, original.timeline))
-            others = [_crop_window(other, window, rng) for other in foreign]
-        sample = _crop_window(_move(sample, others, rng), window, rng)
+            others = [crop_window(other, window, rng) for other in foreign]
+        sample = crop_window(_move(sample, others, rng), window, rng)
     return Sample(pool(sample.timeline, settings.pooling, settings.clips), sample.query, sample.truth)
 
 
@@ -41,7 +41,7 @@ def _same_video(first: Timeline, second: Timeline) -> bool:
     return len(first.rows) == len(second.rows) and np.array_equal(first.rows[middle], second.rows[middle])
 
 
-def _crop_window(sample: Sample, window_seconds: float, rng: np.random.Generator, empty: bool = False) -> Sample:
+def crop_window(sample: Sample, window_seconds: float, rng: np.random.Generator, empty: bool = False) -> Sample:
     """A window around the centre of a true moment or, if `empty` and there is room, beside it."""
     last_start = sample.timeline.duration_seconds - window_seconds
     if window_seconds == 0 or last_start <= 0:

@@ -21,6 +21,8 @@ KINDS = {
     "conv-lstm-conv": ("msat", {"encoder": "conv-lstm", "moment_features": "conv"}),
     "2s-unmasked": ("msat", {"stages": 2, "mask_probability": 0}),
     "msat-aligned": ("msat", {"standardize": True, "alignment_weight": 1}),
+    "msat-posterior": ("msat", {"span_posterior": True, "pooling": "msat"}),
+    "stv-posterior": ("ablr", {"span_posterior": True, "text_encoder": "sentence", "peepholes": False}),
     "full-aw": ("ablr", {"pooling": "ablr", "tune_words": True}),
     "reg-af": ("ablr", {"head": "af", "calibration_weight": 0, "peepholes": False}),
     "c3d-af": ("ablr", {"head": "af", "video_encoder": "linear", "peepholes": False}),

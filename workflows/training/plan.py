@@ -20,6 +20,7 @@ from workflows.features.store import FeatureKind, FeatureSet, feature_sets
 from workflows.library.labels import Labels
 from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
+from workflows.training.earlier_presets import as_begun
 from workflows.training.fine_tuning import Parent
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -34,6 +35,8 @@ _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
 _MOST_VALIDATIONS = 30
 _PATIENCE = 10
+_FEWEST_POSTERIOR_STEPS = 150
+_MOST_POSTERIOR_EPOCHS = 30
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         training, validation = _hold_out(context, training)
     if values.get("fit_to_data"):
         usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
+        if request.run and not request.overwrite:
+            values, usual = as_begun(context.workspace.runs / request.run, request.changes, values, usual)
         chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
         values = values | _fitted(Settings.of(values), chosen, training, validation)
     if request.annotations:
@@ -226,13 +231,21 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
     steps_per_epoch = math.ceil(len(training.pairs) / settings.training.batch_size)
     epochs = max(settings.training.epochs, min(_MOST_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))
     fitted: dict[str, Any] = {}
-    if epochs > settings.training.epochs and "epochs" not in chosen:
+    has_posterior = getattr(settings.model, "span_posterior", False)
+    if has_posterior:
+        # Its few weights settle soon. Each validation on a few videos is one more chance to keep a lucky checkpoint.
+        epochs = min(_MOST_POSTERIOR_EPOCHS, math.ceil(_FEWEST_POSTERIOR_STEPS / steps_per_epoch))
+        if epochs > settings.training.epochs and "epochs" not in chosen:
+            fitted = {"epochs": epochs, "validate_every": settings.training.validate_every * epochs}
+    elif epochs > settings.training.epochs and "epochs" not in chosen:
         every = max(settings.training.validate_every, epochs // _MOST_VALIDATIONS)
         fitted = {"epochs": epochs, "validate_every": every, "patience": settings.training.patience or _PATIENCE}
-    if settings.model.fits_window:
+    if settings.model.fits_window and not settings.model.reads_every_row:
         rows = [pair.row for pair in (*training.pairs, *validation.pairs)]
         lengths = [end - start for pair in training.pairs for start, end in pair.row.windows]
         # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.
-        needed = max(settings.model.clips * np.median(lengths) / 2, 2 * np.percentile(lengths, 95))
+        # Windows hide where in its video a moment lies, which a posterior starts from, so it takes coarser clips first.
+        clip_seconds = np.median(lengths) * (1.5 if has_posterior else 0.5)
+        needed = max(settings.model.clips * clip_seconds, 2 * np.percentile(lengths, 95))
         fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))
     return {key: value for key, value in fitted.items() if key not in chosen}

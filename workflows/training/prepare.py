@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -15,7 +15,7 @@ from extractors.text.glove import PUBLIC_SETS, glove_file, word_table
 from extractors.text.tokenizers import tokenize
 from grounding.models.augment import draw_sample
 from grounding.models.pooling import pool
-from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
+from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
 from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
@@ -131,11 +131,17 @@ def prepare(
         sizes = Sizes(
             kind.dimension, sentence=np.asarray(queries[0].vector).size, bank=0 if bank is None else len(bank)
         )
-    samples = Samples(training, queries[: len(training.pairs)], settings)
+    samples = Samples(training, _in_folds(training, queries[: len(training.pairs)]), settings)
     if not settings.training.augment:
         samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
     return Prepared(samples, held_out, words, encoder, sizes, Priors(samples, word_vectors, bank), parent)
+
+
+def _in_folds(dataset: Dataset, queries: Sequence[Query]) -> list[Query]:
+    videos = [dataset.features(index).stored.video_id for index in range(len(queries))]
+    folds = {video: number % FOLDS for number, video in enumerate(dict.fromkeys(videos))}
+    return [replace(query, fold=folds[video]) for query, video in zip(queries, videos, strict=True)]
 
 
 def word_vectors_fingerprint(settings: Settings, parent: Parent | None) -> str:

@@ -35,6 +35,8 @@ from workflows.workspace.folder import check_name, fingerprint
 from workflows.workspace.progress import SILENT, counted
 
 _PARENT = "initial weights"
+# While off, these are left out of a run's default name, so that a run from before they existed keeps its own.
+_ADDED_SWITCHES = ("span_posterior", "similarity_curve")
 _MAY_RISE = ("epochs", "patience")
 
 
@@ -145,7 +147,8 @@ def _content(dataset: Dataset) -> str:
 
 
 def _identity(metadata: RunMetadata) -> str:
-    return fingerprint(metadata.identity)
+    own = metadata.identity
+    return fingerprint({key: value for key, value in own.items() if value or key not in _ADDED_SWITCHES})
 
 
 def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
@@ -159,7 +162,8 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
         earlier = Run.at(folder / CHECKPOINT_FILE).metadata
     if earlier is None:
         return False
-    before, now = ({_PARENT: None} | each.identity for each in (earlier, metadata))
+    unset = {_PARENT: None, **dict.fromkeys(_ADDED_SWITCHES, False)}
+    before, now = (unset | each.identity for each in (earlier, metadata))
     # A setting that a later release adds has a default that trains as before, so only shared keys are compared.
     changed = [key for key in now if key in before and before[key] != now[key]]
     if not changed:

@@ -1,20 +1,21 @@
 """ABLR's parts joined: co-attention, its two losses (Eq. 5 to 7), and its one moment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.models.ablr.parts import Encoder, GuidedAttention, RegressionHead, uniform_linear
+from grounding.models.ablr.parts import Encoder, GuidedAttention, RegressionHead, SpanVotes, uniform_linear
 from grounding.models.ablr.settings import ABLRSettings
 from grounding.models.base import LossTerm, Model, Priors, Sizes
 from grounding.models.batches import Layout, Words, stack_clips, stack_truths, stack_vectors
 from grounding.models.layers.alignment import CUES, Alignment, alignment_loss
 from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.inputs import ClipScaler, WordTable
+from grounding.models.layers.span_posterior import Evidence, FromLabels, SpanPosterior
 from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Sample
 
@@ -26,11 +27,12 @@ class _Attended:
     log_video_weights: Tensor
     word_weights: list[Tensor] | None
     similarity: Tensor | None
+    evidence: Evidence | None
     shares: Tensor | None  # (batch, 2): the regressed start and end, from 0 to 1.
 
 
 class ABLR(Model):
-    """Gives one moment, whose score is the share of the video attention that lies inside it."""
+    """Gives one moment. Without the span posterior, its score is the share of the video attention inside it."""
 
     Settings = ABLRSettings
     settings: ABLRSettings
@@ -40,7 +42,7 @@ class ABLR(Model):
         self.scaler = ClipScaler(settings, sizes)
         self.projection = uniform_linear(sizes.feature, settings.projection) if settings.projection else nn.Identity()
         self.feature_dropout = Dropout(settings.feature_dropout)
-        clip_width = (settings.projection or sizes.feature) + (CUES if settings.alignment_weight else 0)
+        clip_width = (settings.projection or sizes.feature) + (CUES if settings.has_cues else 0)
         self.video_encoder = Encoder(settings, clip_width, recurrent=settings.video_encoder == "lstm")
         self.video_attention = GuidedAttention(settings.width)
         self.word_table = None
@@ -55,11 +57,17 @@ class ABLR(Model):
             word_width = sizes.sentence if self.word_table is None else self.word_table.width
             self.alignment = Alignment(word_width, sizes.feature, settings.dropout)
         self.head = None if settings.head == "threshold" else RegressionHead(settings)
+        self.posterior: SpanPosterior | None = None
+        if settings.span_posterior:
+            self.posterior = FromLabels(settings, sizes)
+            self.votes = SpanVotes(self.posterior.spans)
 
     def start_from(self, priors: Priors) -> None:
         self.scaler.start_from(priors.samples)
         if self.word_table is not None:
             self.word_table.start_from(priors.word_vectors, _MISSING_WORD_RANGE)
+        if self.posterior is not None:
+            self.posterior.start_from(priors, self.scaler, self._word_vectors)
 
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
         """Of several truths, attention is drawn to all and regression to the nearest. Rows with none add nothing."""
@@ -85,6 +93,8 @@ class ABLR(Model):
             terms["calibration"] = LossTerm(calibration.sum(), labelled.sum(), settings.calibration_weight)
         if attended.similarity is not None:
             terms["alignment"] = alignment_loss(attended.similarity, truths, settings.alignment_weight)
+        if self.posterior is not None and attended.evidence is not None:
+            terms |= self.posterior.losses(attended.evidence, self.votes(attended.log_video_weights, attended.shares))
         return terms
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -102,7 +112,17 @@ class ABLR(Model):
             curve = Curve((np.arange(clips) + 0.5) / clips * duration, weights)
             words = None if attended.word_weights is None else tuple(attended.word_weights[index].tolist())
             answers.append(Answer((moment,)[:top], curves={"video attention": curve}, word_attention=words))
-        return answers
+        if self.posterior is None or attended.evidence is None:
+            return answers
+        votes = self.votes(attended.log_video_weights, attended.shares)
+        return [
+            replace(chosen, curves={**chosen.curves, **own.curves}, word_attention=own.word_attention)
+            for chosen, own in zip(self.posterior.answers(attended.evidence, votes, min(top, 1)), answers, strict=True)
+        ]
+
+    @property
+    def _word_vectors(self) -> Tensor | None:
+        return None if self.word_table is None else self.word_table.pretrained
 
     @property
     def _device(self) -> torch.device:
@@ -117,10 +137,13 @@ class ABLR(Model):
             vectors, layout, lengths = self.word_table(words.ids), words.layout, words.lengths
         text = self.text_encoder(layout.pad(vectors), layout.real)
 
-        clips = self.scaler(stack_clips(samples, self._device))
-        video, similarity = self.projection(self.feature_dropout(clips)), None
+        evidence = self.posterior and self.posterior.read(samples, self.scaler, self._word_vectors)
+        clips = evidence.clips if evidence else self.scaler(stack_clips(samples, self._device))
+        video = self.projection(self.feature_dropout(clips))
+        similarity, cues = None, evidence.cues if evidence else None
         if self.alignment is not None:
             similarity, cues = self.alignment(clips, vectors, layout)
+        if cues is not None:
             video = torch.cat([video, cues], dim=-1)
         video = self.video_encoder(video)
 
@@ -131,7 +154,7 @@ class ABLR(Model):
             word_weights = list(layout.pack(log_word_weights.detach().exp()).split(lengths))
         seen, log_weights = self.video_attention(video, sentence)
         shares = None if self.head is None else self.head(log_weights.exp(), seen, sentence)
-        return _Attended(log_weights, word_weights, similarity, shares)
+        return _Attended(log_weights, word_weights, similarity, evidence, shares)
 
     def _whole_clips(self, shares: np.ndarray) -> tuple[int, int]:
         """At least one clip, inside the video, even where the regressed end is not after the start."""

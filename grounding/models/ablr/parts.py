@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from grounding.models.ablr.settings import ABLRSettings
 from grounding.models.layers.dropout import Dropout
@@ -67,3 +68,23 @@ class RegressionHead(nn.Module):
         with torch.autocast(weights.device.type, enabled=False):
             inputs = weights if self.fusion is None else self.fusion(torch.cat([video, sentence], dim=1).float()).relu()
             return self.output(self.hidden(inputs)).relu()
+
+
+class SpanVotes(nn.Module):
+    """For the span posterior: each candidate's logit from its attention, and its distance from the regressed span."""
+
+    spans: Tensor
+
+    def __init__(self, spans: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("spans", spans, persistent=False)
+        self.weights = nn.Parameter(torch.zeros(3))
+
+    def forward(self, log_weights: Tensor, shares: Tensor | None) -> Tensor:
+        starts, ends = self.spans.T
+        sums = functional.pad(torch.stack([log_weights, log_weights.exp()]).cumsum(dim=2), (1, 0))
+        log_inside, inside = sums[..., ends] - sums[..., starts]
+        logits = self.weights[0] * log_inside / (ends - starts) + self.weights[1] * inside
+        if shares is None:
+            return logits
+        return logits - self.weights[2] * (self.spans / log_weights.shape[1] - shares[:, None]).abs().sum(dim=2)

@@ -24,18 +24,24 @@ class Alignment(nn.Module):
         self.of_sentence = nn.Sequential(Dropout(dropout), nn.Linear(_HIDDEN_WIDTH, feature_width))
 
     def forward(self, clips: Tensor, vectors: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """Each clip's similarity as a logit, (batch, clips), and its cues, (batch, clips, CUES).
-
-        The cues are the similarity, the same relative to the best clip, and the change from each neighbour.
-        """
+        """Each clip's similarity as a logit, (batch, clips), and its cues."""
         sentence = self.of_sentence(layout.mean(self.of_word(vectors)))
         clips = functional.normalize(clips, dim=-1)
-        logits = _SHARPNESS * (clips @ functional.normalize(sentence, dim=-1)[..., None])[..., 0].float()
+        cosines = (clips @ functional.normalize(sentence, dim=-1)[..., None])[..., 0].float()
         # The localizer's losses would bend the map towards the training moments.
-        fixed = logits.detach()
-        relative = ((fixed - fixed.amax(dim=1, keepdim=True)) / 2).exp()
-        change = functional.pad(1 - (clips[:, 1:] * clips[:, :-1]).sum(dim=-1), (1, 1), value=1.0)
-        return logits, torch.stack([fixed / 4, 4 * relative - 2, 4 * change[:, :-1] - 1, 4 * change[:, 1:] - 1], dim=-1)
+        return _SHARPNESS * cosines, cues_of(cosines.detach(), clips)
+
+
+def cues_of(cosines: Tensor, unit_clips: Tensor) -> Tensor:
+    """(batch, clips, CUES): the similarity, the same relative to the best clip, and the change from each neighbour."""
+    logits, change = _SHARPNESS * cosines, clip_changes(unit_clips)
+    relative = ((logits - logits.amax(dim=1, keepdim=True)) / 2).exp()
+    return torch.stack([logits / 4, 4 * relative - 2, 4 * change[:, :-1] - 1, 4 * change[:, 1:] - 1], dim=-1)
+
+
+def clip_changes(unit_clips: Tensor) -> Tensor:
+    """(batch, clips + 1): the cosine distance across each boundary, and 1 at the video's ends."""
+    return functional.pad(1 - (unit_clips[:, 1:] * unit_clips[:, :-1]).sum(dim=-1), (1, 1), value=1.0)
 
 
 def alignment_loss(logits: Tensor, truths: Tensor, weight: float) -> LossTerm:

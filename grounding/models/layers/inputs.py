@@ -30,6 +30,13 @@ class InputSettings(ModelSettings):
     alignment_weight: float = Field(
         default=0.0, ge=0, description="Above 0, also compare the query with each clip directly. Not in the papers."
     )
+    span_posterior: bool = Field(
+        default=False, description="Start from the labels' prior over spans, and learn a posterior. Not in the papers."
+    )
+
+    @property
+    def has_cues(self) -> bool:
+        return self.span_posterior or self.alignment_weight > 0
 
 
 class WordTable(nn.Module):

@@ -22,7 +22,7 @@ class Embeddings(nn.Module):
         self.position_period = settings.position_period
         self.video_projection = nn.Linear(feature_width, width)
         self.feature_dropout = Dropout(settings.feature_dropout)
-        self.cue_projection = nn.Conv1d(CUES, width, 5, padding=2) if settings.alignment_weight else None
+        self.cue_projection = nn.Conv1d(CUES, width, 5, padding=2) if settings.has_cues else None
         self.word_projection = nn.Linear(word_width, width)
         self.mask = nn.Parameter(torch.randn(width) * 0.02)
         self.video_norm = nn.LayerNorm(width, eps=NORM_EPSILON)

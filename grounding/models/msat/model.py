@@ -1,7 +1,7 @@
 """MSAT's parts joined: its four losses, and its ranked moments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from grounding.models.batches import Words, stack_clips, stack_truths
 from grounding.models.layers.alignment import Alignment, alignment_loss
 from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.inputs import ClipScaler, WordTable
+from grounding.models.layers.span_posterior import Evidence, FromLabels, SpanPosterior
 from grounding.models.msat.candidates import Cells, candidate_grid
 from grounding.models.msat.embeddings import Embeddings, draw_masked_words
 from grounding.models.msat.encoders import build_encoder
@@ -29,6 +30,7 @@ _SIMILARITY_IN_SCORE = 0.5
 class _Encoded:
     video: Tensor  # (batch, clips + 1, width)
     similarity: Tensor | None
+    evidence: Evidence | None
     masked_states: Tensor
     masked_ids: Tensor
     masked_queries: Tensor  # How many queries have a masked word.
@@ -65,24 +67,27 @@ class MSAT(Model):
                 Dropout(settings.dropout),
                 xavier_linear(settings.width, FIRST_WORD_ID + sizes.training_words),
             )
+        self.posterior: SpanPosterior | None = None
+        if settings.span_posterior:
+            self.posterior = FromLabels(settings, sizes)
+            nn.init.zeros_(self.moment_head.last_layer.weight)
 
     def start_from(self, priors: Priors) -> None:
         self.word_table.start_from(priors.word_vectors)
         self.scaler.start_from(priors.samples)
+        if self.posterior is not None:
+            self.posterior.start_from(priors, self.scaler, self.word_table.pretrained)
 
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
         settings, device = self.settings, self._device
         truths, real = stack_truths(samples, settings.clips)
         targets = stage_targets(truths, real, settings.clips, settings.stages, settings.boundary_snap)
         near = regression_grids(targets)
-        if settings.moment_features == "conv":
+        if settings.moment_features == "conv" or settings.span_posterior:
             near &= self.candidates
         # Of the whole grid, only these cells enter a loss.
         needed = self.candidates | near.any(dim=1)
         cells = Cells.where(needed, device)
-        is_candidate = self.candidates.expand_as(needed)[needed].to(device)
-        is_near = near.permute(0, 2, 3, 1)[needed].to(device)
-        cell_truths = truths.to(device)[cells.samples]
 
         encoded = self._encode(samples)
         spans, match_logits, stage_logits = self._score(encoded, cells)
@@ -91,14 +96,19 @@ class MSAT(Model):
         if stage_logits is not None:
             stage = weighted_cross_entropy(stage_logits, targets.amax(dim=1).to(device))
             terms["stage"] = LossTerm(stage.sum(), len(samples) * settings.stages, settings.stage_weight)
-        errors = (spans[:, None] - cell_truths).abs().mean(dim=-1)
-        regression = _mean_within_samples((errors * is_near).sum(dim=1), is_near.sum(dim=1), cells, len(samples))
-        terms["regression"] = LossTerm(*regression, settings.regression_weight)
-        match = weighted_cross_entropy(match_logits, match_targets(spans.detach(), cell_truths, settings.least_iou))
-        scored = is_candidate & (spans[:, 0] < spans[:, 1])
-        terms["match"] = LossTerm(
-            *_mean_within_samples(match * scored, scored, cells, len(samples)), settings.match_weight
-        )
+        if self.posterior is not None and encoded.evidence is not None:
+            terms |= self.posterior.losses(encoded.evidence, match_logits.view(len(samples), -1))
+        else:
+            is_near = near.permute(0, 2, 3, 1)[needed].to(device)
+            cell_truths = truths.to(device)[cells.samples]
+            errors = (spans[:, None] - cell_truths).abs().mean(dim=-1)
+            regression = _mean_within_samples((errors * is_near).sum(dim=1), is_near.sum(dim=1), cells, len(samples))
+            terms["regression"] = LossTerm(*regression, settings.regression_weight)
+            match = weighted_cross_entropy(match_logits, match_targets(spans.detach(), cell_truths, settings.least_iou))
+            scored = self.candidates.expand_as(needed)[needed].to(device) & (spans[:, 0] < spans[:, 1])
+            terms["match"] = LossTerm(
+                *_mean_within_samples(match * scored, scored, cells, len(samples)), settings.match_weight
+            )
         if self.word_head is not None:
             logits = self.word_head(encoded.masked_states).float()
             classes = torch.where(encoded.masked_ids < logits.shape[1], encoded.masked_ids, UNKNOWN_ID)
@@ -113,7 +123,8 @@ class MSAT(Model):
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         clips = self.settings.clips
         cells = Cells.where(self.candidates.expand(len(samples), -1, -1), self._device)
-        spans, match_logits, stage_logits = self._score(self._encode(samples), cells)
+        encoded = self._encode(samples)
+        spans, match_logits, stage_logits = self._score(encoded, cells)
         spans = spans.clamp(0, clips)
         # A candidate whose offsets leave nothing of it falls back on itself, so that there is always an answer.
         usable = spans[:, 0] < spans[:, 1]
@@ -121,6 +132,10 @@ class MSAT(Model):
         all_shares = _by_sample(spans, len(samples)) / clips
         all_scores = _by_sample(match_logits.sigmoid() * usable, len(samples))
         stage_scores = None if stage_logits is None else stage_logits.sigmoid().detach().cpu().numpy()
+
+        by_posterior = None
+        if self.posterior is not None and encoded.evidence is not None:
+            by_posterior = self.posterior.answers(encoded.evidence, match_logits.view(len(samples), -1), top)
 
         answers = []
         boundaries = np.linspace(0.0, 1.0, clips + 1)
@@ -134,7 +149,10 @@ class MSAT(Model):
             # Alone, the middle says the most.
             names = sorted(values, key=lambda name: name != "middle")
             curves = {name: Curve(boundaries * duration, values[name]) for name in names}
-            answers.append(Answer(nms(shares * duration, scores, self.settings.nms_threshold, top), curves=curves))
+            if by_posterior is None:
+                answers.append(Answer(nms(shares * duration, scores, self.settings.nms_threshold, top), curves=curves))
+            else:
+                answers.append(replace(by_posterior[index], curves={**by_posterior[index].curves, **curves}))
         return answers
 
     @property
@@ -143,7 +161,7 @@ class MSAT(Model):
 
     def _score(self, encoded: _Encoded, cells: Cells) -> tuple[Tensor, Tensor, Tensor | None]:
         spans, match_logits, stage_logits = self.moment_head(encoded.video, cells)
-        if encoded.similarity is not None:
+        if encoded.similarity is not None and self.posterior is None:
             # The encoder learns to rank within a window. Similarity means the same in every window.
             sums = functional.pad(encoded.similarity.detach().cumsum(dim=1), (1, 0))[..., None]
             totals = (cells.take(sums, cells.ends) - cells.take(sums, cells.starts))[:, 0]
@@ -151,16 +169,20 @@ class MSAT(Model):
         return spans, match_logits, stage_logits
 
     def _encode(self, samples: Sequence[Sample]) -> _Encoded:
-        clips = self.scaler(stack_clips(samples, self._device))
+        evidence = self.posterior and self.posterior.read(samples, self.scaler, self.word_table.pretrained)
+        clips = evidence.clips if evidence else self.scaler(stack_clips(samples, self._device))
         words = Words.of(samples, self._device)
         masked = draw_masked_words(words.lengths, self.settings.mask_probability * self.training, self._device)
         vectors = self.word_table(words.ids)
-        similarity, cues = (None, None) if self.alignment is None else self.alignment(clips, vectors, words.layout)
+        similarity, cues = None, evidence.cues if evidence else None
+        if self.alignment is not None:
+            similarity, cues = self.alignment(clips, vectors, words.layout)
         tokens = self.embeddings(clips, cues, vectors, words.layout, masked)
         video, masked_states = self.encoder(*tokens, masked)
         return _Encoded(
             video.unflatten(0, (len(samples), -1)),
             similarity,
+            evidence,
             masked_states,
             words.ids[masked.indices],
             masked.layout.real[:, 0].sum(),
