@@ -128,7 +128,8 @@ class Localizer:
         answers = self.model.answer(list(samples.values()), count) if self.model and samples else []
         for (place, sample), answer in zip(samples.items(), answers, strict=True):
             if wanted.every_occurrence and not isinstance(self.model, ImageModel):
-                answer = replace(answer, moments=every_occurrence(sample.timeline, answer))
+                moments = every_occurrence(sample.timeline, answer)
+                answer = replace(answer, moments=moments, found=None if answer.found is None else bool(moments))
             elif wanted.every_occurrence:
                 answer = _occurrences(answer, wanted)
             evidence[place].append((asked[place][0], answer))

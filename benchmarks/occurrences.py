@@ -1,0 +1,84 @@
+"""How often `--all` gives exactly the true shots, and the fit of its scores.
+
+    python -m benchmarks.occurrences --data ../shared/data [--split val]
+
+For each caption of the splices, an edit puts up to three pieces of its clip among pieces of other videos. Pieces last
+from 1 to 6 s. A vague caption may fit other pieces too, which counts against the result.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import splices
+from benchmarks.bench import print_table
+from extractors.backbones import resolve_recipe
+from grounding.moments import Span, iou
+from grounding.occurrences import every_occurrence
+from grounding.samples import Timeline
+from grounding.zero_shot import ZeroShot
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.workspace.progress import SILENT
+
+
+def edit(
+    clip: np.ndarray, others: Sequence[np.ndarray], count: int, rng: np.random.Generator
+) -> tuple[Timeline, list[Span]]:
+    pieces, places = [], []
+    for turn in range(4):
+        sources = [others[place] for place in rng.integers(len(others), size=rng.integers(1, 3))]
+        for rows in sources + [clip] * (turn < count):
+            length = min(len(rows), rng.integers(1, 7))
+            pieces.append(rows[rng.integers(len(rows) - length + 1) :][:length])
+        places += [len(pieces) - 1] * (turn < count)
+    edges = np.cumsum([0.0, *map(len, pieces)])
+    timeline = replace(Timeline.evenly(np.concatenate(pieces), edges[-1]), shot_boundaries_seconds=edges[1:-1])
+    return timeline, [(edges[place], edges[place + 1]) for place in places]
+
+
+def logistic_regression(inputs: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    weights = np.zeros(inputs.shape[1])
+    for _ in range(20):
+        chances = 1 / (1 + np.exp(-inputs @ weights))
+        weights += np.linalg.solve(inputs.T * (chances * (1 - chances)) @ inputs, inputs.T @ (outcomes - chances))
+    return weights
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="a folder that holds splices/")
+    parser.add_argument("--split", choices=["val", "test"], default="test")
+    arguments = parser.parse_args()
+    if not (arguments.data / "splices" / "siglip2.h5").is_file():
+        parser.error(f"{arguments.data} has no splices/siglip2.h5")
+
+    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
+    rule, rng = ZeroShot(encoder.bank), np.random.default_rng(0)
+    videos = splices.load(arguments.data / "splices", arguments.split, encoder)
+    clips = [[video.rows[int(np.ceil(start)) : int(end)] for start, end in video.truth] for video in videos]
+    exact: dict[int, list[bool]] = {count: [] for count in range(4)}
+    records = []
+    for video, own in zip(videos, clips, strict=True):
+        others = [clip for each in clips if each is not own for clip in each]
+        for query, clip in zip(video.queries, own, strict=True):
+            timeline, truth = edit(clip, others, count := int(rng.integers(4)), rng)
+            (answer,) = rule.answer(timeline, query[None], 1)
+            moments = every_occurrence(timeline, answer)
+            spans = [(moment.start_seconds, moment.end_seconds) for moment in moments]
+            exact[count].append(sorted(spans) == truth)
+            levels = next(iter(answer.curves.values())).values
+            for moment, span in zip(moments, spans, strict=True):
+                peak, is_right = levels[int(span[0]) : int(span[1])].max(), any(iou(span, each) > 0.5 for each in truth)
+                records.append((peak, 1.0, is_right, moment.score))
+    table = np.array(records)
+    rows = [[f"Exactly the {count} true shots", f"{np.mean(outcomes):.0%}"] for count, outcomes in exact.items()]
+    rows += [["Moments that are right", f"{table[:, 2].mean():.0%}"], ["Their mean score", f"{table[:, 3].mean():.0%}"]]
+    rows += [["Fitted weight and bias", str(logistic_regression(table[:, :2], table[:, 2]).round(2))]]
+    print_table([f"{arguments.split} split", ""], rows)
+
+
+if __name__ == "__main__":
+    main()
