@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from grounding.moments import Answer, Curve, Moment
@@ -213,7 +214,7 @@ def test_only_negation_and_order_get_a_note():
 
 @pytest.fixture
 def real_server(tmp_path):
-    """`transformers serve` with SmolVLM2, set not to cut each frame into a dozen tiles. Yields its URL and model."""
+    """`transformers serve` with SmolVLM2, set not to tile each frame or to ramble for long. Yields URL and model."""
     from huggingface_hub import snapshot_download
 
     for package in ("accelerate", "num2words", "uvicorn"):
@@ -222,12 +223,14 @@ def real_server(tmp_path):
         files = snapshot_download("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", ignore_patterns="onnx/*")
     except OSError as error:
         pytest.skip(f"needs the model hub: {error}")
-    settings = shutil.copytree(files, model := tmp_path / "model") / "preprocessor_config.json"
-    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"do_image_splitting": False}))
+    shutil.copytree(files, model := tmp_path / "model")
+    for name, change in {"preprocessor": {"do_image_splitting": False}, "generation": {"max_time": 45}}.items():
+        settings = model / f"{name}_config.json"
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | change))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", model, "--device", "cpu"]
-    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as server:
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", model, "--dtype", "float32"]
+    with subprocess.Popen([*command, "--device", "cpu", "--host", "127.0.0.1", "--port", str(port)]) as server:
 
         def is_up():
             assert server.poll() is None
@@ -239,14 +242,18 @@ def real_server(tmp_path):
             wait_until(is_up, seconds=300)
             yield f"http://127.0.0.1:{port}/v1", model
         finally:
-            server.kill()
+            for process in [*psutil.Process(server.pid).children(recursive=True), server]:
+                process.kill()
 
 
 @pytest.mark.slow
-def test_a_real_server_takes_the_frames_and_its_reply_is_read(real_server, shared_data, workspace, tiny_tower):
+def test_a_real_server_takes_the_frames_and_its_reply_is_read(
+    real_server, shared_data, workspace, tiny_tower, monkeypatch
+):
+    monkeypatch.setenv("PIPELINE_VLM_TIMEOUT", "600")
     video, (url, model) = shared_data / "footage/v_ZNVhz7ctTq0.mp4", real_server
     run_here("extract", "--videos", video, "--backbone", tiny_tower)
-    outcome = run_here("localize", video, "a dog walks", "--vlm", url, "--vlm-model", model, "--vlm-frames", 3)
+    outcome = run_here("localize", video, "a dog walks", "--vlm", url, "--vlm-model", model, "--vlm-frames", 2)
     print(outcome.out, outcome.err)
     # So small a model may well talk nonsense, but that too has made the whole journey.
     replies, said = list((workspace / "prepared/vlm").glob("*.json")), " ".join(outcome.err.split())

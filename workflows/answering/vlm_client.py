@@ -1,10 +1,11 @@
 """A server with the OpenAI chat API, and a cache of its replies."""
 
+import math
 import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -15,11 +16,19 @@ from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, 
 FORMAT_VERSION = 1
 # Not OPENAI_API_KEY, which would then go to whatever server is named.
 KEY_VARIABLE = "PIPELINE_VLM_KEY"
+_TIMEOUT_VARIABLE = "PIPELINE_VLM_TIMEOUT"
 _MOST_QUOTED = 200
 _FEWER_FRAMES = Remedy("Fewer frames may help ({}).", Option("vlm_frames"))
 _CHECK_ADDRESS = Remedy("Check {}, which usually ends in /v1, and {}.", Option("vlm"), Option("vlm_model"))
 
 Parsed = TypeVar("Parsed")
+
+
+def _timeout_seconds() -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(os.environ.get(_TIMEOUT_VARIABLE) or 120)) < math.inf:
+            return seconds
+    raise InputError(f"{_TIMEOUT_VARIABLE} must be a number of seconds above 0.")
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class VlmSettings:
     model: str
     # The most that are sent for one query.
     frames: int = 64
-    timeout_seconds: float = 120.0
+    timeout_seconds: float = field(default_factory=_timeout_seconds)
 
     def __post_init__(self) -> None:
         try:
@@ -98,7 +107,8 @@ class VlmClient:
             choice = completion.choices[0]
             text, refusal = choice.message.content, choice.message.refusal
         except openai.APITimeoutError as error:
-            raise VlmError(f"gave no reply within {self._settings.timeout_seconds:g} s.", _FEWER_FRAMES) from error
+            remedy = Remedy(f"Send fewer frames ({{}}), or wait longer ({_TIMEOUT_VARIABLE}).", Option("vlm_frames"))
+            raise VlmError(f"gave no reply within {self._settings.timeout_seconds:g} s.", remedy) from error
         except openai.APIConnectionError as error:
             raise VlmError(f"can't be reached at {host}.", Remedy("Check {}.", Option("vlm"))) from error
         except openai.APIStatusError as error:
