@@ -15,12 +15,13 @@ from workflows.answering.query_encoders import TextTowerEncoder
 
 @dataclass(frozen=True)
 class Video:
-    """A row a second, (T, D); query vectors, (n, D); and each query's true span, (n, 2)."""
+    """A row a second, (T, D); query vectors, (n, D); and each query's true span, (n, 2), and text."""
 
     rows: np.ndarray
     duration_seconds: float
     queries: np.ndarray
     truth: np.ndarray
+    texts: Sequence[str] = ()
 
     @property
     def timeline(self) -> Timeline:
@@ -38,6 +39,7 @@ def load(folder: Path, split: str, encoder: TextTowerEncoder) -> list[Video]:
                 video["duration"],
                 np.array([next(queries).vector for _ in video["sentences"]]),
                 np.array(video["timestamps"]),
+                video["sentences"],
             )
             for name, video in labels.items()
         ]
@@ -50,6 +52,7 @@ def joined(videos: Sequence[Video]) -> Video:
         float(starts[-1]),
         np.concatenate([video.queries for video in videos]),
         np.concatenate([video.truth + start for video, start in zip(videos, starts, strict=False)]),
+        [text for video in videos for text in video.texts],
     )
 
 

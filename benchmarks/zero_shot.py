@@ -17,6 +17,7 @@ from benchmarks.splices import Video
 from extractors.backbones import resolve_recipe
 from grounding.moments import Answer, iou
 from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.steps import Steps
@@ -45,7 +46,7 @@ def first_ious(answers: Sequence[Answer], truth: np.ndarray) -> np.ndarray:
 
 def compare(rule: ZeroShot, videos: Sequence[Video], measure: Callable[[np.ndarray], float] = np.mean) -> list[float]:
     """The measure of the IoUs of zero-shot, of the simple rule and of the whole video."""
-    ours = [first_ious(rule.answer(video.timeline, video.queries, 1), video.truth) for video in videos]
+    ours = [first_ious(rule.answer(video.timeline, video.queries, 1, video.texts), video.truth) for video in videos]
     whole = [iou((0, video.duration_seconds), video.truth) for video in videos]
     return [measure(np.concatenate(ious)) for ious in (ours, [simple_ious(video) for video in videos], whole)]
 
@@ -60,9 +61,12 @@ def compare_under_noise(rule: ZeroShot, videos: Sequence[Video], rng: np.random.
     ours = []
     for video, noise in zip(videos, noises, strict=True):
         steps = Steps.of(video.timeline, rule)
-        posterior = Posterior(steps)
+        posterior = Posterior(steps, rule.constants)
         curves = steps.curves(rule.direction(video.queries)) + size * noise / steps.spreads
-        answers = [decide(steps, posterior.spans, posterior.logits(curve), curve, 1) for curve in curves]
+        answers = [
+            decide(posterior, posterior.logits(curve, read_cues(text)), curve, 0, 1)
+            for curve, text in zip(curves, video.texts, strict=True)
+        ]
         ours.append(first_ious(answers, video.truth))
     return [np.concatenate(ours).mean(), simple]
 
@@ -72,7 +76,8 @@ def across_videos(rule: ZeroShot, videos: Sequence[Video]) -> dict[str, list[flo
     queries = np.concatenate([video.queries for video in videos])
     truth = np.concatenate([video.truth for video in videos])
     own = np.repeat(np.eye(len(videos), dtype=bool), [len(video.queries) for video in videos], axis=1)
-    answers = [rule.answer(video.timeline, queries, 1) for video in videos]
+    texts = [text for video in videos for text in video.texts]
+    answers = [rule.answer(video.timeline, queries, 1, texts) for video in videos]
     found = np.array([[answer.found for answer in row] for row in answers])
     scores = np.array([[answer.moments[0].score for answer in row] for row in answers])
     hits = own & (np.array([first_ious(row, truth) for row in answers]) > 0.5)
@@ -82,6 +87,9 @@ def across_videos(rule: ZeroShot, videos: Sequence[Video]) -> dict[str, list[flo
     simple_hits = own & (np.concatenate([simple_ious(video) for video in videos]) > 0.5)
     each = np.arange(len(queries))
     return {
+        "Best moment right (IoU over 0.5)": [hits[own].mean(), simple_hits[own].mean()],
+        "Its mean score": [scores[own].mean()],
+        "Its mean score in another video": [scores[~own].mean()],
         "Found in the query's own video": [found[own].mean(), simple_found[own].mean()],
         "Found in another video": [found[~own].mean(), simple_found[~own].mean()],
         "As a library: right video and IoU over 0.5 first": [
@@ -112,7 +120,7 @@ def main() -> None:
         "R1@0.5, all videos joined into one": compare(rule, [splices.joined(videos)], lambda x: np.mean(x >= 0.5)),
         **across_videos(rule, videos),
     }
-    rows = [[name, *(f"{100 * value:.1f}" for value in values), ""][:4] for name, values in results.items()]
+    rows = [[name, *(f"{100 * value:.1f}" for value in values), "", ""][:4] for name, values in results.items()]
     print_table([f"{arguments.split} split, percent", "Zero-shot", "Simple rule", "Whole video"], rows)
 
 

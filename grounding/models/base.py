@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from grounding.moments import Answer
 from grounding.samples import Sample
+from grounding.zero_shot.constants import DEFAULT, Constants
 
 TextInput = Literal["words", "sentence_encoder", "text_tower"]
 
@@ -64,6 +65,7 @@ class Priors:
     word_vectors: np.ndarray | None = None
     # (bank, sentence): the zero-shot rule's generic sentences, through the text tower.
     bank_vectors: np.ndarray | None = None
+    constants: Constants = DEFAULT
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """The zero-shot rule, from rows and query vectors to answers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from grounding.errors import GroundingError
 from grounding.moments import Answer
 from grounding.samples import Timeline
+from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -14,14 +17,19 @@ from grounding.zero_shot.steps import Steps
 class ZeroShot(Similarity):
     """Localizes queries in the rows of any image tower, given its text tower's vectors of `bank_sentences()`."""
 
-    def answer(self, timeline: Timeline, query_vectors: np.ndarray, top: int) -> list[Answer]:
-        """Up to `top` moments for each of (n, D) queries."""
+    def answer(
+        self, timeline: Timeline, query_vectors: np.ndarray, top: int, texts: Sequence[str] = ()
+    ) -> list[Answer]:
+        """Up to `top` moments for each of (n, D) queries. Their `texts`, if given, hint at places and lengths."""
         if timeline.rows.shape[1] != query_vectors.shape[1]:
             raise GroundingError(
                 f"The features have {timeline.rows.shape[1]} dimensions and the text tower {query_vectors.shape[1]}. "
                 "Zero-shot needs both from one model."
             )
         steps = Steps.of(timeline, self)
-        posterior = Posterior(steps)
-        curves = steps.curves(self.direction(query_vectors))
-        return [decide(steps, posterior.spans, posterior.logits(curve), curve, top) for curve in curves]
+        posterior = Posterior(steps, self.constants)
+        directions, cues = self.direction(query_vectors), map(read_cues, texts or [""] * len(query_vectors))
+        return [
+            decide(posterior, posterior.logits(curve, own_cues), curve, self.familiarity(direction), top)
+            for direction, curve, own_cues in zip(directions, steps.curves(directions), cues, strict=True)
+        ]

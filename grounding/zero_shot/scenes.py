@@ -9,26 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.zero_shot.constants import DEFAULT, Values
 from grounding.zero_shot.similarity import unit
-
-_LONGEST_SECONDS = 32.0
-_USUAL_SECONDS = 8.3
-_LENGTH_WEIGHT = 0.75
-
-# Steps are compared after most of what their surroundings share is taken off. The rest keeps the flicker of a still
-# picture from looking like change.
-_SURROUNDINGS_SECONDS = 90.0
-_CENTRING = 0.85
-
-_SPLIT_COST = 12.8
-_NOVELTY_WEIGHT = 9.3
-_NOVELTY_SECONDS = 4.0
-_PEAK_WEIGHT = 6.6
-_PEAK_SECONDS = 3.0
-_SCATTER_WEIGHT = 3.7
-# Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
-_USUAL_ROUGHNESS = 0.4
-_ROUGHNESS_WEIGHT = 1.3
 
 _BLOCK_STEPS = 128
 
@@ -47,20 +29,25 @@ class Scenes:
     variety: np.ndarray
 
 
-def find_scenes(rows: np.ndarray, stride_seconds: float) -> Scenes:
+def find_scenes(rows: np.ndarray, stride_seconds: float, constants: Values = DEFAULT.scenes) -> Scenes:
     """The scenes of (T, D) unit rows."""
-    longest = max(2, math.ceil(_LONGEST_SECONDS / stride_seconds))
-    surroundings = _moving_mean(rows, max(8, round(_SURROUNDINGS_SECONDS / stride_seconds)))
+    longest = max(2, math.ceil(constants["longest_seconds"] / stride_seconds))
+    surroundings = moving_mean(rows, max(8, round(constants["surroundings_seconds"] / stride_seconds)))
     variety = np.maximum(1 - np.einsum("td,td->t", surroundings, surroundings), 1e-4) * np.ones(len(rows))
-    likeness = _band_of_products(unit(rows - _CENTRING * surroundings), longest)
+    # Steps are compared after most of what their surroundings share is taken off. The rest keeps the flicker of a still
+    # picture from looking like change.
+    likeness = _band_of_products(unit(rows - constants["centring"] * surroundings), longest)
 
-    splits, roughness = _split_scores(likeness, stride_seconds)
-    scatter_weight = _SCATTER_WEIGHT * math.exp(_ROUGHNESS_WEIGHT * (_USUAL_ROUGHNESS - roughness))
+    splits, roughness = _split_scores(likeness, stride_seconds, constants)
+    # Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
+    scatter_weight = constants["scatter_weight"] * math.exp(
+        constants["roughness_weight"] * (constants["usual_roughness"] - roughness)
+    )
     lengths = np.arange(1, longest + 1)
     scores = (
         splits[:, None]
         - scatter_weight * stride_seconds * _scatter(likeness)
-        - _LENGTH_WEIGHT * np.log(lengths * stride_seconds / _USUAL_SECONDS) ** 2
+        - constants["length_weight"] * np.log(lengths * stride_seconds / constants["usual_seconds"]) ** 2
     )
     ends = np.arange(len(rows))[:, None] + lengths
     scores[ends > len(rows)] = -np.inf
@@ -69,7 +56,7 @@ def find_scenes(rows: np.ndarray, stride_seconds: float) -> Scenes:
     return Scenes(log_probabilities, np.exp(before + after - after[0]), likeness, variety)
 
 
-def _moving_mean(rows: np.ndarray, width: int) -> np.ndarray:
+def moving_mean(rows: np.ndarray, width: int) -> np.ndarray:
     """The mean of the `width` rows nearest to each; a single row when there are no more than that."""
     if len(rows) <= width:
         return rows.mean(axis=0, keepdims=True)
@@ -89,28 +76,28 @@ def _band_of_products(rows: np.ndarray, width: int) -> np.ndarray:
     return band
 
 
-def _split_scores(likeness: np.ndarray, stride_seconds: float) -> tuple[np.ndarray, float]:
+def _split_scores(likeness: np.ndarray, stride_seconds: float, constants: Values) -> tuple[np.ndarray, float]:
     """The score of a split before each step, and the change between neighbours as a share of that over seconds."""
     count = len(likeness)
     scores = np.zeros(count)
     if count == 1:
-        return scores, _USUAL_ROUGHNESS
+        return scores, constants["usual_roughness"]
     gaps = np.arange(1, count)
 
     # A cut back to a shot seen just before, as in a dialogue, is not new.
-    reach = np.arange(max(1, round(_NOVELTY_SECONDS / stride_seconds)))
+    reach = np.arange(max(1, round(constants["novelty_seconds"] / stride_seconds)))
     later = np.minimum(gaps[:, None, None] + reach[:, None], count - 1)
     earlier = np.maximum(gaps[:, None, None] - 1 - reach, 0)
     novelty = 1 - likeness[later, later - earlier].max(axis=(1, 2))
 
     # A slow change has no single new picture, but the distance across it is greatest at its middle.
-    half = max(1, round(_PEAK_SECONDS / stride_seconds))
+    half = max(1, round(constants["peak_seconds"] / stride_seconds))
     later, earlier = np.minimum(gaps + half - 1, count - 1), np.maximum(gaps - half, 0)
     across = 1 - likeness[later, later - earlier]
     padded = np.concatenate([across[:1], across, across[-1:]])
     peak = across - (padded[:-2] + padded[2:]) / 2
 
-    scores[1:] = _NOVELTY_WEIGHT * novelty + _PEAK_WEIGHT * peak - _SPLIT_COST
+    scores[1:] = constants["novelty_weight"] * novelty + constants["peak_weight"] * peak - constants["split_cost"]
     return scores, min(1.0, float((1 - likeness[1:, 1]).mean() / (across.mean() + 1e-4)))
 
 

@@ -4,10 +4,8 @@ from importlib.resources import files
 
 import numpy as np
 
-# Sentences differ most in style and broad topic, which would hide the details. So this share of the bank's mean is
-# subtracted from each one, and directions whose variance exceeds this multiple of the mean variance are damped.
-_CENTRING = 0.2
-_DAMPED_FROM = 5.0
+from grounding.zero_shot.constants import DEFAULT, Constants
+
 _TINY = 1e-6
 
 
@@ -24,22 +22,37 @@ def bank_sentences() -> list[str]:
 
 
 class Similarity:
-    """A row's similarity to a query is `(unit_row @ direction - offset) / spread`."""
+    """A row's similarity to a query is `(unit_row @ direction - offset) / spread`.
 
-    def __init__(self, bank_vectors: np.ndarray) -> None:
+    Sentences differ most in style and broad topic, which would hide the details. So a share of the bank's mean is
+    subtracted from each one, and the directions in which the bank varies most are damped.
+    """
+
+    def __init__(self, bank_vectors: np.ndarray, constants: Constants = DEFAULT) -> None:
+        self.constants = constants
         bank = unit(bank_vectors)
         self._mean = bank.mean(axis=0)
         centred = bank - self._mean
         variances, mixtures = np.linalg.eigh(centred @ centred.T)
         relative = np.maximum(variances, 0) / max(variances.mean(), _TINY)
         self._axes = unit(mixtures.T @ centred)
-        self._damping = 1 - 1 / np.sqrt(1 + relative / _DAMPED_FROM)
+        self._damping = 1 - 1 / np.sqrt(1 + relative / constants.similarity["damped_from"])
         self.bank = self.direction(bank)
+        nearest = (self.bank @ self.bank.T - 2 * np.eye(len(bank))).max(axis=1)
+        self._nearness = nearest.mean(), nearest.std() + _TINY
 
     def direction(self, query_vectors: np.ndarray) -> np.ndarray:
         """What unit rows are multiplied with, (..., D) for (..., D) vectors."""
-        centred = unit(query_vectors) - _CENTRING * self._mean
+        centred = unit(query_vectors) - self.constants.similarity["centring"] * self._mean
         return unit(centred - (centred @ self._axes.T * self._damping) @ self._axes)
+
+    def familiarity(self, direction: np.ndarray) -> float:
+        """How near a query is to its nearest sentence of the bank, as a z-score among the bank's own; at most 0.
+
+        Queries far from all of them, such as nonsense, match some frame by chance more often than they are there.
+        """
+        usual, deviation = self._nearness
+        return float(np.clip(((self.bank @ direction).max() - usual) / deviation, -4, 0))
 
     def offsets_and_spreads(self, unit_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's soft maximum and standard deviation over the bank, (T,) each.

@@ -1,6 +1,7 @@
 """The spans that an answer is chosen from, and sums over them. Their number grows linearly with the video."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,12 @@ class Spans:
     def __len__(self) -> int:
         return len(self.first)
 
-    @property
+    def subset(self, chosen: np.ndarray | slice) -> "Spans":
+        """Those at some rising positions."""
+        dense = int(np.count_nonzero(np.arange(len(self))[chosen] < self.dense))
+        return Spans(self.first[chosen], self.last[chosen], self.log_counts[chosen], dense)
+
+    @cached_property
     def lengths(self) -> np.ndarray:
         return self.last - self.first
 

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from pipeline._cli import (
+    calibrate,
     catalogues,
     compare,
     cut,
@@ -74,6 +75,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "train": train.train,
     "evaluate": evaluate.evaluate,
     "compare": compare.compare,
+    "calibrate": calibrate.calibrate,
     "serve": serve.serve,
     "demo": demo.demo,
     "download": download.download,

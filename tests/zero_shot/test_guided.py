@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from grounding.models.base import Priors, Sizes
 from grounding.models.guided import Guided
 from grounding.samples import Query, Sample, Timeline
 from grounding.zero_shot import ZeroShot
+from grounding.zero_shot.constants import DEFAULT, FIRST
 from tests.support.towers import Towers, overlap, span
 
 WIDTH = 64
@@ -108,6 +111,17 @@ def test_the_state_dict_holds_all_that_answers_need():
     assert [each.moments for each in predict(loaded, samples, 3)] == [
         each.moments for each in predict(model, samples, 3)
     ]
+
+
+def test_a_checkpoint_keeps_its_constants_and_one_without_any_has_the_first():
+    model, loaded = started(Towers(WIDTH)), Guided(Guided.Settings(), SIZES)
+    model.constants = replace(DEFAULT, found={"bias": 1.0})
+    state = model.state_dict()
+    loaded.load_state_dict(state)
+    assert loaded.constants == model.constants
+    del state["_extra_state"]
+    loaded.load_state_dict(state)
+    assert loaded.constants == FIRST
 
 
 def test_losses_add_up_over_a_split_batch_and_a_window_without_the_moment_adds_nothing():

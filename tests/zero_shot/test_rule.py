@@ -11,6 +11,7 @@ from grounding.errors import GroundingError
 from grounding.moments import iou
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, bank_sentences, unit
+from grounding.zero_shot.constants import DEFAULT
 from grounding.zero_shot.decision import best_spans
 from grounding.zero_shot.scenes import _sum_over_splits
 from grounding.zero_shot.spans import Spans
@@ -66,6 +67,23 @@ def test_a_moment_that_happens_twice_comes_twice():
     (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(concepts[[1]]), 3)
     assert iou(sorted(map(span, answer.moments[:2])), [(8, 48), (68, 74)]).min() > 0.9
     assert answer.moments[1].score > 0.5 > answer.moments[2].score
+
+
+@pytest.mark.parametrize("flicker", [0.1, 0.3])
+def test_a_single_row_that_matches_between_unrelated_scenes_is_a_moment(flicker):
+    towers = Towers()
+    concepts = towers.concepts(7)
+    timeline = towers.video(concepts, [9, 12, 7, 1, 11, 8, 10], flicker=flicker)
+    (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(concepts[[3]]), 1)
+    assert answer.found and span(answer.moments[0]) == (28, 29)
+
+
+def test_where_the_pictures_say_nothing_words_about_time_decide():
+    towers = Towers()
+    timeline, texts = towers.video(towers.concepts(1), [60], flicker=0), ["at first, it rains", "finally it rains hard"]
+    query = towers.sentences(towers.concepts(1))
+    early, late = ZeroShot(towers.bank).answer(timeline, np.repeat(query, 2, axis=0), 1, texts)
+    assert np.mean(span(early.moments[0])) < 30 < np.mean(span(late.moments[0]))
 
 
 def test_a_score_does_not_depend_on_how_much_of_the_video_is_read():
@@ -157,7 +175,7 @@ def test_the_sampled_choice_is_as_good_as_the_exact_one():
     for seed in range(10):
         logits = spans.sums(np.random.default_rng(seed).normal(scale=0.5, size=32))
         expected = iou(every[:, None], every) @ np.exp(logits - np.logaddexp.reduce(logits))
-        ((first, last, estimate),) = best_spans(spans, logits, 1)
+        ((first, last, estimate),) = best_spans(spans, logits, 1, DEFAULT.decision)
         (exact,) = expected[(every == (first, last)).all(axis=1)]
         assert exact > expected.max() - 0.02
         assert estimate == pytest.approx(exact, abs=0.04)

@@ -14,6 +14,7 @@ from grounding.moments import Answer
 from grounding.samples import Sample
 from grounding.timecodes import format_duration
 from grounding.zero_shot import ZeroShot
+from workflows.answering.calibration import constants_for
 from workflows.answering.memory import in_halves
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, query_encoder
 from workflows.answering.threads import serial_numpy
@@ -56,16 +57,18 @@ class ZeroShotModel(LoadedModel):
     def __init__(self, context: Context, kind: FeatureKind) -> None:
         self.encoder = TextTowerEncoder.of(context, kind, "Zero-shot")
         self.name, self.kind = zero_shot_name(kind), kind
+        self._workspace = context.workspace
 
     @cached_property
     def rule(self) -> ZeroShot:
-        return ZeroShot(self.encoder.bank)
+        return ZeroShot(self.encoder.bank, constants_for(self._workspace, self.kind))
 
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         answers = []
         for _, group in groupby(samples, key=lambda sample: id(sample.timeline)):
             alike = list(group)
-            answers += self.rule.answer(alike[0].timeline, np.array([sample.query.vector for sample in alike]), top)
+            vectors = np.array([sample.query.vector for sample in alike])
+            answers += self.rule.answer(alike[0].timeline, vectors, top, [sample.query.text for sample in alike])
         return answers
 
 

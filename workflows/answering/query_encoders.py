@@ -105,7 +105,7 @@ class TextTowerEncoder(_WholeSentences):
             vectors = self._through_tower(queries)
         else:
             vectors = self._cache.vectors(queries, self._through_tower, self._progress)
-        return [Query(vector=vector) for vector in unit(vectors)]
+        return [Query(vector=vector, text=query) for vector, query in zip(unit(vectors), queries, strict=True)]
 
     @cached_property
     def bank(self) -> np.ndarray:

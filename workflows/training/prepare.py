@@ -16,6 +16,7 @@ from extractors.text.tokenizers import tokenize
 from grounding.models.augment import draw_sample
 from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
+from workflows.answering.calibration import constants_for
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
 from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
@@ -135,7 +136,8 @@ def prepare(
     if not settings.training.augment:
         samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
-    return Prepared(samples, held_out, words, encoder, sizes, Priors(samples, word_vectors, bank), parent)
+    priors = Priors(samples, word_vectors, bank, constants_for(context.workspace, kind))
+    return Prepared(samples, held_out, words, encoder, sizes, priors, parent)
 
 
 def _in_folds(dataset: Dataset, queries: Sequence[Query]) -> list[Query]:

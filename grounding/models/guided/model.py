@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from grounding.models.guided.head import TOPICS, Head
 from grounding.models.guided.wording import OWN_SENTENCES, Wording, fit_mapping, own_directions, read_labels
 from grounding.moments import Answer, iou
 from grounding.samples import Sample
+from grounding.zero_shot.constants import DEFAULT, FIRST, Constants
+from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -60,15 +62,28 @@ class Guided(Model):
         # As in `mapping`, the last row is added.
         self.register_buffer("topic_axes", torch.zeros(width + 1, TOPICS))
         self.head = Head(settings.width, settings.dropout)
+        self.constants = DEFAULT
+
+    def get_extra_state(self) -> Tensor:
+        """The head corrects the rule with these very constants, so they are stored with it."""
+        return _as_bytes(self.constants)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.constants = Constants.from_json(_array(state).tobytes())
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:  # type: ignore[override]
+        state_dict.setdefault(f"{prefix}_extra_state", _as_bytes(FIRST))
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def start_from(self, priors: Priors) -> None:
         if priors.bank_vectors is None:
             raise GroundingError("The guided model needs the text tower's vectors of the generic sentences.")
+        self.constants = priors.constants
         self.bank_vectors.copy_(torch.tensor(priors.bank_vectors))
-        labels = read_labels(priors.samples, Similarity(priors.bank_vectors))
+        labels = read_labels(priors.samples, Similarity(priors.bank_vectors, self.constants))
         if labels is None or not self.settings.learn_wording:
             return
-        mapping, shift = fit_mapping(labels, priors.bank_vectors)
+        mapping, shift = fit_mapping(labels, priors.bank_vectors, self.constants)
         own = own_directions(labels.directions)
         self.mapping.copy_(torch.tensor(mapping))
         self.curve_shift.fill_(shift)
@@ -79,15 +94,15 @@ class Guided(Model):
 
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
         # The wording was fitted to these very labels, and its curves would teach the head to trust a curve too much.
-        similarity = Similarity(_array(self.bank_vectors))
+        similarity = Similarity(_array(self.bank_vectors), self.constants)
         # Every parameter gets a gradient, also from a batch without a moment, or devices would wait for each other.
         total = torch.stack([parameter.sum() for parameter in self.parameters()]).sum() * 0
         labelled = [sample for sample in samples if sample.truth]
         for sample in labelled:
             steps = Steps.of(sample.timeline, similarity)
-            posterior = Posterior(steps)
-            direction = similarity.direction(_vector(sample))
-            logits = self.head(posterior, steps.curves(direction), self._topics(direction))
+            posterior = Posterior(steps, self.constants)
+            direction, cues = similarity.direction(_vector(sample)), read_cues(sample.query.text)
+            logits = self.head(posterior, steps.curves(direction), cues, self._topics(direction))
             starts, ends = steps.spans_seconds.T
             spans = np.stack([starts[posterior.spans.first], ends[posterior.spans.last - 1]], axis=1)
             overlaps = iou(spans[:, None], sample.truth).max(axis=1) + 1e-6
@@ -96,16 +111,18 @@ class Guided(Model):
         return {"span": LossTerm(total, float(len(labelled)))}
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
-        plain, wording = Similarity(_array(self.bank_vectors)), self._wording()
+        plain, wording = Similarity(_array(self.bank_vectors), self.constants), self._wording()
         answers = []
         for _, group in groupby(list(samples), key=lambda sample: id(sample.timeline)):
             on_one_video = list(group)
             steps = Steps.of(on_one_video[0].timeline, wording)
-            posterior = Posterior(steps)
-            for direction in plain.direction(np.stack([_vector(sample) for sample in on_one_video])):
-                curve = steps.curves(wording.mapped(direction)) + float(self.curve_shift)
-                logits = _array(self.head(posterior, curve, self._topics(direction))).astype(np.float64)
-                answers.append(decide(steps, posterior.spans, logits, curve, top))
+            posterior = Posterior(steps, self.constants)
+            for sample in on_one_video:
+                direction, cues = plain.direction(_vector(sample)), read_cues(sample.query.text)
+                mapped = wording.mapped(direction)
+                curve = steps.curves(mapped) + float(self.curve_shift)
+                logits = _array(self.head(posterior, curve, cues, self._topics(direction))).astype(np.float64)
+                answers.append(decide(posterior, logits, curve, wording.familiarity(mapped), top))
         return answers
 
     def direction(self, text_embedding: np.ndarray) -> np.ndarray:
@@ -113,7 +130,7 @@ class Guided(Model):
 
     def _wording(self) -> Wording:
         own = _array(self.own_directions)[: int(self.own_count)]
-        return Wording(_array(self.bank_vectors), _array(self.mapping), own)
+        return Wording(_array(self.bank_vectors), self.constants, _array(self.mapping), own)
 
     def _topics(self, direction: np.ndarray) -> np.ndarray:
         axes = _array(self.topic_axes)
@@ -133,6 +150,10 @@ def _vector(sample: Sample) -> np.ndarray:
     if sample.query.vector is None:
         raise GroundingError("The guided model reads a query as its text tower's vector, and got none.")
     return sample.query.vector
+
+
+def _as_bytes(constants: Constants) -> Tensor:
+    return torch.tensor(list(constants.to_json().encode()), dtype=torch.uint8)
 
 
 def _array(tensor: Tensor) -> np.ndarray:

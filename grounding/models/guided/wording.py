@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.samples import Sample
-from grounding.zero_shot.decision import FOUND_LEVEL, presence
+from grounding.zero_shot.constants import Constants
+from grounding.zero_shot.decision import presence
 from grounding.zero_shot.similarity import Similarity, unit
 
 OWN_SENTENCES = 512
@@ -30,14 +31,18 @@ _SHARPNESS = 2.0
 # About where zero-shot's threshold lies among absent queries.
 _ABSENT_QUANTILE = 0.85
 _MISSED_QUANTILE = 0.05
+# About the presence from which a query counts as found.
+_FOUND_LEVEL = 0.97
 
 
 class Wording(Similarity):
     """Similarity with each direction mapped by (D + 1, D) `mapping`, and the user's own directions in the bank."""
 
-    def __init__(self, bank_vectors: np.ndarray, mapping: np.ndarray, own_directions: np.ndarray) -> None:
+    def __init__(
+        self, bank_vectors: np.ndarray, constants: Constants, mapping: np.ndarray, own_directions: np.ndarray
+    ) -> None:
         self._mapping = mapping
-        super().__init__(bank_vectors)
+        super().__init__(bank_vectors, constants)
         self.bank = np.concatenate([self.bank, self.mapped(own_directions)])
 
     def direction(self, query_vectors: np.ndarray) -> np.ndarray:
@@ -103,12 +108,12 @@ def own_directions(directions: np.ndarray) -> np.ndarray:
     return _evenly(distinct, min(len(distinct), OWN_SENTENCES))
 
 
-def fit_mapping(labels: Labels, bank_vectors: np.ndarray) -> tuple[np.ndarray, float]:
+def fit_mapping(labels: Labels, bank_vectors: np.ndarray, constants: Constants) -> tuple[np.ndarray, float]:
     """The mapping, and what to add to its curves so that an absent query is as rarely found as by zero-shot."""
     # Moments of one video look alike, so they are held out together if there are videos enough.
     groups = labels.videos if labels.videos.max() + 1 >= _FOLDS else np.arange(len(labels.videos))
     folds = groups[labels.moments] % _FOLDS
-    plain = Similarity(bank_vectors)
+    plain = Similarity(bank_vectors, constants)
     losses, shifts = np.zeros(len(_STRENGTHS)), []
     for fold in range(_FOLDS):
         held_out = folds[labels.probed] == fold
@@ -119,15 +124,15 @@ def fit_mapping(labels: Labels, bank_vectors: np.ndarray) -> tuple[np.ndarray, f
         directions, probes = labels.directions[labels.probed[held_out]], labels.probes[held_out]
         # Half the list away, a query most likely belongs to another video.
         absent = np.roll(directions, len(directions) // 2, axis=0)
-        usual = _presence(_curves(plain, probes, absent)[0], _ABSENT_QUANTILE)
+        usual = _presence(_curves(plain, probes, absent)[0], _ABSENT_QUANTILE, constants)
         shifts.append(np.zeros(len(_STRENGTHS)))
         for place, strength in enumerate(_STRENGTHS.tolist()):
-            wording = Wording(bank_vectors, damping + strength * regression, own)
+            wording = Wording(bank_vectors, constants, damping + strength * regression, own)
             curves, absent_curves = _curves(wording, probes, wording.mapped(directions), wording.mapped(absent))
             losses[place] += _ranking_loss(curves)
             # Where the same actions recur in every video, the absent queries are not absent, and would ask too much.
-            least = min(0.0, FOUND_LEVEL - _presence(curves, _MISSED_QUANTILE))
-            shifts[-1][place] = max(usual - _presence(absent_curves, _ABSENT_QUANTILE), least)
+            least = min(0.0, _FOUND_LEVEL - _presence(curves, _MISSED_QUANTILE, constants))
+            shifts[-1][place] = max(usual - _presence(absent_curves, _ABSENT_QUANTILE, constants), least)
     # Averaged by likelihood, since a few labels can't tell the strengths apart. Strong ones need evidence.
     losses += _STRENGTHS
     belief = np.exp(losses.min() - losses)
@@ -174,8 +179,8 @@ def _ranking_loss(curves: np.ndarray) -> float:
     return float((np.logaddexp.reduce(logits, axis=1) - np.logaddexp.reduce(logits[:, :_ROWS_INSIDE], axis=1)).sum())
 
 
-def _presence(curves: np.ndarray, quantile: float) -> float:
-    return float(np.quantile([presence(curve, 1.0) for curve in curves], quantile))
+def _presence(curves: np.ndarray, quantile: float, constants: Constants) -> float:
+    return float(np.quantile([presence(curve, 1.0, constants.decision) for curve in curves], quantile))
 
 
 def _evenly(values: np.ndarray, count: int) -> np.ndarray:

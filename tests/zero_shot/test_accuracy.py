@@ -1,0 +1,46 @@
+"""With the real SigLIP 2, on videos that the shipped constants were fitted to: these guard against regressions."""
+
+import h5py
+import numpy as np
+import pytest
+
+from benchmarks import splices
+from benchmarks.zero_shot import across_videos, compare, first_ious
+from grounding.samples import Timeline
+from grounding.zero_shot import ZeroShot
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.workspace.progress import SILENT
+
+
+@pytest.fixture(scope="module")
+def encoder(siglip2):
+    return TextTowerEncoder(siglip2[0], None, "cpu", SILENT)
+
+
+def test_on_natural_footage_it_keeps_its_accuracy_and_scores_are_honest(shared_data, encoder):
+    rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "natural", "labels", encoder)
+    answers = [answer for video in videos for answer in rule.answer(video.timeline, video.queries, 1, video.texts)]
+    ious = first_ious(answers, np.concatenate([video.truth for video in videos]))
+    assert ious.mean() > 0.23
+    assert np.mean([answer.moments[0].score for answer in answers]) == pytest.approx(np.mean(ious > 0.5), abs=0.08)
+    assert np.mean([answer.found for answer in answers]) > 0.9
+
+
+def test_nonsense_is_found_in_none_of_the_splices(shared_data, encoder):
+    rule, text = ZeroShot(encoder.bank), "a giraffe eats a spaceship"
+    vector = encoder.encode([text])[0].vector[None]
+    with h5py.File(shared_data / "splices" / "siglip2.h5", locking=False) as features:
+        answers = [
+            rule.answer(Timeline.evenly(rows[()], len(rows)), vector, 1, [text])[0] for rows in features.values()
+        ]
+    assert len(answers) == 124 and not any(answer.found for answer in answers)
+
+
+@pytest.mark.slow
+def test_on_the_splices_it_keeps_its_accuracy_also_in_a_long_video_and_a_library(shared_data, encoder):
+    rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "splices", "val", encoder)
+    assert compare(rule, videos)[0] > 0.72
+    assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.68
+    assert compare(rule, [splices.joined(videos)], lambda ious: np.mean(ious >= 0.5))[0] > 0.57
+    *_, own, others, library = (ours for ours, *_ in across_videos(rule, videos).values())
+    assert own > 0.89 and others < 0.18 and library > 0.54
