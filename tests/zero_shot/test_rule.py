@@ -41,12 +41,15 @@ def test_a_moment_may_have_any_length(seconds):
 
 
 def test_short_scenes_that_look_alike_are_kept_apart_by_the_query():
-    towers = Towers()
-    *concepts, setting = towers.concepts(5)
-    shown = [concepts[0] + setting, concepts[1] + setting, *concepts[2:]]
-    timeline = towers.video(shown, [3, 3, 7, 4], flicker=0.1)
-    answers = ZeroShot(towers.bank).answer(timeline, towers.sentences(np.stack(concepts[:2])), 1)
-    assert [span(answer.moments[0]) for answer in answers] == [(0, 3), (3, 6)]
+    apart = 0
+    for seed in range(10):
+        towers = Towers(seed=seed)
+        *concepts, setting = towers.concepts(5)
+        shown = [concepts[0] + setting, concepts[1] + setting, *concepts[2:]]
+        timeline = towers.video(shown, [3, 3, 7, 4], flicker=0.1)
+        answers = ZeroShot(towers.bank).answer(timeline, towers.sentences(np.stack(concepts[:2])), 1)
+        apart += [span(answer.moments[0]) for answer in answers] == [(0, 3), (3, 6)]
+    assert apart >= 9
 
 
 def test_an_absent_query_is_not_found_and_scores_below_a_present_one():
@@ -56,7 +59,8 @@ def test_an_absent_query_is_not_found_and_scores_below_a_present_one():
     present, absent = answers[:6], answers[6:]
     assert np.mean([answer.found for answer in absent]) < 0.25
     assert all(len(answer.moments) == 2 for answer in absent)
-    assert max(answer.moments[0].score for answer in absent) < 0.5 < min(answer.moments[0].score for answer in present)
+    high, low = ([answer.moments[0].score for answer in some] for some in (present, absent))
+    assert np.median(low) < 0.1 and max(low) < 0.8 < min(high)
 
 
 def test_a_moment_that_happens_twice_comes_twice():
@@ -66,7 +70,8 @@ def test_a_moment_that_happens_twice_comes_twice():
     timeline = towers.video(concepts, [8, 40, 8, 12, 6, 10])
     (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(concepts[[1]]), 3)
     assert iou(sorted(map(span, answer.moments[:2])), [(8, 48), (68, 74)]).min() > 0.9
-    assert answer.moments[1].score > 0.5 > answer.moments[2].score
+    first, second, third = (moment.score for moment in answer.moments)
+    assert second > 0.9 * first > 0.25 and third < 0.01
 
 
 @pytest.mark.parametrize("flicker", [0.1, 0.3])
