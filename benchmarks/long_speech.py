@@ -1,4 +1,4 @@
-"""Peak memory of a transcript of two hours, over that of ten minutes. Each ten minutes begin with real narration.
+"""Peak memory of a transcript of an hour, over that of ten minutes. Each ten minutes begin with real narration.
 
 python -m benchmarks.long_speech --data ../shared/data
 """
@@ -25,10 +25,10 @@ def main() -> None:
         (bench.folder / "cache" / models.name).symlink_to(models)
         for command in (
             ["-i", narration, "-ar", "16000", "-ac", "1", "-af", "apad=whole_dur=600", "10.wav"],
-            ["-stream_loop", "11", "-i", "10.wav", "-c", "copy", "120.wav"],
+            ["-stream_loop", "5", "-i", "10.wav", "-c", "copy", "60.wav"],
         ):
             subprocess.run(["ffmpeg", "-v", "error", *command], cwd=name, check=True)
-        for minutes in (10, 120):
+        for minutes in (10, 60):
             sound, workspace = bench.folder / f"{minutes}.wav", bench.new_folder()
             runs[minutes] = bench.run("pipeline", "transcript", sound, "--workspace", workspace, "--json")
     rows = []
