@@ -23,7 +23,16 @@ _PENALTY = 0.3
 _MISSED = 0.07
 # Search compares scores between stretches of any length, so they leave out `presence`, which sums up a whole video.
 _SIGNS_OF_PRESENT = ("bias", "level", "variety", "familiarity")
-_SIGNS_OF_RIGHT = ("bias", "level", "lead", "expected_iou", "variety", "unrelated_clips", "fills_the_video")
+_SIGNS_OF_RIGHT = (
+    "bias",
+    "level",
+    "lead",
+    "expected_iou",
+    "variety",
+    "unrelated_clips",
+    "level*unrelated_clips",
+    "fills_the_video",
+)
 _SIGNS_OF_FOUND = ("bias", "presence", "variety", "familiarity")
 
 

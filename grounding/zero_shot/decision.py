@@ -43,7 +43,10 @@ def candidates(
     for first, last, expected_iou in best_spans(posterior.spans, logits, top, constants):
         level = _soft_maximum(levels[first:last], constants["sharpness"])
         best_level = max(best_level, level)
-        variety = float(np.clip(posterior.scenes.variety[first:last].mean(), 0.02, 0.4))
+        # Beyond the upper limit, differences between videos would only disturb a search's ranking.
+        variety = float(np.clip(posterior.scenes.variety[first:last].mean(), 0.02, 0.32))
+        # Footage this varied is a string of unrelated clips, whose ends are plain to see.
+        unrelated_clips = 10 * max(variety - 0.26, 0)
         signs = {
             "bias": 1.0,
             "presence": anywhere,
@@ -51,8 +54,8 @@ def candidates(
             "lead": level - best_level,
             "expected_iou": expected_iou,
             "variety": 5 * variety,
-            # Footage this varied is a string of unrelated clips, whose ends are plain to see.
-            "unrelated_clips": 10 * max(variety - 0.26, 0),
+            "unrelated_clips": unrelated_clips,
+            "level*unrelated_clips": level * unrelated_clips,
             "fills_the_video": ((last - first) / len(curve)) ** 2,
             "familiarity": familiarity,
         }
