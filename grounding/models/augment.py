@@ -33,6 +33,8 @@ def draw_sample(
             foreign = (other for other in drawn if other.truth and not _same_video(other.timeline, original.timeline))
             others = [crop_window(other, window, rng) for other in foreign]
         sample = crop_window(_move(sample, others, rng), window, rng)
+    if settings.reads_every_row:
+        return sample
     return Sample(pool(sample.timeline, settings.pooling, settings.clips), sample.query, sample.truth)
 
 

@@ -36,6 +36,11 @@ class ModelSettings(BaseModel):
         return self.pooling == "none"
 
     @property
+    def reads_similarity(self) -> bool:
+        """Whether a model that reads words also needs each query's vector from the features' text tower."""
+        return False
+
+    @property
     def text_input(self) -> TextInput:
         """The form in which the model reads a query."""
         return "words"
@@ -78,7 +83,7 @@ class LossTerm:
 
 
 class Model(nn.Module, ABC):
-    """A trainable localizer. Its samples' timelines arrive pooled by `settings.pooling`.
+    """A trainable localizer. Its samples' timelines arrive pooled, unless it `reads_every_row`.
 
     All that it needs at inference is in its `state_dict`, and all its randomness comes from torch's global generator.
     """

@@ -18,6 +18,7 @@ from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import bank_sentences, unit
 from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
 from workflows.answering.shipped_bank import shipped_bank
+from workflows.answering.words_and_embedding import WordsAndEmbedding
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -143,6 +144,9 @@ class SentenceModelEncoder(_WholeSentences):
 
 
 def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind, words: Sequence[str]) -> QueryEncoder:
+    if settings.reads_similarity:
+        tower = TextTowerEncoder.of(context, kind, "The similarity curve")
+        return WordsAndEmbedding(WordEncoder(words, settings.tokenizer), tower)
     if settings.text_input == "words":
         return WordEncoder(words, settings.tokenizer)
     if settings.text_input == "text_tower":

@@ -18,6 +18,7 @@ from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
 from workflows.answering.calibration import constants_for
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
+from workflows.answering.words_and_embedding import WordsAndEmbedding
 from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
 from workflows.runs.checkpoints import pack_words, unpack_words
@@ -125,6 +126,9 @@ def prepare(
             training_words=int(arrays["training_words"][0]),
             word_vector=parent.run.metadata.sizes["word_vector"] if parent else own_width,
         )
+        if isinstance(encoder, WordsAndEmbedding):
+            queries, bank = encoder.encode(texts), encoder.tower.bank
+            sizes = replace(sizes, sentence=bank.shape[1], bank=len(bank))
     else:
         encoder = query_encoder(context, settings.model, kind, words)
         queries = encoder.encode(texts)

@@ -15,7 +15,8 @@ from grounding.models.batches import Layout, Words, stack_clips, stack_truths, s
 from grounding.models.layers.alignment import CUES, Alignment, alignment_loss
 from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.inputs import ClipScaler, WordTable
-from grounding.models.layers.span_posterior import Evidence, FromLabels, SpanPosterior
+from grounding.models.layers.span_posterior import Evidence
+from grounding.models.layers.zero_shot_prior import build_posterior
 from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Sample
 
@@ -57,9 +58,8 @@ class ABLR(Model):
             word_width = sizes.sentence if self.word_table is None else self.word_table.width
             self.alignment = Alignment(word_width, sizes.feature, settings.dropout)
         self.head = None if settings.head == "threshold" else RegressionHead(settings)
-        self.posterior: SpanPosterior | None = None
-        if settings.span_posterior:
-            self.posterior = FromLabels(settings, sizes)
+        self.posterior = build_posterior(settings, sizes)
+        if self.posterior is not None:
             self.votes = SpanVotes(self.posterior.spans)
 
     def start_from(self, priors: Priors) -> None:

@@ -1,11 +1,11 @@
 """The first step of both papers' models: word ids to vectors, and features to a common scale."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -33,6 +33,25 @@ class InputSettings(ModelSettings):
     span_posterior: bool = Field(
         default=False, description="Start from the labels' prior over spans, and learn a posterior. Not in the papers."
     )
+    similarity_curve: bool = Field(
+        default=False, description="Read the text tower's curve, and start the span posterior from zero-shot's."
+    )
+
+    @model_validator(mode="after")
+    def _curve_can_work(self) -> Self:
+        if self.similarity_curve and not (self.span_posterior and self.text_input == "words"):
+            raise ValueError("similarity_curve needs span_posterior and a model that reads words, as the small presets")
+        if self.similarity_curve and self.window_seconds:
+            raise ValueError("with similarity_curve a video of any length is read whole, so window_seconds must be 0")
+        return self
+
+    @property
+    def reads_every_row(self) -> bool:
+        return self.similarity_curve
+
+    @property
+    def reads_similarity(self) -> bool:
+        return self.similarity_curve
 
     @property
     def has_cues(self) -> bool:

@@ -13,7 +13,8 @@ from grounding.models.batches import Words, stack_clips, stack_truths
 from grounding.models.layers.alignment import Alignment, alignment_loss
 from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.inputs import ClipScaler, WordTable
-from grounding.models.layers.span_posterior import Evidence, FromLabels, SpanPosterior
+from grounding.models.layers.span_posterior import Evidence
+from grounding.models.layers.zero_shot_prior import build_posterior
 from grounding.models.msat.candidates import Cells, candidate_grid
 from grounding.models.msat.embeddings import Embeddings, draw_masked_words
 from grounding.models.msat.encoders import build_encoder
@@ -67,9 +68,8 @@ class MSAT(Model):
                 Dropout(settings.dropout),
                 xavier_linear(settings.width, FIRST_WORD_ID + sizes.training_words),
             )
-        self.posterior: SpanPosterior | None = None
-        if settings.span_posterior:
-            self.posterior = FromLabels(settings, sizes)
+        self.posterior = build_posterior(settings, sizes)
+        if self.posterior is not None:
             nn.init.zeros_(self.moment_head.last_layer.weight)
 
     def start_from(self, priors: Priors) -> None:
