@@ -7,6 +7,8 @@ import pipeline
 from tests.support.commands import COLOURS, write_scenes, write_table
 
 TINY = {"width": 16, "layers": 1, "heads": 2, "clips": 8, "batch_size": 8, "learning_rate": 0.01}
+# With the span posterior, both seeds score the same on these scenes, and there would be no spread to check.
+TINY |= {"span_posterior": False, "alignment_weight": 1.0}
 
 
 def write_features(folder, names, seed=0):
