@@ -16,7 +16,8 @@ def rank(answers: Sequence[tuple[Stretch, Answer]], wanted: Wanted, count: int) 
     """The best `count` moments in their videos' own time, each of them once."""
     earliest, latest = wanted.within_seconds
     candidates = []
-    for (stretch, _), answer in zip(answers, fuse([answer for _, answer in answers]), strict=True):
+    places = [(stretch.video.id, stretch.start_seconds) for stretch, _ in answers]
+    for (stretch, _), answer in zip(answers, fuse([answer for _, answer in answers], places), strict=True):
         for moment in answer.moments:
             offset = stretch.start_seconds if moment.track == "picture" else 0.0
             start, end = max(offset + moment.start_seconds, earliest), min(offset + moment.end_seconds, latest)
