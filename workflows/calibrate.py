@@ -60,7 +60,7 @@ def calibrate(context: Context, annotations: Sequence[Path], features: str | Non
     return Calibration(zero_shot_name(selection.kind), str(path), before, after)
 
 
-def _labelled(dataset: Dataset, encoder: TextTowerEncoder, folds: dict[str, int]) -> list[LabelledVideo]:
+def _labelled(dataset: Dataset, encoder: TextTowerEncoder, folds: dict[tuple[str, float], int]) -> list[LabelledVideo]:
     queries, videos = encoder.encode([pair.row.query for pair in dataset.pairs]), []
     for identity, group in groupby(range(len(queries)), key=lambda index: dataset.features(index).identity):
         own = list(group)

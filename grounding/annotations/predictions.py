@@ -66,7 +66,8 @@ def moment_fields(moment: Moment) -> dict[str, Any]:
 
 def _moment(value: object) -> Moment:
     fields = with_plain_keys(value)
-    return Moment(*(as_number(fields.get(name), name) for name in ("start", "end", "score")))
+    start, end, score = (as_number(fields.get(name), name) for name in ("start", "end", "score"))
+    return Moment(start, end, score)
 
 
 def _identity(row: Prediction | Annotation) -> tuple[str, str]:

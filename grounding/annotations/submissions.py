@@ -70,4 +70,5 @@ def format_entry(row: Annotation, moments: Sequence[Moment], saliency: Sequence[
 def _moment(value: object) -> Moment:
     if not isinstance(value, list) or len(value) != 3:
         raise GroundingError(f"{value!r} is not a [start, end, score] window")
-    return Moment(*(as_number(number, name) for number, name in zip(value, ("start", "end", "score"), strict=True)))
+    start, end, score = map(as_number, value, ("start", "end", "score"))
+    return Moment(start, end, score)

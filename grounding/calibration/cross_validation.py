@@ -8,7 +8,7 @@ import numpy as np
 
 from grounding.calibration.examples import LabelledVideo, filled, joined
 from grounding.calibration.score_weights import RIGHT_IOU, Outcome, fit_score_weights, outcomes
-from grounding.calibration.span_weights import fit_span_weights, span_samples
+from grounding.calibration.span_weights import SpanSample, fit_span_weights, span_samples
 from grounding.samples import Query
 from grounding.zero_shot import ZeroShot
 from grounding.zero_shot.constants import Constants
@@ -45,7 +45,8 @@ def cross_validate(
     advance: Callable[[float], None] = lambda share: None,
 ) -> tuple[Constants, dict[str, Figures], dict[str, Figures]]:
     """The constants fitted to everything, and each set's figures with `start` and cross-validated."""
-    first_rule, samples = ZeroShot(bank_vectors, start), []
+    first_rule = ZeroShot(bank_vectors, start)
+    samples: list[SpanSample] = []
     labels = {name: sum(len(video.queries) for video in videos) for name, videos in sets.items()}
     for name, videos in sets.items():
         by_fold = ([video for video in videos if video.fold == fold] for fold in range(FOLDS))

@@ -36,8 +36,8 @@ def highlight_scores(ratings: Ratings, duration_seconds: float, saliency: np.nda
     # (clips, levels, annotators)
     is_highlight = rated[:, None] >= np.array(list(_LEAST_RATINGS.values()))[:, None]
     precisions = _average_precision(is_highlight, fitted).mean(axis=1)
-    hits = is_highlight[best : best + 1].any(axis=(0, 2))
-    scores = {}
+    hits = np.asarray(is_highlight[best : best + 1].any(axis=(0, 2)))
+    scores: dict[str, float] = {}
     for name, precision, hit in zip(_LEAST_RATINGS, precisions, hits, strict=True):
         scores |= {f"HL-min-{name}-mAP": float(precision), f"HL-min-{name}-Hit1": float(hit)}
     return scores

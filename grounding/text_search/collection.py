@@ -15,7 +15,7 @@ _MOST_TERMS = 32
 
 def pack(documents: Sequence[Document]) -> dict[str, np.ndarray]:
     """Each array of all documents joined, and in "NAME_edges" where each one's part begins."""
-    packed = {}
+    packed: dict[str, np.ndarray] = {}
     for name in _ARRAYS:
         parts = [getattr(document, name) for document in documents]
         packed |= {name: np.concatenate(parts), f"{name}_edges": np.cumsum([0, *map(len, parts)])}

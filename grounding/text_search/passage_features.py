@@ -138,7 +138,7 @@ class Passages:
             "pairs": passage["pairs"],
             "query_length": np.log1p(phrase.is_content.sum()) * everywhere,
         }
-        has_numbers = has_words[..., phrase.is_long_number].all(axis=-1)
+        has_numbers = np.asarray(has_words[..., phrase.is_long_number].all(axis=-1))
         like_best = self._vectors @ self._vectors[fit.argmax()] if query.vector.size else np.ones(count)
         return Features(sentence | self.structure, passage, evidence, fit, np.maximum(cosines, like_best), has_numbers)
 

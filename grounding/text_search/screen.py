@@ -38,9 +38,7 @@ def match_screen(document: Document, vectors: np.ndarray, query: TextQuery, top:
         shown = np.flatnonzero((steps[:, 0] < stop) & (steps[:, 1] > first))
         shown = shown[np.argsort(-by_line[shown], kind="stable")[:_MOST_LINES_SHOWN]]
         shown = shown[: 1 if by_line[shown[0]] > 0.99 else np.count_nonzero(by_line[shown] >= by_line[shown[0]] / 2)]
-        words = dict.fromkeys(
-            document.excerpt(*(own := document.sentence_words[line]), own[0]) for line in sorted(shown)
-        )
+        words = dict.fromkeys(document.excerpt(a, b, a) for a, b in document.sentence_words[np.sort(shown)])
         moments.append(Moment(float(times[first]), float(times[stop]), float(scores[first]), "text", " / ".join(words)))
     presence = moments[0].score if moments else 0.0
     curves = {"text": Curve(np.repeat(times, 2)[1:-1], np.repeat(scores, 2))}

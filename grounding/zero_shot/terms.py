@@ -66,7 +66,7 @@ class VideoTerms:
         pooled = moving_mean(cosines[:, None], self._pooled_steps)[:, 0] / self._pooled_norms * np.ones(len(curve))
         curves = {"cosine": _z_scores(cosines, 0.2), "pooled": _z_scores(pooled, 0.2)}
         peak = np.clip(moving_mean(curve[:, None], self._pooled_steps).max() - 1, -2, 2)
-        terms = self._shared | {"length*peak": ("length", self._length * peak)}
+        terms: Terms = {**self._shared, "length*peak": ("length", self._length * peak)}
         for name, values in curves.items():
             terms |= {f"mean_{name}": ("mean", values), f"total_{name}": ("root", values / 3)}
         for seconds in (1, 3):

@@ -83,7 +83,10 @@ def clean(
     ] = False,
     caches: Annotated[
         bool,
-        Option("--caches", help="Also pooled clips, the search index, previews and finished runs' optimizer state."),
+        Option(
+            "--caches",
+            help="Also pooled clips, cached replies, the search index, previews and finished runs' optimizer state.",
+        ),
     ] = False,
     features: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also this feature set, or recognised track by id. Repeatable.")

@@ -68,10 +68,9 @@ def show(terminal: Terminal, result: "Result | SearchResult", with_videos: bool)
         # What matched is only worth its columns when it isn't always the picture.
         has_words = any(match.moment.words for match in result.matches)
         columns = [True] * 4 + [with_videos, has_words, has_words]
-        header, *cells = (
-            list(compress(row, columns)) for row in [["#", "start", "end", "score", "video", "in", "words"], *rows]
-        )
-        terminal.table(list(map(str, header)), cells, "".join(compress(">>>><<<", columns)))
+        header = list(compress(["#", "start", "end", "score", "video", "in", "words"], columns))
+        cells = [list(compress(row, columns)) for row in rows]
+        terminal.table(header, cells, "".join(compress(">>>><<<", columns)))
     return {"query": result.query, "found": result.found, "moments": moments, "note": result.note}
 
 

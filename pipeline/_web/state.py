@@ -40,7 +40,7 @@ class ServerState:
         self._workspace, self._lock = workspace, threading.Lock()
         self.library = WatchedLibrary(self.context)
         # Only whoever starts the server chooses where frames go, never a request.
-        self._vlm, self.frames_go_to = vlm, vlm and f"{vlm.model} at {vlm.host}"
+        self._vlm, self.frames_go_to = vlm, f"{vlm.model} at {vlm.host}" if vlm else None
         # What the running search is waiting for, and what it has warned of.
         self.activity: Activity | None = None
         self._warnings: list[str] = []

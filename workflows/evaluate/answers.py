@@ -80,7 +80,8 @@ def answers_of_model(
     for index, result in localize_pairs(localizer, dataset, queries, wanted, texts, context.progress):
         answers[index] = result.moments
         if saliency:
-            curve = result.curve and Curve(np.array(result.curve.times_seconds), np.array(result.curve.values))
+            shown = result.curve
+            curve = Curve(np.array(shown.times_seconds), np.array(shown.values)) if shown else None
             duration = pairs[index].row.duration_seconds or result.duration_seconds
             saliency[index] = clip_saliency(duration, result.moments, curve)
     return Answered(localizer.name, rows, dataset, answers, saliency, run, missing)

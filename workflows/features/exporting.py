@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -186,7 +187,8 @@ def _npz_folder(destination: Path, key: str | None) -> Iterator[Writer]:
     def write(name: Name, rows: np.ndarray, extras: Extras) -> None:
         path = temporary.joinpath(*name[:-1], f"{name[-1]}.npz")
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **{key or "features": rows}, **extras.arrays())
+        arrays: dict[str, Any] = {key or "features": rows, **extras.arrays()}
+        np.savez(path, **arrays)
 
     destination = destination.resolve()
     temporary = temporary_beside(destination)

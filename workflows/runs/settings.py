@@ -59,7 +59,7 @@ def preset_names() -> list[str]:
 
 def _plugin_presets() -> dict[str, Path]:
     """MODEL.toml and MODEL-*.toml in the `presets` folder of a plug-in model's package, found without importing it."""
-    presets = {}
+    presets: dict[str, Path] = {}
     for model, place in plugin_models().items():
         package = find_spec(place.partition(":")[0].partition(".")[0] or model)
         for folder in (package and package.submodule_search_locations) or ():

@@ -137,7 +137,7 @@ class ABLR(Model):
             vectors, layout, lengths = self.word_table(words.ids), words.layout, words.lengths
         text = self.text_encoder(layout.pad(vectors), layout.real)
 
-        evidence = self.posterior and self.posterior.read(samples, self.scaler, self._word_vectors)
+        evidence = self.posterior.read(samples, self.scaler, self._word_vectors) if self.posterior else None
         clips = evidence.clips if evidence else self.scaler(stack_clips(samples, self._device))
         video = self.projection(self.feature_dropout(clips))
         similarity, cues = None, evidence.cues if evidence else None

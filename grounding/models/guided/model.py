@@ -71,7 +71,7 @@ class Guided(Model):
     def set_extra_state(self, state: Tensor) -> None:
         self.constants = Constants.from_json(_array(state).tobytes())
 
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
         state_dict.setdefault(f"{prefix}_extra_state", _as_bytes(FIRST))
         super()._load_from_state_dict(state_dict, prefix, *others)
 

@@ -169,7 +169,7 @@ class MSAT(Model):
         return spans, match_logits, stage_logits
 
     def _encode(self, samples: Sequence[Sample]) -> _Encoded:
-        evidence = self.posterior and self.posterior.read(samples, self.scaler, self.word_table.pretrained)
+        evidence = self.posterior.read(samples, self.scaler, self.word_table.pretrained) if self.posterior else None
         clips = evidence.clips if evidence else self.scaler(stack_clips(samples, self._device))
         words = Words.of(samples, self._device)
         masked = draw_masked_words(words.lengths, self.settings.mask_probability * self.training, self._device)

@@ -41,4 +41,6 @@ def _described(run: Run, best: Selection) -> schemas.Run:
         reason = f"{shortcoming}, but nothing else can read these videos" if shortcoming else "beat every baseline"
     else:
         reason = shortcoming or dict(best.passed_over).get(name) or f"comes after {best.name}"
-    return schemas.Run(**run_status(run) | {"finished_at": run.metadata.finished_at}, in_use=in_use, reason=reason)
+    return schemas.Run.model_validate(
+        run_status(run) | {"finished_at": run.metadata.finished_at, "in_use": in_use, "reason": reason}
+    )

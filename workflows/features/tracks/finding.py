@@ -103,7 +103,7 @@ def extract_tracks(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
     """Bring the workspace's tracks up to date. Returns how many videos have words from each source."""
     recognise = remembered_tracks(context.workspace)
     found, failures = _ensure(context, videos, {"speech", *recognise}, recognise, redo=True)
-    counts = Counter(source for video in videos for source in {file.source for file in found.get(video.id, ())})
+    counts = Counter[str](source for video in videos for source in {file.source for file in found.get(video.id, ())})
     sources = ["subtitles", *["recognised"] * ("speech" in recognise), *["on screen"] * ("text" in recognise)]
     return {source: counts[source] for source in sources}, failures
 
