@@ -30,7 +30,7 @@ _SHARE_OF_PEAK = 0.5
 _LONGEST_DIP_SECONDS = 3.0
 # Rows less alike than this lie in different shots, also where no cut is on record.
 _LEAST_COSINE = 0.7
-# A logistic regression from a peak to "IoU over 0.5", as `python -m benchmarks.occurrences --split val` fits it.
+# A logistic regression from a peak to "IoU over 0.5", as benchmarks.occurrences fits it on the val split.
 _SCORE_WEIGHT = 0.97
 _SCORE_BIAS = -1.48
 
