@@ -47,7 +47,7 @@ def opened(folder):
 
 
 def refined(context, features, spans, **options):
-    stretch = Stretch(features, features.load())
+    stretch = Stretch.of(features.video, features, features.load())
     ranked = [Candidate(Moment(*span, 0.1), stretch, Answer(())) for span in spans]
     ranked = ShotBoundaries(context).refine("", ranked, **options)
     return np.array([(each.moment.start_seconds, each.moment.end_seconds) for each in ranked])
