@@ -78,6 +78,12 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def usable_threads() -> int:
+    """As many as there are usable cores, unless OMP_NUM_THREADS says otherwise."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(limit) if limit.isdecimal() else 0) or usable_cores()
+
+
 def is_out_of_memory(error: Exception) -> bool:
     # MPS, cuDNN and cuBLAS have no exception of their own for it.
     return any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))

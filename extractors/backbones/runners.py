@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from extractors.backbones.base import Backbone, Compute, frame_size
+from extractors.backbones.cpu_runner import MOST_DECODERS, ThreadedBackbone
 from extractors.devices import FREE_THE_GPU, is_out_of_memory, resolve_device, usable_cores
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
@@ -18,9 +19,6 @@ Network = Callable[[Tensor], Tensor]
 
 _LARGEST_GPU_BATCH_FRAMES = 1024
 _MPS_BATCH_FRAMES = 64
-_MOST_DECODERS = 8
-# Decoding a second of 720p takes up to a third of the core time that a network does, and a decoder has two threads.
-_CORES_PER_DECODER = 6
 
 
 def run_module(recipe: Recipe, module: nn.Module, compute: Compute) -> Backbone:
@@ -48,36 +46,23 @@ class _Normalise:
         return windows.float().sub_(self._mean).div_(self._std).permute(0, 4, 1, 2, 3)
 
 
-class CpuBackbone(Backbone):
-    """Each thread computes one whole window at a time, alone.
-
-    So a row is the same to the last bit whatever the batch and the number of threads, and no core waits at the end of
-    every layer for another that the decoder has borrowed.
-    """
+class CpuBackbone(ThreadedBackbone):
+    """A torch network, with one window on each core."""
 
     def __init__(self, recipe: Recipe, network: Network, precision: str, runtime: str, threads: int | None) -> None:
         threads = threads or min(torch.get_num_threads(), usable_cores())
-        super().__init__(
-            recipe,
-            {"device": "cpu", "precision": precision, "runtime": runtime},
-            batch_size=2 * threads,
-            decoders=min(1 + threads // _CORES_PER_DECODER, _MOST_DECODERS),
-        )
+        super().__init__(recipe, self._run_network, precision, runtime, threads)
         self._network = network
         self._normalise = _Normalise(recipe, "cpu")
-        self._pool = _pool_of_serial_threads(threads)
+        _make_serial(self._pool, threads)
 
-    def start(self, frames: np.ndarray, indexes: np.ndarray) -> Callable[[], np.ndarray]:
-        rows = [self._pool.submit(self._row, frames, window) for window in indexes]
-        return lambda: np.stack([row.result() for row in rows])
-
-    def _row(self, frames: np.ndarray, window: np.ndarray) -> np.ndarray:
+    def _run_network(self, window: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
-            return self._network(self._normalise(torch.from_numpy(frames[window])[None]))[0].float().numpy()
+            return self._network(self._normalise(torch.from_numpy(window)[None]))[0].float().numpy()
 
 
-def _pool_of_serial_threads(threads: int) -> ThreadPoolExecutor:
-    """Threads in which torch starts no threads of its own. The rest of the process keeps its setting."""
+def _make_serial(pool: ThreadPoolExecutor, threads: int) -> None:
+    """In the pool's threads, torch starts no threads of its own. The rest of the process keeps its setting."""
     outside = torch.get_num_threads()
     everyone_started = threading.Barrier(threads)
     one_at_a_time = threading.Lock()
@@ -88,11 +73,9 @@ def _pool_of_serial_threads(threads: int) -> ThreadPoolExecutor:
             torch.set_num_threads(1)
         everyone_started.wait()
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="backbone")
     for started in [pool.submit(become_serial) for _ in range(threads)]:
         started.result()
     torch.set_num_threads(outside)
-    return pool
 
 
 class BatchedBackbone(Backbone):
@@ -108,7 +91,7 @@ class BatchedBackbone(Backbone):
             recipe,
             {"device": device, "precision": "float16" if self._half else "float32", "runtime": "torch"},
             batch_size=max(1, _MPS_BATCH_FRAMES // recipe.sampling.frames_per_window),
-            decoders=max(1, min((threads or usable_cores()) - 1, _MOST_DECODERS)),
+            decoders=max(1, min((threads or usable_cores()) - 1, MOST_DECODERS)),
         )
         self._network = network
         self._normalise = _Normalise(recipe, device)

@@ -44,7 +44,7 @@ def stock_image_rows(folder, frames):
 
 @pytest.mark.parametrize("kind", ["siglip", "siglip2", "clip"])
 def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda fast: "float32")
+    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda: "float32")
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path, kind)}")
     assert has_text_tower(recipe.backbone)
     assert (recipe.dimension, recipe.resize.size) == (32, 32 if kind == "clip" else (32, 32))
@@ -57,10 +57,9 @@ def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
     assert tower.encode([]).shape == (0, 32)
 
 
-@pytest.mark.parametrize("fast", [False, True])
-def test_the_towers_run_without_onednn(fast, tiny_siglip, monkeypatch):
+def test_the_towers_run_without_onednn(tiny_siglip, monkeypatch):
     monkeypatch.setattr("extractors.backbones.kernels.has_onednn", lambda: False)
-    backbone = load_backbone(resolve_recipe(f"hf:{tiny_siglip}"), device="cpu", fast=fast)
+    backbone = load_backbone(resolve_recipe(f"hf:{tiny_siglip}"), device="cpu")
     assert backbone.computed_with["precision"] == "float32"
     assert relative_error(backbone.encode(FRAMES, EACH), stock_image_rows(tiny_siglip, FRAMES)) < 1e-3
 

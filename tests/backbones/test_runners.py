@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from extractors.backbones import load_backbone, resolve_recipe
-from extractors.backbones.kernels import has_onednn, make_linear
 from extractors.backbones.runners import BatchedBackbone, CpuBackbone
 from extractors.errors import ExtractorError
 from tests.backbones.measures import blotchy_frames, cosines, relative_error
@@ -38,7 +37,7 @@ def test_no_memory_for_one_window_is_a_clear_error():
 
 
 def test_batches_equal_single_windows(tiny_siglip, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda fast: "float32")
+    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda: "float32")
     recipe, frames, each = resolve_recipe(f"hf:{tiny_siglip}"), blotchy_frames(5, 32), np.arange(5)[:, None]
     single = load_backbone(recipe, device="cpu")
     batched = BatchedBackbone(recipe, single._network, "cpu")
@@ -54,15 +53,6 @@ def test_the_rest_of_the_process_keeps_its_threads():
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
-
-
-@pytest.mark.skipif(not has_onednn(), reason="int8 is used only with oneDNN")
-def test_int8_keeps_small_channels_beside_a_large_one():
-    generator = torch.Generator().manual_seed(0)
-    x, weight = torch.randn(9, 256, generator=generator), torch.randn(40, 256, generator=generator)
-    x[:, 7], weight[:, 7], x[0] = 100, 0, 0
-    rows = make_linear(weight, torch.ones(40), "int8", 9)(x)
-    assert relative_error(rows.numpy(), (x @ weight.T + 1).numpy()) < 0.12
 
 
 @needs_cuda

@@ -7,6 +7,7 @@ from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, T
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.backbones.weights import hub, weight_files
 from extractors.backbones.weights.hub import SIGLIP2_REPOSITORY
+from extractors.devices import resolve_device
 from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe, Resize, Sampling
 
@@ -47,7 +48,11 @@ class AnyImageText(Family):
 
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone:
         folder = ModelFolder(self.find_weights(recipe, weights))
-        if folder.is_standard_siglip("vision"):
+        if folder.is_standard_siglip("vision") and compute.fast and resolve_device(compute.device) == "cpu":
+            from extractors.backbones.image_text.siglip_int8 import load_int8_image_tower
+
+            backbone = load_int8_image_tower(recipe, folder, compute.threads)
+        elif folder.is_standard_siglip("vision"):
             from extractors.backbones.image_text.siglip_towers import load_image_tower
 
             backbone = load_image_tower(recipe, folder, compute)

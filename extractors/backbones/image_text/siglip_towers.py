@@ -54,7 +54,7 @@ def text_encoder(
 
 def _precision(compute: Compute) -> Precision:
     """That of the weights. On CUDA, the runner casts them as it goes."""
-    return best_precision(compute.fast) if compute.device == "cpu" and not compute.full_precision else "float32"
+    return best_precision() if compute.device == "cpu" and not compute.full_precision else "float32"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """How a track's words are recognised. Tracks are interchangeable only if their recipes are equal."""
 
-import os
 from dataclasses import dataclass
 
-from extractors.devices import usable_cores
+from extractors.devices import usable_threads
 from extractors.timed_text.on_screen import ScreenReader, check_installed
 from extractors.timed_text.speech import SpeechRecogniser
 from extractors.timed_text.whisper_models import whisper_folder
@@ -29,8 +28,7 @@ class TrackRecipe:
             check_installed()
 
     def reader(self, threads: int | None) -> SpeechRecogniser | ScreenReader:
-        limit = os.environ.get("OMP_NUM_THREADS", "")
-        threads = threads or (int(limit) if limit.isdecimal() else 0) or usable_cores()
+        threads = threads or usable_threads()
         return SpeechRecogniser(self.model, self.language, threads) if self.track == "speech" else ScreenReader(threads)
 
     def __str__(self) -> str:
