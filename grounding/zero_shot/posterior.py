@@ -26,7 +26,7 @@ class Posterior:
     def __init__(self, steps: Steps, all_constants: Constants) -> None:
         self.steps, self.constants, constants = steps, all_constants, all_constants.spans
         self.stride_seconds = steps.stride_seconds
-        self.scenes = find_scenes(steps.rows, self.stride_seconds, all_constants.scenes)
+        self.scenes = find_scenes(steps.rows, self.stride_seconds, steps.seen, all_constants.scenes)
         self.terms = VideoTerms(steps, self.scenes)
         self.spans = spans = Spans.over(len(steps), self.scenes.log_probabilities.shape[1])
         self._dense = spans.subset(slice(spans.dense))
@@ -75,7 +75,7 @@ class Posterior:
         """The same two explanations, before their weights and terms."""
         dense, constants = self._dense, self.constants.spans
         curve = curve - curve.mean()
-        noise = _noise_variance(curve)
+        noise = _noise_variance(curve, self.steps.seen)
         # A step counts for a span when it is above the video's mean or, in footage with far lower parts, near the peak.
         peak = np.convolve(curve, np.full(3, 1 / 3)).max()
         excess = curve - (peak - constants["greatest_drop"] * math.tanh(peak / constants["greatest_drop"]))
@@ -97,8 +97,7 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return shifted - math.log(np.exp(shifted).sum())
 
 
-def _noise_variance(curve: np.ndarray) -> float:
+def _noise_variance(curve: np.ndarray, seen: np.ndarray) -> float:
     """The variance of the part that neighbouring steps don't share. The median keeps true changes out of it."""
-    if len(curve) < 2:
-        return 0.0
-    return float(np.median(np.abs(np.diff(curve))) / 0.954) ** 2
+    changes = np.abs(np.diff(curve))[seen[1:] & seen[:-1]]
+    return float(np.median(changes) / 0.954) ** 2 if len(changes) else 0.0

@@ -29,8 +29,10 @@ class Scenes:
     variety: np.ndarray
 
 
-def find_scenes(rows: np.ndarray, stride_seconds: float, constants: Values = DEFAULT.scenes) -> Scenes:
-    """The scenes of (T, D) unit rows."""
+def find_scenes(
+    rows: np.ndarray, stride_seconds: float, seen: np.ndarray, constants: Values = DEFAULT.scenes
+) -> Scenes:
+    """The scenes of (T, D) unit rows, of which those that were not `seen` are interpolated."""
     longest = max(2, math.ceil(constants["longest_seconds"] / stride_seconds))
     surroundings = moving_mean(rows, max(8, round(constants["surroundings_seconds"] / stride_seconds)))
     variety = np.maximum(1 - np.einsum("td,td->t", surroundings, surroundings), 1e-4) * np.ones(len(rows))
@@ -38,7 +40,7 @@ def find_scenes(rows: np.ndarray, stride_seconds: float, constants: Values = DEF
     # picture from looking like change.
     likeness = _band_of_products(unit(rows - constants["centring"] * surroundings), longest)
 
-    splits, roughness = _split_scores(likeness, stride_seconds, constants)
+    splits, roughness = _split_scores(likeness, stride_seconds, seen, constants)
     # Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
     scatter_weight = constants["scatter_weight"] * math.exp(
         constants["roughness_weight"] * (constants["usual_roughness"] - roughness)
@@ -76,7 +78,9 @@ def _band_of_products(rows: np.ndarray, width: int) -> np.ndarray:
     return band
 
 
-def _split_scores(likeness: np.ndarray, stride_seconds: float, constants: Values) -> tuple[np.ndarray, float]:
+def _split_scores(
+    likeness: np.ndarray, stride_seconds: float, seen: np.ndarray, constants: Values
+) -> tuple[np.ndarray, float]:
     """The score of a split before each step, and the change between neighbours as a share of that over seconds."""
     count = len(likeness)
     scores = np.zeros(count)
@@ -98,7 +102,10 @@ def _split_scores(likeness: np.ndarray, stride_seconds: float, constants: Values
     peak = across - (padded[:-2] + padded[2:]) / 2
 
     scores[1:] = constants["novelty_weight"] * novelty + constants["peak_weight"] * peak - constants["split_cost"]
-    return scores, min(1.0, float((1 - likeness[1:, 1]).mean() / (across.mean() + 1e-4)))
+    measured = seen[1:] & seen[:-1] & seen[later] & seen[earlier]
+    if not measured.any():
+        return scores, constants["usual_roughness"]
+    return scores, min(1.0, float((1 - likeness[1:, 1])[measured].mean() / (across[measured].mean() + 1e-4)))
 
 
 def _scatter(likeness: np.ndarray) -> np.ndarray:
