@@ -33,6 +33,7 @@ from pipeline._results import Features, Run
 from pipeline._wording import as_python
 from workflows.answering.results import Match, Result, SearchResult
 from workflows.answering.selection import Localizers
+from workflows.answering.wanted import Question
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
 from workflows.features.exporting import Export, export_features
@@ -277,9 +278,11 @@ class Workspace:
         with self._running(frame_rate=frame_rate, **how) as context:
             asked = wanted(5, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
             queries, choice = queries_of(query, image, asked.vlm), model_choice(run, zero_shot, None, by, bool(image))
-            if speech_model or language:
+            if names_speech := bool(speech_model or language):
                 remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
-            results = open_video(context, self._localizers, os.fspath(video), choice).localize(queries, asked)
+            question = Question(queries, asked)
+            opened = open_video(context, self._localizers, os.fspath(video), choice, question, names_speech)
+            results = opened.localize(queries, asked)
         return results[0] if isinstance(query, str | None) else results
 
     @overload
@@ -316,7 +319,10 @@ class Workspace:
                 queries_of(query, image, asked.vlm),
                 model_choice(run, zero_shot, _joined(features), by, bool(image)),
             )
-            results = open_search(context, self._localizers, as_paths(videos, "videos"), choice).search(queries, asked)
+            searcher = open_search(
+                context, self._localizers, as_paths(videos, "videos"), choice, Question(queries, asked)
+            )
+            results = searcher.search(queries, asked)
         return results[0] if isinstance(query, str | None) else results
 
     def save(

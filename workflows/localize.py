@@ -9,15 +9,18 @@ from extractors.errors import Option, Remedy, Stage
 from grounding.samples import Timeline
 from grounding.timecodes import format_clock
 from workflows.answering.candidates import Stretch
+from workflows.answering.coverage import with_coverage
 from workflows.answering.evidence import ensure_texts, pictured_videos
+from workflows.answering.first_look import FirstLook
 from workflows.answering.localizer import Localizer
 from workflows.answering.results import Result
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
-from workflows.answering.wanted import Wanted
+from workflows.answering.wanted import Question, Wanted
 from workflows.features.extraction.frame_rates import show_warnings, state_frame_rate
 from workflows.features.finding import FeatureFinder
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import library_videos
+from workflows.features.tracks import unsearched_sound
 from workflows.library.names import match_names
 from workflows.library.scan import VideoFile, identify
 from workflows.workspace.context import Context
@@ -37,10 +40,19 @@ class OpenVideo:
         if wanted.within_seconds[0] >= self.whole.duration_seconds:
             raise InputError(f"{self.whole.video.path} ends at {format_clock(self.whole.duration_seconds)}.")
         asked = [(self.whole, query) for query in self.localizer.encode(queries)]
-        return [replace(each, passed_over=self.passed_over) for each in self.localizer.localize(asked, wanted)]
+        results = (replace(each, passed_over=self.passed_over) for each in self.localizer.localize(asked, wanted))
+        return [with_coverage(result, [self.whole.features] if self.whole.features else []) for result in results]
 
 
-def open_video(context: Context, localizers: Localizers, name: str, choice: ModelChoice) -> OpenVideo:
+def open_video(
+    context: Context,
+    localizers: Localizers,
+    name: str,
+    choice: ModelChoice,
+    question: Question | None = None,
+    always_transcribe: bool = False,
+) -> OpenVideo:
+    """Given the `question`, fast mode may open a long video for that alone: in part, and without its speech."""
     video = find_video(context, name)
     state_frame_rate(context, [video])
     selection = (
@@ -50,8 +62,14 @@ def open_video(context: Context, localizers: Localizers, name: str, choice: Mode
     # Asking about this very video is reason enough to try it again after a failure.
     context = replace(context, compute=replace(context.compute, retry_failed=True))
     every_shot = bool(localizer.model and localizer.model.ends_on_rows)
-    features, timeline = _picture(context, selection, video, every_shot) if selection else (None, None)
-    texts, failures = ensure_texts(context, choice, [video], transcribe=True)
+    partials = FirstLook(FeatureFinder(context), selection, localizer, [video]).features(question) if selection else {}
+    features: VideoFeatures | None = partials.get(video.id)
+    timeline = features.load() if features else None
+    if selection and not features:
+        features, timeline = _picture(context, selection, video, every_shot)
+    texts, failures = ensure_texts(context, choice, [video], transcribe=always_transcribe or not partials)
+    if partials and not choice.by and unsearched_sound(context, [video]):
+        context.progress.say("The sound was not searched.", Remedy("{} transcribes it.", Option("by", "speech")))
     if not (features or texts.get(video.id)):
         lacks = " or ".join(_TRACK_NAMES[track] for track in sorted(choice.by or {"picture", "speech"}))
         raise InputError(str(failures[0]) if failures else f"{video.path} has no {lacks} to search.")

@@ -92,6 +92,32 @@ class DecodeSpans(Request):
 
 
 @dataclass(frozen=True)
+class ListRows(Request):
+    """Asks for the `RowList`. It fails for a file whose frames can't be reached one by one, cheaply and surely."""
+
+    sampling: Sampling
+    handler = "random_access:list_rows"
+
+
+@dataclass(frozen=True)
+class RowList:
+    # (T, 2), as `Decode` would give them.
+    spans_seconds: np.ndarray
+    # (T,) whether each row's frame is the first that is sampled after a key frame.
+    follows_key_frame: np.ndarray
+
+
+@dataclass(frozen=True)
+class DecodeRows(Request):
+    """Some single-frame rows by their rising numbers, each as `Windows` with the very pixels that `Decode` gives."""
+
+    sampling: Sampling
+    resize: Resize
+    numbers: np.ndarray
+    handler = "random_access:decode_rows"
+
+
+@dataclass(frozen=True)
 class Thumbnails(Request):
     times_seconds: tuple[float, ...]
     height: int

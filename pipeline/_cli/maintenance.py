@@ -12,6 +12,7 @@ from pipeline._cli import options
 from pipeline._cli.terminal import running
 
 _MOST_FAILURES_SHOWN = 20
+_SET_COUNTS = ("done", "fast", "partial", "missing")
 
 
 def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
@@ -31,10 +32,10 @@ def status(workspace: options.Workspace = None, json: options.Json = False, debu
         if report["features"]:
             terminal.line()
             sets = (
-                [own["done"], own["fast"], own["missing"], _length(own["seconds"]), own["description"], own["id"]]
+                [*(own[key] for key in _SET_COUNTS), _length(own["seconds"]), own["description"], own["id"]]
                 for own in report["features"]
             )
-            terminal.table(["videos", "fast", "missing", "length", "features", "id"], sets, ">>>><<")
+            terminal.table(["videos", *_SET_COUNTS[1:], "length", "features", "id"], sets, ">>>>><<")
         if report["tracks"]:
             terminal.line()
             header = ["videos", "with words", "missing", "length", "track", "id"]

@@ -82,5 +82,6 @@ def is_unanswered(result: "Result | SearchResult") -> bool:
 def model_fields(result: "Result | SearchResult") -> dict[str, Any]:
     return {
         "model": result.model,
+        "share_seen": result.share_seen,
         "passed_over": [{"run": run, "reason": reason} for run, reason in result.passed_over],
     }

@@ -29,6 +29,8 @@ _BAR_AFTER_SECONDS = 0.5
 
 
 class Terminal(Progress):
+    shows_early_answers = True
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
 

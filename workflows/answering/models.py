@@ -38,6 +38,8 @@ class LoadedModel(ABC):
     ends_on_rows = True
     # Whether a row's length matters to it. The search index keeps only their directions.
     needs_raw_rows = False
+    # Whether it follows a text tower's similarity row by row, so that a sparse pass tells where its answer lies.
+    reads_partial_features = False
 
     @abstractmethod
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -53,6 +55,7 @@ class LoadedModel(ABC):
 
 class ZeroShotModel(LoadedModel):
     encoder: TextTowerEncoder
+    reads_partial_features = True
 
     def __init__(self, context: Context, kind: FeatureKind) -> None:
         self.encoder = TextTowerEncoder.of(context, kind, "Zero-shot")
@@ -79,6 +82,7 @@ class TrainedModel(LoadedModel):
         self.name, self.kind, self.encoder = metadata.name, metadata.features, encoder
         self.ends_on_rows = network.settings.reads_every_row
         self.reads_whole_videos = not network.settings.window_seconds and not self.ends_on_rows
+        self.reads_partial_features = self.ends_on_rows and isinstance(encoder, TextTowerEncoder)
         self._network, self._longest_seconds = network, metadata.longest_video_seconds
 
     @classmethod

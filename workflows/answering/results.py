@@ -50,6 +50,8 @@ class Result:
     word_attention: tuple[tuple[str, float], ...] = field(default=(), compare=False, repr=False)
     # The name of each newer run that did not answer, and why.
     passed_over: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    # How much of the picture's time was looked at. Below 1 until a video has had its full pass.
+    share_seen: float = field(default=1.0, compare=False, repr=False)
 
     @property
     def curve(self) -> Curve | None:
@@ -89,3 +91,4 @@ class SearchResult:
     # How many videos have sound, but neither subtitles nor a transcript yet.
     unsearched_sound: int = 0
     passed_over: tuple[tuple[str, str], ...] = ()
+    share_seen: float = 1.0

@@ -1,6 +1,7 @@
 """Which of a query's moments are wanted, and how they are to be refined."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grounding.moments import Span
@@ -33,3 +34,11 @@ class Wanted:
     @property
     def is_limited_in_time(self) -> bool:
         return self.within_seconds != (0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is going to be asked. Knowing it beforehand lets a stage extract less."""
+
+    queries: Sequence[str]
+    wanted: Wanted

@@ -83,15 +83,19 @@ class FeatureFinder:
         if borrowed := [video.path for video in imported if not video.only_named]:
             context.progress.say(f"Using the imported features of the same name for {some_of(borrowed, 2)}.")
         lacking = [video for video in videos if video.id not in found and can_be_extracted(video)]
-        targets = [features for features in sets if not features.kind.imported]
-        if not (lacking and targets and context.compute.may_extract):
+        if not (lacking and context.compute.may_extract and (target := self.extraction_target(sets))):
             return found, []
-        # Of several strides, that of most videos, so that a trial with one video doesn't decide for the rest.
-        target = max(targets, key=lambda features: len(self._listing(features))) if len(targets) > 1 else targets[0]
         assert target.kind.recipe is not None, "an extracted set has a recipe"
         failures = extract_videos(context, target.kind.recipe, lacking).failed
         self._stored.pop(target.kind.id, None)
         return found | self.find([target], lacking), list(failures)
+
+    def extraction_target(self, sets: Sequence[FeatureSet]) -> FeatureSet | None:
+        """Of several strides, that of most videos, so that a trial with one video doesn't decide for the rest."""
+        targets = [features for features in sets if not (features.kind.imported or isinstance(features, JoinedSet))]
+        if len(targets) > 1:
+            return max(targets, key=lambda features: len(self._listing(features)))
+        return next(iter(targets), None)
 
     def _ensure_joined(
         self, joined: JoinedSet, videos: Sequence[VideoFile], verify: bool

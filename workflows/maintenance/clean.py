@@ -8,6 +8,7 @@ from pathlib import Path
 
 from extractors.errors import Option, Remedy, Stage
 from extractors.storage.atomic import TEMPORARY_PATTERN, is_abandoned
+from workflows.features.partial import PartialStore
 from workflows.features.store import feature_sets, find_feature_set, library_videos
 from workflows.features.tracks.store import track_sets
 from workflows.library.labels import Labels
@@ -74,7 +75,7 @@ def _leftovers(context: Context) -> Iterator[tuple[Path, str]]:
         yield path, "claims of a command that was stopped"
 
 
-def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path, str, str]]:
+def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path, str, str | None]]:
     for features in feature_sets(context.workspace):
         stored = {} if features.kind.imported else features.stored()
         for key, entry in stored.items():
@@ -82,6 +83,9 @@ def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path,
                 yield features.path(key), "features of videos that have changed or gone", entry.video
             elif key != entry.video_id and entry.video_id in stored:
                 yield features.path(key), "fast features beside exact ones", entry.video
+        partials = PartialStore(features)
+        for id_ in partials.video_ids() - (in_use - stored.keys()):
+            yield partials.path(id_), "partial features of videos that are complete, changed or gone", None
 
 
 def _ids_in_use(context: Context) -> set[str]:

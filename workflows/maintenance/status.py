@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.storage.downloads import file_sha256
+from workflows.features.partial import PartialStore
 from workflows.features.store import FeatureFile, FeatureSet, feature_sets, restore_library
 from workflows.features.tracks.choices import takes_audio
 from workflows.library.scan import Library
@@ -128,6 +129,7 @@ def _set_status(
         "recipe": kind.recipe.model_dump(mode="json") if kind.recipe else None,
         **_stage(len(current), len(have - current), _failures(failed)),
         "fast": len(have - stored.keys()),
+        "partial": len((PartialStore(features).video_ids() & unchanged) - have),
         "missing": 0 if kind.imported else len(lacking),
         "seconds": sum({entry.video_id: entry.duration_seconds or 0.0 for entry in stored.values()}.values()),
     }

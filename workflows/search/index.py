@@ -19,7 +19,7 @@ from workflows.workspace.folder import fingerprint, stamp
 FORMAT_VERSION = 1
 
 _ROWS_PER_SEGMENT = 2**16
-_ROWS_PER_BLOCK = 120
+ROWS_PER_BLOCK = 120
 _MOST_SMALL_SEGMENTS = 8
 # Mapping a file afresh for each query costs about as much as reading it, so this much stays mapped.
 _MOST_MAPPED_BYTES = 2 * 2**30
@@ -32,6 +32,7 @@ class Peak:
     key: str
     first_row: int
     stop_row: int
+    score: float
 
 
 class _Segment:
@@ -44,9 +45,9 @@ class _Segment:
         self.size_bytes = path.stat().st_size
         self.stays_mapped = False
         self._mapped: dict[str, np.ndarray] = {}
-        counts = -(-np.diff(self.edges) // _ROWS_PER_BLOCK)
+        counts = -(-np.diff(self.edges) // ROWS_PER_BLOCK)
         self.block_videos = np.repeat(np.arange(len(self.keys)), counts)
-        self.block_rows = (np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)) * _ROWS_PER_BLOCK
+        self.block_rows = (np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)) * ROWS_PER_BLOCK
 
     def array(self, name: str) -> np.ndarray:
         if name in self._mapped:
@@ -100,11 +101,12 @@ class Index:
         score = _Segment.block_cosines if by_cosine else _Segment.block_scores
         scores = [score(segment, direction.astype(np.float32))[wanted] for segment, wanted in self._segments]
         firsts = np.cumsum([0, *map(len, scores)])
-        for place in np.argsort(-np.concatenate(scores), kind="stable"):
+        all_scores = np.concatenate([np.empty(0, np.float32), *scores])
+        for place in np.argsort(-all_scores, kind="stable"):
             number = int(np.searchsorted(firsts, place, side="right")) - 1
             segment, wanted = self._segments[number]
             first = int(segment.block_rows[block := wanted[place - firsts[number]]])
-            yield Peak(segment.keys[segment.block_videos[block]], first, first + _ROWS_PER_BLOCK)
+            yield Peak(segment.keys[segment.block_videos[block]], first, first + ROWS_PER_BLOCK, all_scores[place])
 
     def spans_seconds(self, key: str) -> np.ndarray:
         return self._video_part(key, "spans_seconds")

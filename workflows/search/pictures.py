@@ -1,20 +1,23 @@
 """The picture's side of a search: a cheap pass over every video's rows picks the stretches to read."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
+from grounding.coarse_to_fine import smooth_curve
 from grounding.models.windows import crop
 from grounding.zero_shot import unit
 from workflows.answering.candidates import Stretch
 from workflows.answering.image_queries import ImageModel
 from workflows.answering.localizer import EncodedQuery
-from workflows.answering.models import LoadedModel, ZeroShotModel
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.answering.models import LoadedModel
+from workflows.answering.row_similarity import RowSimilarity
 from workflows.answering.wanted import Wanted
 from workflows.features.loading import TimelineCache, VideoFeatures
-from workflows.search.index import Index, Peak
+from workflows.features.partial import PartialFeatures
+from workflows.search.index import ROWS_PER_BLOCK, Index, Peak
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted
@@ -31,11 +34,14 @@ class Pictures:
     def __init__(self, context: Context, model: LoadedModel, videos: Iterable[VideoFeatures]) -> None:
         self._model, self._cache = model, TimelineCache()
         self._videos = {_index_key(own): own for own in videos}
-        self._first_pass: tuple[ZeroShotModel, Index] | None = None
+        # These are about to change, so they stay out of the index.
+        self._partial = {key: own for key, own in self._videos.items() if isinstance(own, PartialFeatures)}
+        self._first_pass: tuple[RowSimilarity, Index] | None = None
         if model.kind.has_text_tower:
-            zero_shot = model if isinstance(model, ZeroShotModel) else ZeroShotModel(context, model.kind)
-            loaders = {key: partial(own.load, every_shot=True) for key, own in self._videos.items()}
-            self._first_pass = zero_shot, Index(context, zero_shot.rule, model.kind.dimension, loaders)
+            similarity = RowSimilarity(context, model)
+            whole = {key: own for key, own in self._videos.items() if key not in self._partial}
+            loaders = {key: partial(own.load, every_shot=True) for key, own in whole.items()}
+            self._first_pass = similarity, Index(context, similarity.rule, model.kind.dimension, loaders)
         else:
             count = counted(len(self._videos), "video")
             context.progress.say(f"These features have no index, so the model reads all {count}.")
@@ -52,7 +58,8 @@ class Pictures:
         for peak in self._peaks(query):
             if rows_left <= 0 and len(read) >= _FEWEST_STRETCHES * readings:
                 return
-            spans = index.spans_seconds(peak.key)
+            own = self._partial.get(peak.key)
+            spans = own.kept.spans_seconds if own else index.spans_seconds(peak.key)
             rows = slice(max(0, peak.first_row - _CONTEXT_ROWS), peak.stop_row + _CONTEXT_ROWS)
             if len(spans) <= _MOST_ROWS_READ_WHOLE or self._model.reads_whole_videos:
                 rows = slice(None)
@@ -64,19 +71,28 @@ class Pictures:
 
     def _peaks(self, query: EncodedQuery) -> Iterator[Peak]:
         assert self._first_pass is not None and query.inputs is not None
-        zero_shot, index = self._first_pass
+        similarity, index = self._first_pass
         if isinstance(self._model, ImageModel):
             return index.peaks(unit(np.asarray(query.inputs.vector)), by_cosine=True)
-        has_embedding = isinstance(self._model.encoder, TextTowerEncoder)
-        embedding = np.asarray((query.inputs if has_embedding else zero_shot.encoder.encode([query.text])[0]).vector)
-        learnt = self._model.direction(embedding)
-        return index.peaks(zero_shot.rule.direction(embedding) if learnt is None else learnt)
+        direction = similarity.direction(query)
+        return heapq.merge(index.peaks(direction), self._partial_peaks(similarity, direction), key=lambda p: -p.score)
+
+    def _partial_peaks(self, similarity: RowSimilarity, direction: np.ndarray) -> list[Peak]:
+        peaks = []
+        for key, own in self._partial.items():
+            curve = smooth_curve(own.kept.numbers, similarity.scores(own.kept.rows, direction), own.stored.row_count)
+            for first in range(0, len(curve), ROWS_PER_BLOCK):
+                peaks.append(Peak(key, first, first + ROWS_PER_BLOCK, curve[first : first + ROWS_PER_BLOCK].max()))
+        return sorted(peaks, key=lambda peak: -peak.score)
 
     def _stretch(self, key: str, rows: slice | None) -> Stretch:
         own = self._videos[key]
         load = partial(own.load, every_shot=self._model.ends_on_rows)
         if self._first_pass is None or rows is None:
             return Stretch.of(own.video, own, self._cache.get(key, load))
+        if key in self._partial:
+            start, end = self._partial[key].kept.spans_seconds[rows].ravel()[[0, -1]].tolist()
+            return Stretch(own.video, own.duration_seconds, own, crop(self._cache.get(key, load), (start, end)), start)
         index = self._first_pass[1]
         start, end = index.spans_seconds(key)[rows].ravel()[[0, -1]].tolist()
         raw = self._cache.get(key, load) if self._model.needs_raw_rows else None

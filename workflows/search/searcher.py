@@ -7,11 +7,13 @@ from typing import TypeVar
 
 from extractors.errors import Option, Remedy, Stage
 from workflows.answering.candidates import Stretch
+from workflows.answering.coverage import with_coverage
 from workflows.answering.evidence import ensure_texts, pictured_videos
+from workflows.answering.first_look import FirstLook
 from workflows.answering.localizer import EncodedQuery, text_count
 from workflows.answering.results import SearchResult
 from workflows.answering.selection import Localizers, ModelChoice, select_model
-from workflows.answering.wanted import Wanted
+from workflows.answering.wanted import Question, Wanted
 from workflows.features.extraction.request import NAME_VIDEOS, rescan, scan_sources
 from workflows.features.finding import FeatureFinder
 from workflows.features.loading import DamagedFeaturesError
@@ -25,12 +27,18 @@ from workflows.workspace.progress import counted, some_of
 T = TypeVar("T")
 
 
-def open_search(context: Context, localizers: Localizers, sources: Sequence[Path], choice: ModelChoice) -> "Searcher":
+def open_search(
+    context: Context,
+    localizers: Localizers,
+    sources: Sequence[Path],
+    choice: ModelChoice,
+    question: Question | None = None,
+) -> "Searcher":
     """Over the videos in `sources`, or else the library and the imports. What is missing is extracted and indexed."""
     videos, unreadable = scan_sources(context, sources) if sources else ([], rescan(context))
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
-    return Searcher(finder, localizers, choice, videos, unreadable)
+    return Searcher(finder, localizers, choice, videos, unreadable, question)
 
 
 class Searcher:
@@ -41,6 +49,7 @@ class Searcher:
         choice: ModelChoice,
         videos: Sequence[VideoFile],
         unreadable: Sequence[Failure] = (),
+        question: Question | None = None,
     ) -> None:
         if not videos:
             raise InputError(
@@ -50,8 +59,11 @@ class Searcher:
         pictured = pictured_videos(context, choice, videos)
         selection = self._selection = select_model(finder, choice, pictured) if pictured else None
         self.localizer = localizers.get(context, selection, choice.image)
-        found, failed = finder.ensure(selection.sets, pictured, verify=False) if selection else ({}, [])
-        timed = {id_: own for id_, own in found.items() if own.duration_seconds}
+        partials = FirstLook(finder, selection, self.localizer, pictured).features(question) if selection else {}
+        rest = [video for video in pictured if video.id not in partials]
+        found, failed = finder.ensure(selection.sets, rest, verify=False) if selection else ({}, [])
+        found |= partials
+        timed = self._timed = {id_: own for id_, own in found.items() if own.duration_seconds}
         texts, failed_texts = ensure_texts(context, choice, videos)
         self._whole = {
             video.id: Stretch(
@@ -111,7 +123,7 @@ class Searcher:
         matches, found, note = self.localizer.across(
             stretches, [(self._whole[id_], a) for id_, a in texts], query, wanted
         )
-        return SearchResult(
+        result = SearchResult(
             query=query.text,
             matches=tuple(matches),
             found=found,
@@ -123,6 +135,7 @@ class Searcher:
             unsearched_sound=self._unsearched_sound,
             passed_over=self._selection.passed_over if self._selection else (),
         )
+        return with_coverage(result, self._timed.values())
 
     def _mending(self, work: Callable[[], T]) -> T:
         """A library is too large to verify beforehand, so a damaged file is redone when the work comes across it."""

@@ -10,6 +10,9 @@ from extractors.errors import Remedy
 class Progress:
     """Says nothing. The command line, Python and the page each show it their own way."""
 
+    # Whether someone is waiting who would like to be told the best answer so far.
+    shows_early_answers = False
+
     def say(self, message: str, remedy: Remedy | None = None) -> None:
         self.log(logging.INFO, message, remedy)
 

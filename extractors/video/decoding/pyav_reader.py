@@ -21,7 +21,7 @@ def read_with_pyav(
     """One picture for each of the rising frame numbers. `watch` is shown every frame up to the last of them."""
     done = 0
     if not source.stamps_shuffled and not watch:
-        for picture in _read_skipping(source, index, wanted):
+        for picture in read_skipping(source, index, wanted):
             done += 1
             yield picture
     if done < len(wanted):
@@ -29,7 +29,7 @@ def read_with_pyav(
         yield from _read_everything(source, index, wanted[done:], watch)
 
 
-def _read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
+def read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
     """Decode only what the wanted frames refer to. Stops at the first frame whose time differs from the index."""
     wanted_packets = index.packets[wanted]
     # Decoding starts at a key frame and goes on until the last wanted frame that needs it.

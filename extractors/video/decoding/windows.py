@@ -45,7 +45,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     places = np.searchsorted(wanted, numbers)
     chunk_rows = _rows_per_chunk(source, request)
 
-    fit = partial(_fit, source, request.resize)
+    fit = partial(fit_picture, source, request.resize)
     detector = ShotDetector(source, index) if request.find_shots else None
     watch = detector.see if detector else None
     pictures = (
@@ -83,7 +83,7 @@ def decode_spans(request: DecodeSpans, threads: int, heartbeat: Callable[[], Non
     index = read_index(source)
     wanted = shown_at(index.times_seconds, request.spans_seconds.mean(axis=1), source.rounding_seconds)
     for span, picture in zip(request.spans_seconds, read_with_pyav(source, index, wanted), strict=True):
-        yield _windows({0: _fit(source, request.resize, picture)}, np.zeros((1, 1), int), span[None])
+        yield _windows({0: fit_picture(source, request.resize, picture)}, np.zeros((1, 1), int), span[None])
 
 
 def _on_the_rows_side(cuts_seconds: np.ndarray, spans: np.ndarray, source: Source) -> tuple[float, ...]:
@@ -93,7 +93,7 @@ def _on_the_rows_side(cuts_seconds: np.ndarray, spans: np.ndarray, source: Sourc
     return tuple(np.where(np.abs(cuts_seconds - before) <= source.rounding_seconds, before, cuts_seconds).tolist())
 
 
-def _fit(source: Source, resize: Resize, picture: Picture) -> Picture:
+def fit_picture(source: Source, resize: Resize, picture: Picture) -> Picture:
     # A video's frames may change shape, and without a crop to even them out they all take the first one's.
     stored_size = picture.stored_size if resize.crop else source.stored_size
     size = scaled_size(source.display.shown_size(*stored_size), resize.size)

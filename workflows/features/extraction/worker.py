@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from extractors.backbones import load_backbone
+from extractors.backbones.reuse import Reusing
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool
 from extractors.stream import Failed, Finished, Rows, extract_rows
+from workflows.features.partial import PartialStore
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, Shots, key_of
 from workflows.library.scan import VideoFile
 from workflows.workspace.claims import Claims
@@ -81,19 +83,26 @@ def work(
         frame_rates=frame_rates,
         every_shot=_needs_shots(features.kind, job.recipe),
     )
+    partials, known, known_of = PartialStore(features), dict[bytes, np.ndarray](), dict[Path, list[bytes]]()
+
+    def with_kept_rows(videos: Iterator[VideoFile]) -> Iterator[Path]:
+        for video in videos:
+            if kept := partials.load(video.id):
+                known.update(own := kept.by_digest())
+                known_of[Path(video.path)] = list(own)
+            yield Path(video.path)
+
     with (
         Claims(features.workspace.claims) as claims,
-        closing(extract(_claimed(job, features, claims), backbone)) as events,
+        closing(extract(with_kept_rows(_claimed(job, features, claims)), Reusing(backbone, known))) as events,
     ):
         for event in events:
             video = video_at[event.path]
             if event.path not in underway:
                 underway[event.path] = Spool(features.folder), [], []
             rows, spans, shot_rows = underway[event.path]
-            if isinstance(event, Rows) and not np.isfinite(event.rows).all():
-                raise ExtractorError(
-                    f"{job.recipe.backbone} gave rows that are not numbers on {video.path}. Are its weights whole?"
-                )
+            if isinstance(event, Rows):
+                check_finite(event.rows, job.recipe, video)
             if isinstance(event, Rows) and event.of_shots:
                 shot_rows.append(event)
                 continue
@@ -120,11 +129,21 @@ def work(
                     )
                     how = {**backbone.computed_with, "decoder": event.decoder}
                     features.write(stored, rows, np.concatenate(spans), how, shots)
+                    partials.remove(video.id)
                     written += 1
                 else:
                     _record_failure(job, features, video, event)
+            for digest in known_of.pop(event.path, ()):
+                known.pop(digest, None)
             claims.release(job.claim_name(video))
     return written, backbone.warnings
+
+
+def check_finite(rows: np.ndarray, recipe: Recipe, video: VideoFile) -> None:
+    if not np.isfinite(rows).all():
+        raise ExtractorError(
+            f"{recipe.backbone} gave rows that are not numbers on {video.path}. Are its weights whole?"
+        )
 
 
 def _needs_shots(kind: FeatureKind, recipe: Recipe) -> bool:
@@ -143,7 +162,7 @@ def _shots(end: Finished, shot_rows: Sequence[Rows], dimension: int) -> Shots | 
     return Shots(np.array(end.shot_boundaries_seconds), rows, times)
 
 
-def _claimed(job: Job, features: FeatureSet, claims: Claims) -> Iterator[Path]:
+def _claimed(job: Job, features: FeatureSet, claims: Claims) -> Iterator[VideoFile]:
     for video in job.videos:
         if features.path(job.key(video)).exists() or not claims.take(job.claim_name(video)):
             continue
@@ -151,7 +170,7 @@ def _claimed(job: Job, features: FeatureSet, claims: Claims) -> Iterator[Path]:
         if job.is_settled(features, video):
             claims.release(job.claim_name(video))
         else:
-            yield Path(video.path)
+            yield video
 
 
 def _record_failure(job: Job, features: FeatureSet, video: VideoFile, failed: Failed) -> None:

@@ -1,0 +1,146 @@
+"""A first answer in long, unseen videos: a sparse pass over all of them, and a close look where the queries point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from extractors.devices import resolve_device
+from extractors.errors import Option, Remedy, Stage
+from grounding.coarse_to_fine import look_closer
+from grounding.timecodes import format_duration
+from workflows.answering.early_answers import MOST_EARLY_ANSWERS, EarlyAnswers
+from workflows.answering.localizer import Localizer
+from workflows.answering.row_similarity import RowSimilarity
+from workflows.answering.selection import Selection
+from workflows.answering.wanted import Question, Wanted
+from workflows.features.extraction.partial_extraction import PartialExtraction
+from workflows.features.finding import FeatureFinder, can_be_extracted
+from workflows.features.partial import PartialFeatures, PartialStore
+from workflows.features.store import FeatureSet
+from workflows.features.tracks.subtitles import ensure_streams
+from workflows.library.scan import VideoFile
+from workflows.workspace.context import Context
+from workflows.workspace.progress import counted
+
+# With less video than this for each query, the close looks add up to about as many frames as a fast full pass.
+_LEAST_SECONDS_PER_QUERY = 240
+_SHORTEST_VIDEO_SECONDS = 30
+
+
+class FirstLook:
+    """Over those of the videos that have no features yet, if the model can answer from a part of their rows."""
+
+    def __init__(
+        self, finder: FeatureFinder, selection: Selection, localizer: Localizer, videos: Sequence[VideoFile]
+    ) -> None:
+        self._context, self._localizer = finder.context, localizer
+        target = finder.extraction_target(selection.sets)
+        self._target = target if target and _suits(target, localizer) else None
+        whole = finder.find(selection.sets, videos) if self._target else {video.id for video in videos}
+        self._videos = list({v.id: v for v in videos if v.id not in whole and can_be_extracted(v)}.values())
+
+    def features(self, question: Question | None) -> dict[str, PartialFeatures]:
+        """By id, the videos that are to be answered without a full pass.
+
+        Where a full pass is to follow, the same look gives an early answer, and that pass then reuses its rows.
+        """
+        context = self._context
+        if not (self._target and self._videos):
+            return {}
+        if not context.compute.may_extract:
+            return PartialStore(self._target).searchable(self._videos)
+        if question is None or not (context.compute.fast or context.progress.shows_early_answers):
+            return {}
+        queries = list(dict.fromkeys(question.queries))
+        if not context.compute.fast:
+            self._look(queries[:MOST_EARLY_ANSWERS], question.wanted, is_final=False)
+            return {}
+        return {} if question.wanted.every_occurrence else self._look(queries, question.wanted, is_final=True)
+
+    def sparse_pass(self) -> None:
+        """Make the videos searchable, without any query."""
+        if self._target and (durations := self._long_enough(_LEAST_SECONDS_PER_QUERY)):
+            with self._extraction(durations) as extraction:
+                extraction.sparse_pass(durations)
+
+    def _look(self, queries: Sequence[str], wanted: Wanted, is_final: bool) -> dict[str, PartialFeatures]:
+        context, model = self._context, self._localizer.model
+        durations = self._long_enough(_LEAST_SECONDS_PER_QUERY * (len(queries) if is_final else 1))
+        if not (durations and queries and model):
+            return {}
+        with self._extraction(durations) as extraction:
+            similarity, encoded = RowSimilarity(context, model), self._localizer.encode(queries)
+            early = EarlyAnswers(context, self._localizer, encoded, wanted, with_videos=len(durations) > 1)
+            extraction.on_rows = early.offer
+            extraction.sparse_pass(durations)
+            directions = np.stack([similarity.direction(query) for query in encoded])
+            if extraction.kept:
+                early.offer(*_most_promising(extraction, similarity, directions))
+                _look_closer(context, extraction, similarity, directions, wanted)
+            if extraction.kept and not is_final:
+                early.offer(*_most_promising(extraction, similarity, directions))
+            found = {id_: extraction.features(id_) for id_ in extraction.kept}
+        if found and is_final:
+            context.progress.say("The rows are kept.", _completing(list(found.values())))
+        return found
+
+    def _long_enough(self, least_total_seconds: float) -> dict[str, float]:
+        """By id, the durations of the videos that are worth a sparse pass."""
+        held, _ = ensure_streams(self._context, self._videos)
+        durations = {id_: own.duration_seconds for id_, own in held.items() if own.has_picture}
+        durations = {id_: seconds for id_, seconds in durations.items() if seconds >= _SHORTEST_VIDEO_SECONDS}
+        if sum(durations.values()) < least_total_seconds:
+            return {}
+        # A CUDA GPU outruns its decoders, and the full pass runs many of them at once.
+        return {} if resolve_device(self._context.compute.device).startswith("cuda") else durations
+
+    def _extraction(self, durations_seconds: dict[str, float]) -> PartialExtraction:
+        assert self._target is not None
+        count, length = counted(len(durations_seconds), "video"), format_duration(sum(durations_seconds.values()))
+        self._context.progress.say(f"Skimming {count} ({length}) with {self._target.kind.recipe}.")
+        return PartialExtraction(self._context, self._target, (v for v in self._videos if v.id in durations_seconds))
+
+
+def _suits(target: FeatureSet, localizer: Localizer) -> bool:
+    sampling = target.kind.recipe.sampling if target.kind.recipe else None
+    is_usual = sampling is not None and (sampling.frames_per_window, sampling.stride_seconds) == (1, 1)
+    return is_usual and localizer.model is not None and localizer.model.reads_partial_features
+
+
+def _completing(partials: Sequence[PartialFeatures]) -> Remedy:
+    videos = [Option("videos", partials[0].video.path)] if len(partials) == 1 else []
+    backbone = Option("backbone", partials[0].feature_set.kind.name)
+    return Remedy("{} adds the rest.", Stage("extract", *videos, backbone, Option("fast", True)))
+
+
+def _look_closer(
+    context: Context, extraction: PartialExtraction, similarity: RowSimilarity, directions: np.ndarray, wanted: Wanted
+) -> None:
+    """The videos stand end to end. Each one's sparse pass has its first and last row, so no gap spans two."""
+    plans = dict(extraction.kept)
+    firsts = np.cumsum([0, *(len(kept.spans_seconds) for kept in plans.values())])
+    starts, ends = np.concatenate([kept.spans_seconds for kept in plans.values()]).T
+
+    def look(numbers: np.ndarray) -> np.ndarray:
+        by_video = zip(plans, np.split(numbers, np.searchsorted(numbers, firsts[1:-1])), firsts, strict=False)
+        scores = []
+        with context.progress.task("Looking closer", len(numbers), "frames") as advance:
+            for id_, own, first in by_video:
+                extraction.ensure(id_, own - first, advance)
+                if kept := extraction.kept.get(id_):
+                    scores.append(similarity.scores(kept.rows_at(own - first), directions))
+                else:
+                    scores.append(np.zeros((len(directions), len(own))))
+        return np.concatenate(scores, axis=1)
+
+    sparse = np.concatenate([kept.sparse + first for kept, first in zip(plans.values(), firsts, strict=False)])
+    look_closer(sparse, (ends > wanted.within_seconds[0]) & (starts < wanted.within_seconds[1]), look)
+
+
+def _most_promising(
+    extraction: PartialExtraction, similarity: RowSimilarity, directions: np.ndarray
+) -> list[PartialFeatures]:
+    """For each query, the video with its best row."""
+    peaks = [similarity.scores(kept.rows, directions).max(axis=1) for kept in extraction.kept.values()]
+    ids = list(extraction.kept)
+    return [extraction.features(ids[best]) for best in np.unique(np.argmax(peaks, axis=0))]

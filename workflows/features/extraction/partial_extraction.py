@@ -1,0 +1,113 @@
+"""Computing some of the rows of some videos in this process, and keeping them as partial features."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from extractors.backbones import Backbone, load_backbone
+from extractors.chosen_rows import compute_rows, list_rows
+from extractors.errors import VideoError
+from grounding.coarse_to_fine import sparse_rows
+from workflows.features.extraction.worker import check_finite
+from workflows.features.partial import KeptRows, PartialFeatures, PartialStore
+from workflows.features.store import FeatureSet
+from workflows.library.scan import VideoFile
+from workflows.workspace.context import Context
+from workflows.workspace.errors import is_read_only
+
+_SAVE_EVERY_SECONDS = 10.0
+
+
+class PartialExtraction:
+    """A video that turns out to need the full pass is dropped without a word, since that pass says what is wrong."""
+
+    def __init__(self, context: Context, features: FeatureSet, videos: Iterable[VideoFile]) -> None:
+        assert features.kind.recipe is not None, "an extracted set has a recipe"
+        self._context, self._recipe, self._store = context, features.kind.recipe, PartialStore(features)
+        self._videos = {video.id: video for video in videos}
+        self._decoder, self._can_save = context.decoder(), True
+        self.kept: dict[str, KeptRows] = {}
+        # Called now and then, when a video has more rows.
+        self.on_rows: Callable[[PartialFeatures], None] = lambda features: None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._decoder.close()
+
+    def features(self, video_id: str) -> PartialFeatures:
+        return PartialFeatures.of(self._videos[video_id], self._store.features, self.kept[video_id])
+
+    def sparse_pass(self, durations_seconds: Mapping[str, float]) -> None:
+        with self._context.progress.task("Skimming", sum(durations_seconds.values()), "s of video") as advance:
+            for id_, video in self._videos.items():
+                if kept := self._store.load(id_) or self._plan(video):
+                    self.kept[id_], share = kept, durations_seconds[id_] / len(kept.sparse)
+                    advance(share * (len(kept.sparse) - len(kept.lacking(kept.sparse))))
+                    self.ensure(id_, kept.sparse, lambda rows: advance(share * rows))  # noqa: B023
+
+    def ensure(self, video_id: str, numbers: np.ndarray, advance: Callable[[int], None]) -> None:
+        """Compute those of the rows that are not kept yet."""
+        if video_id not in self.kept or not len(numbers := self.kept[video_id].lacking(numbers)):
+            return
+        video, saved_at = self._videos[video_id], time.monotonic()
+        digests, rows = list[bytes](), list[np.ndarray]()
+
+        def save() -> None:
+            nonlocal numbers, saved_at
+            done, numbers = np.split(numbers, [len(rows)])
+            as_array = np.frombuffer(b"".join(digests), np.uint8).reshape(len(rows), -1)
+            self.kept[video_id] = self.kept[video_id].plus(done, as_array, np.stack(rows))
+            del digests[:], rows[:]
+            self._save(video)
+            saved_at = time.monotonic()
+
+        try:
+            for new_digests, new_rows in compute_rows(self._decoder, Path(video.path), self._backbone, numbers):
+                check_finite(new_rows, self._recipe, video)
+                digests += new_digests
+                rows += list(new_rows)
+                advance(len(new_rows))
+                if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                    save()
+                    self.on_rows(self.features(video_id))
+        except VideoError:
+            if rows:
+                save()
+            del self.kept[video_id]
+        finally:
+            if rows:  # Also after Ctrl-C.
+                save()
+
+    def _plan(self, video: VideoFile) -> KeptRows | None:
+        with suppress(VideoError):
+            rows = list_rows(self._decoder, Path(video.path), self._recipe)
+            return KeptRows.none_yet(rows.spans_seconds, sparse_rows(rows.follows_key_frame), self._recipe.dimension)
+        return None
+
+    def _save(self, video: VideoFile) -> None:
+        try:
+            if self._can_save:
+                self._store.features.create()
+                self._store.save(video, self.kept[video.id])
+        except OSError as error:
+            if not is_read_only(error):
+                raise
+            self._can_save, root = False, self._context.workspace.root
+            self._context.progress.warn(f"The workspace {root} is read-only, so these rows won't be kept.")
+
+    @cached_property
+    def _backbone(self) -> Backbone:
+        compute, workspace = self._context.compute, self._context.workspace
+        weights = compute.weights_for(workspace, self._recipe)
+        backbone = load_backbone(self._recipe, weights=weights, device=compute.device, fast=compute.fast)
+        compute.remember_weights(workspace, self._recipe)
+        for warning in backbone.warnings:
+            self._context.progress.warn(warning)
+        return backbone
