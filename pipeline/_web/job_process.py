@@ -14,7 +14,8 @@ from pipeline._output.runs import verdict
 from pipeline._web.reporting import Reported
 from pipeline._wording import as_page
 from pipeline._workspace import Workspace
-from workflows.answering.selection import ModelChoice, select_model
+from workflows.answering.first_look import FirstLook
+from workflows.answering.selection import Localizers, ModelChoice, select_model
 from workflows.features.extraction.request import rescan
 from workflows.features.finding import FeatureFinder
 from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
@@ -42,6 +43,7 @@ def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
         finder = FeatureFinder(context)
         videos = with_picture(context, finder.library)
         selection = select_model(finder, ModelChoice(run, zero_shot), videos)
+        FirstLook(finder, selection, Localizers().get(context, selection), videos).sparse_pass()
         found, failures = finder.ensure(selection.sets, videos, verify=False)
         failed = {failure.video for failure in failures}
         for failure in extract_tracks(context, [video for video in finder.library if video.path not in failed])[1]:

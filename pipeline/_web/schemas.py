@@ -143,6 +143,7 @@ class LibraryVideo(BaseModel):
     state: Literal["ready", "waiting", "failed"]
     reason: Name | None = Field(description="Why it failed, or waits for something else than extraction.")
     duration: float | None
+    skimmed: bool = Field(default=False, description="Whether it waits for its full pass, and has had a sparse one.")
 
 
 class Library(BaseModel):
@@ -187,6 +188,7 @@ class SearchResult(BaseModel):
     passed_over: list[PassedOver]
     unsearched_sound: int
     warnings: list[Name]
+    share_seen: float = Field(default=1.0, description="How much of the searched videos' picture was looked at.")
 
 
 class Run(BaseModel):

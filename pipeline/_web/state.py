@@ -28,9 +28,11 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint, stamp
 from workflows.workspace.progress import SILENT
 
+_WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*")
+
 
 class ServerState:
-    """Never extracts: that can take hours, so it is a job, and a search covers the videos that are ready."""
+    """Never extracts: that can take hours, so it is a job, and a search covers what is ready or skimmed."""
 
     def __init__(self, workspace: Workspace, vlm: VlmSettings | None) -> None:
         compute = replace(workspace._context.compute, may_extract=False)
@@ -52,7 +54,7 @@ class ServerState:
     def version(self) -> str:
         """Changes with the library's videos, their features and the runs."""
         stamps, root = {}, self.context.workspace.root
-        for path in (path for part in ("manifest", "features", "runs", "choices") for path in root.glob(f"{part}/*")):
+        for path in (path for pattern in _WATCHED for path in root.glob(pattern)):
             with suppress(FileNotFoundError):
                 stamps[str(path)] = stamp(path.stat())
         return fingerprint(self.library.listing.version, stamps)

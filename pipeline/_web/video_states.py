@@ -7,6 +7,7 @@ from pipeline._web import schemas
 from pipeline._web.library import Listing
 from workflows.answering.selection import Selection
 from workflows.features.loading import VideoFeatures
+from workflows.features.partial import PartialStore
 from workflows.features.store import key_of
 from workflows.features.tracks import unsearched_sound, with_picture
 from workflows.features.tracks.store import TrackSet, track_sets
@@ -28,6 +29,8 @@ def describe_library(
     unheard = {video.id for video in unsearched_sound(context, opened)}
     only_sound = {video.id for video in opened} - {video.id for video in with_picture(context, opened)}
     read = {key for each in track_sets(workspace) if each.track == "text" for key in each.keys()}  # noqa: SIM118
+    waiting = [video for video in videos if video.id not in ready]
+    skimmed = {id_ for features in selection.sets for id_ in PartialStore(features).searchable(waiting)}
 
     def described(video: VideoFile) -> schemas.LibraryVideo:
         name, own, held = listing.names[video.id], ready.get(video.id), streams.get(video.id)
@@ -42,6 +45,7 @@ def describe_library(
             state="ready" if is_ready else "failed" if failure else "waiting",
             reason=reason and reason.removeprefix(f"{video.path}: ").replace(video.path, name),
             duration=own.duration_seconds if own else held.duration_seconds if held else None,
+            skimmed=video.id in skimmed and not failure,
         )
 
     return schemas.Library(

@@ -55,8 +55,9 @@ function openToDescribe(moment) {
   byId("label-query").focus();
 }
 
-function notes({ found, note, moments, warnings, passed_over: passedOver }) {
-  const waiting = state.request.scope ? 0 : videoCounts().unextracted;
+function notes({ found, note, moments, warnings, passed_over: passedOver, share_seen: shareSeen }) {
+  const { unextracted, skimmed } = videoCounts();
+  const waiting = state.request.scope ? 0 : unextracted - (shareSeen < 1 ? skimmed : 0);
   return [
     found === false && moments.length && "Nothing fits well. These are the nearest moments.",
     waiting && `${counted(waiting, "video")} not yet extracted ${waiting === 1 ? "was" : "were"} left out.`,

@@ -7,6 +7,7 @@ import { opening } from "./draft.js";
 import { state, update, watch } from "./store.js";
 
 const TRACKS = ["picture", "speech", "text"];
+const RENEWAL_MILLISECONDS = 10_000;
 
 // A new question leaves nothing of the last one in the player.
 export function ask(changes = {}) {
@@ -23,6 +24,7 @@ export const searchByPicture = reporting(async (file) => {
 });
 
 let newest = 0;
+let answeredAt = 0;
 
 async function search() {
   const number = ++newest;
@@ -34,6 +36,7 @@ async function search() {
     (result) => ({ result, searchError: null }),
     (error) => ({ result: null, searchError: error.message }),
   );
+  answeredAt = performance.now();
   if (number === newest) update({ ...outcome, searching: false });
 }
 
@@ -47,16 +50,20 @@ watch(
   },
 );
 
-// An answer holds for the videos that were ready. While a job adds to them, it waits for the job's end.
+// An answer holds for the videos that could be searched. While a job adds to them, it is renewed now and then, but
+// never under someone who has opened a moment or is marking one.
 let searchable = null;
 watch(
-  (now) => [now.library, isJobRunning(), now.server?.server],
+  (now) => [now.library, isJobRunning(), now.server],
   (library, isBusy, server) => {
-    if (!library || isBusy) return;
-    const ready = library.videos.filter((video) => video.ready).map((video) => video.id);
-    const now = JSON.stringify([server, library.model, library.videos.length, ready.sort(), library.unsearched_sound, library.unread_text]);
-    if (searchable && now !== searchable) search();
+    if (!library) return;
+    const isInUse = state.searching || Boolean(state.draft?.end);
+    if (isBusy && (isInUse || (state.result && performance.now() < answeredAt + RENEWAL_MILLISECONDS))) return;
+    const ids = (kind) => library.videos.filter((video) => video[kind]).map((video) => video.id).sort();
+    const now = JSON.stringify([server?.server, library.model, library.videos.length, ids("ready"), ids("skimmed"), library.unsearched_sound, library.unread_text]);
+    const isOutdated = searchable && now !== searchable;
     searchable = now;
+    if (isOutdated) search();
   },
 );
 watch((now) => [now.offline], (offline) => offline || !state.searchError || search());

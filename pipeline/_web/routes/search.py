@@ -51,6 +51,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
             passed_over=[schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
             unsearched_sound=result.unsearched_sound if isinstance(result, SearchResult) else 0,
             warnings=warnings,
+            share_seen=result.share_seen,
         )
 
     @router.post("/pictures", status_code=201)
