@@ -9,6 +9,7 @@ from typing import Any, Literal, Unpack, get_args, overload
 
 from extractors.errors import Remedy, Stage
 from extractors.video import DecoderName
+from extractors.video.spares import SPARES
 from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
     How,
@@ -385,7 +386,7 @@ class Workspace:
 
     @contextmanager
     def _running(self, **changes: Any) -> Iterator[Context]:
-        with public_errors(as_python):
+        with public_errors(as_python), SPARES.kept():
             self._context.workspace.manifest.refresh()
             yield replace(self._context, compute=changed_compute(self._context.compute, changes))
 

@@ -27,6 +27,7 @@ T = TypeVar("T")
 # Takes a download's title, its bytes so far and its size.
 Report = Callable[[str, int, int | None], None]
 
+_HASHED_BLOCK_BYTES = 2**25
 _PROGRAM = "moment-pipeline"
 _FIRST_ANSWER_SECONDS = 15.0
 _SILENCE_SECONDS = 60.0
@@ -81,8 +82,13 @@ def file_sha256(path: Path) -> str:
     with suppress(OSError, ValueError):
         if len(remembered := bytes.fromhex(note.read_text())) == hashlib.sha256().digest_size:
             return remembered.hex()
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    hasher = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        # In large blocks, since after each one this thread waits for its turn behind any that is importing.
+        block = memoryview(bytearray(min(status.st_size, _HASHED_BLOCK_BYTES) or 1))
+        while size := file.readinto(block):
+            hasher.update(block[:size])
+    digest = hasher.hexdigest()
     with suppress(OSError):  # A read-only cache only costs time.
         write_bytes(note, digest.encode())
     return digest

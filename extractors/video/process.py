@@ -33,6 +33,7 @@ from extractors.video.messages import (
     VideoInfo,
     Windows,
 )
+from extractors.video.spares import SPARES
 
 if TYPE_CHECKING:
     from extractors.recipe import Resize, Sampling
@@ -71,9 +72,11 @@ class DecoderProcess:
         self.close()
 
     def close(self) -> None:
-        """End the child for good. A call under way in another thread raises `VideoError`."""
+        """Give up the child for good. A call under way in another thread raises `VideoError`."""
         with self._lock:
             self._closed = True
+            if self._idle and self._idle in self._children and SPARES.offer(self._threads, self._idle):
+                self._children.discard(self._idle)
             _kill_all(self._children)
 
     def probe(self, path: Path | str) -> VideoInfo:
@@ -177,7 +180,7 @@ class DecoderProcess:
             if child is not None:
                 self._give_back(child, reusable=False)
             try:
-                child = Connection(self._threads)
+                child = SPARES.take(self._threads) or Connection(self._threads)
             except OSError as error:
                 raise VideoError(f"{path}: the decoding process can't be started ({error}).") from error
             self._children.add(child)
