@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from pipeline._api import *  # noqa: F403
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# By default an idle thread spins for milliseconds before it sleeps, and takes that time from whatever else is running.
+# GNU OpenMP, the OpenMP of LLVM and Intel, and OpenBLAS read these when they are loaded.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 def __getattr__(name: str) -> Any:

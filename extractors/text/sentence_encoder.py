@@ -14,6 +14,7 @@ import numpy as np
 from extractors.backbones.weights import hub
 from extractors.backbones.weights.tensor_files import TensorFiles
 from extractors.errors import ExtractorError
+from extractors.threads import in_parts, serial_numpy
 
 MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
 # The model is pinned by its hash, so its shape is known.
@@ -48,7 +49,8 @@ class SentenceEncoder:
             if not batches or sum(map(len, batches[-1])) >= _BATCH_TOKENS:
                 batches.append([])
             batches[-1].append(self._tokenizer.encode(sentence).ids)
-        vectors = np.concatenate([self._summed_states(batch) for batch in batches])
+        with serial_numpy():
+            vectors = np.concatenate([self._summed_states(batch) for batch in batches])
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def _summed_states(self, batch: list[list[int]]) -> np.ndarray:
@@ -67,7 +69,8 @@ class SentenceEncoder:
         return np.add.reduceat(states, edges[:-1])
 
     def _linear(self, states: np.ndarray, name: str) -> np.ndarray:
-        return states @ self._tensor(f"{name}.weight").T + self._tensor(f"{name}.bias")
+        weight, bias = self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
+        return in_parts(lambda own: states @ weight[own].T + bias[own], weight)
 
     def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
         centred = states - states.mean(axis=-1, keepdims=True)

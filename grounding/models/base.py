@@ -14,6 +14,7 @@ from grounding.samples import Sample
 from grounding.zero_shot.constants import DEFAULT, Constants
 
 TextInput = Literal["words", "sentence_encoder", "text_tower"]
+_WIDEST_NARROW = 32
 
 
 class ModelSettings(BaseModel):
@@ -34,6 +35,11 @@ class ModelSettings(BaseModel):
     @property
     def reads_every_row(self) -> bool:
         return self.pooling == "none"
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its operations are too small to gain from being shared among threads."""
+        return getattr(self, "width", _WIDEST_NARROW + 1) <= _WIDEST_NARROW
 
     @property
     def reads_similarity(self) -> bool:

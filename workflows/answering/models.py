@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from extractors.devices import resolve_device
+from extractors.threads import serial_numpy, torch_threads
 from grounding.models import windows
 from grounding.moments import Answer
 from grounding.samples import Sample
@@ -17,7 +18,6 @@ from grounding.zero_shot import ZeroShot
 from workflows.answering.calibration import constants_for
 from workflows.answering.memory import in_halves
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, query_encoder
-from workflows.answering.threads import serial_numpy
 from workflows.features.store import FeatureKind
 from workflows.runs.checkpoints import Run, RunMetadata
 from workflows.workspace.context import Context
@@ -71,7 +71,8 @@ class ZeroShotModel(LoadedModel):
         for _, group in groupby(samples, key=lambda sample: id(sample.timeline)):
             alike = list(group)
             vectors = np.array([sample.query.vector for sample in alike])
-            answers += self.rule.answer(alike[0].timeline, vectors, top, [sample.query.text for sample in alike])
+            with serial_numpy():
+                answers += self.rule.answer(alike[0].timeline, vectors, top, [sample.query.text for sample in alike])
         return answers
 
 
@@ -114,6 +115,6 @@ def zero_shot_name(kind: FeatureKind) -> str:
 def network_answers(network: "Model", samples: Sequence[Sample], top: int) -> list[Answer]:
     import torch
 
-    with torch.inference_mode(), serial_numpy():
+    with torch.inference_mode(), torch_threads(network.settings.is_narrow):
         parts = in_halves(lambda part: windows.answer(network.eval(), part, top), samples)
     return [answer for part in parts for answer in part]

@@ -10,6 +10,7 @@ import numpy as np
 
 from extractors.errors import DamagedFileError
 from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
+from extractors.threads import in_parts
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, unit
 from workflows.workspace.claims import locked
@@ -65,13 +66,17 @@ class _Segment:
     def _row_lengths(self) -> np.ndarray:
         return np.sqrt(np.einsum("td,td->t", self.array("rows"), self.array("rows"))) + 1e-12
 
+    def _products(self, direction: np.ndarray) -> np.ndarray:
+        rows = self.array("rows")
+        return in_parts(lambda own: rows[own] @ direction, rows)
+
     def block_cosines(self, direction: np.ndarray) -> np.ndarray:
-        cosines = self.array("rows") @ direction / self._row_lengths
+        cosines = self._products(direction) / self._row_lengths
         return np.maximum.reduceat(cosines, self.edges[self.block_videos] + self.block_rows)
 
     def block_scores(self, direction: np.ndarray) -> np.ndarray:
         """Each block's best mean of three neighbouring rows, since one row alone is noisy."""
-        scores = self.array("rows") @ direction - self.array("offsets")
+        scores = self._products(direction) - self.array("offsets")
         before, after = np.roll(scores, 1), np.roll(scores, -1)
         firsts, lasts = self.edges[:-1], self.edges[1:] - 1
         before[firsts], after[lasts] = scores[firsts], scores[lasts]

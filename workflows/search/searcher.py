@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from extractors.errors import Option, Remedy, Stage
+from extractors.threads import serial_numpy
 from workflows.answering.candidates import Stretch
 from workflows.answering.coverage import with_coverage
 from workflows.answering.evidence import ensure_texts, pictured_videos
@@ -115,7 +116,8 @@ class Searcher:
             raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
         if self._texts:
             self.localizer.text_matcher.prepare(queries)
-        return [self._mending(partial(self._search, query, wanted)) for query in encoded]
+        with serial_numpy():
+            return [self._mending(partial(self._search, query, wanted)) for query in encoded]
 
     def _search(self, query: EncodedQuery, wanted: Wanted) -> SearchResult:
         stretches = self._pictures.stretches(query, wanted) if self._pictures else ()

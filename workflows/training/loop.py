@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from extractors.errors import DamagedFileError, Option, Remedy
+from extractors.threads import torch_threads
 from grounding.models import model_class
 from workflows.answering.localizer import Localizer
 from workflows.answering.memory import in_halves
 from workflows.answering.models import TrainedModel
 from workflows.answering.scoring import SCORED, answer_pairs, score
-from workflows.answering.threads import serial_numpy
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,
@@ -79,7 +79,8 @@ class Training:
         if not state.records:
             self._validate(learning_rate=0.0)
         rows_left = self._settings.epochs * self._row_count - state.rows_seen
-        with self._progress.task("Training", rows_left, "pairs") as advance, serial_numpy():
+        is_narrow = self._optimization.ema_model.settings.is_narrow
+        with self._progress.task("Training", rows_left, "pairs") as advance, torch_threads(is_narrow):
             while not state.is_over(self._settings, self._row_count):
                 self._epoch(advance)
         if state.has_stalled(self._settings):

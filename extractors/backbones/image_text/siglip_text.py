@@ -1,6 +1,8 @@
 """SigLIP's text tower. A few sentences are answered in numpy, in less time than importing torch takes."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from extractors.backbones.image_text.text_runner import BatchedTextTower, TextNe
 from extractors.backbones.weights.tensor_files import TensorFiles
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
+from extractors.threads import in_parts, serial_numpy
 
 # Above this many sentences, torch's faster kernels make up for the seconds that importing it takes.
 _MOST_SENTENCES_FOR_NUMPY = 32
@@ -20,6 +23,8 @@ class SiglipTextTower(BatchedTextTower):
     def __init__(self, folder: ModelFolder, device: str) -> None:
         super().__init__(folder.sha256(), device if device == "auto" else resolve_device(device))
         self._tensors = TensorFiles(folder.weights)
+        self._read: Callable[[str], np.ndarray] = self._tensors.read
+        self._read_and_keep = cache(self._tensors.read)
         self._shape = folder.tower_shape("text")
         self._positions = self._tensors.read("text_model.embeddings.position_embedding.weight")
         self._tokenize = _tokenizer(folder, len(self._positions))
@@ -28,7 +33,11 @@ class SiglipTextTower(BatchedTextTower):
         if len(tokens) > _MOST_SENTENCES_FOR_NUMPY:
             return super()._encode_tokens(tokens)
         batches = np.split(tokens, range(_BATCH_SENTENCES, len(tokens), _BATCH_SENTENCES))
-        return np.concatenate([self._in_numpy(batch) for batch in batches])
+        with serial_numpy():
+            vectors = np.concatenate([self._in_numpy(batch) for batch in batches])
+        # A process that asks once stays small. One that asks again keeps the layers mapped, which saves a third.
+        self._read = self._read_and_keep
+        return vectors
 
     def _load(self, compute: Compute) -> tuple[TextNetwork, int]:
         from extractors.backbones.image_text.siglip_towers import text_encoder
@@ -46,8 +55,8 @@ class SiglipTextTower(BatchedTextTower):
             # Only the last position is pooled, so the last layer computes no other.
             kept = slice(-1, None) if index == self._shape.layers - 1 else slice(None)
             states = states[:, kept] + self._attend(context[:, kept], context, f"{layer}.self_attn")
-            hidden = self._linear(self._norm(states, f"{layer}.layer_norm2"), f"{layer}.mlp.fc1")
-            states += self._linear(_gelu(hidden), f"{layer}.mlp.fc2")
+            hidden = self._linear(self._norm(states, f"{layer}.layer_norm2"), f"{layer}.mlp.fc1", _gelu)
+            states += self._linear(hidden, f"{layer}.mlp.fc2")
         return self._linear(self._norm(states[:, -1], "final_layer_norm"), "head")
 
     def _attend(self, asking: np.ndarray, context: np.ndarray, name: str) -> np.ndarray:
@@ -61,14 +70,18 @@ class SiglipTextTower(BatchedTextTower):
         mixed = weights @ values / weights.sum(axis=-1, keepdims=True)
         return self._linear(mixed.swapaxes(1, 2).reshape(asking.shape), f"{name}.out_proj")
 
-    def _linear(self, states: np.ndarray, name: str) -> np.ndarray:
-        product = states.reshape(-1, states.shape[-1]) @ self._tensors.read(f"text_model.{name}.weight").T
-        return product.reshape(*states.shape[:-1], -1) + self._tensors.read(f"text_model.{name}.bias")
+    def _linear(
+        self, states: np.ndarray, name: str, activation: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        weight, bias = (self._read(f"text_model.{name}.{part}") for part in ("weight", "bias"))
+        columns = np.ascontiguousarray(states.reshape(-1, states.shape[-1]).T)
+        outputs = in_parts(lambda own: activation((weight[own] @ columns).T + bias[own]), weight)
+        return outputs.reshape(*states.shape[:-1], -1)
 
     def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
         centred = states - states.mean(axis=-1, keepdims=True)
         unit = centred / np.sqrt(np.square(centred).mean(axis=-1, keepdims=True) + self._shape.epsilon)
-        return unit * self._tensors.read(f"text_model.{name}.weight") + self._tensors.read(f"text_model.{name}.bias")
+        return unit * self._read(f"text_model.{name}.weight") + self._read(f"text_model.{name}.bias")
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from extractors.backbones.base import Compute
 from extractors.backbones.device_check import DeviceCheck
 from extractors.devices import is_out_of_memory
+from extractors.threads import torch_threads
 
 # Sentences to token ids (B, N), padded on the right.
 Tokenizer = Callable[[list[str]], np.ndarray]
@@ -45,7 +46,8 @@ class BatchedTextTower(ABC):
         while len(tokens):
             try:
                 network = self._network or self._start(tokens[:_SAMPLE_SENTENCES])
-                rows.append(network(tokens[: self._batch_size]))
+                with torch_threads():
+                    rows.append(network(tokens[: self._batch_size]))
                 tokens = tokens[len(rows[-1]) :]
             except RuntimeError as error:
                 if not is_out_of_memory(error) or self._device == "cpu":
