@@ -5,6 +5,7 @@ Kernels are chosen by the processor's features, not by timing them, so one machi
 
 import platform
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
@@ -34,15 +35,22 @@ def best_precision() -> Precision:
     return "bfloat16" if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else "float32"
 
 
-def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, rows: int) -> Linear:
-    """`x @ weight.T + bias`, for inputs of about that many rows. With bfloat16 the result is bfloat16."""
+def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, rows: int, gelu: bool = False) -> Linear:
+    """`x @ weight.T + bias`, and then perhaps a GELU, for inputs of about that many rows.
+
+    With bfloat16 the result is bfloat16. SigLIP's GELU has the tanh form. The erf form is within 0.0005 of it, and
+    quicker on a CPU.
+    """
     if weight.device.type != "cpu" or not has_onednn():
-        return lambda x: functional.linear(x, weight, bias)
+        form = "none" if weight.device.type == "cpu" else "tanh"
+        then = partial(functional.gelu, approximate=form) if gelu else lambda x: x
+        return lambda x: then(functional.linear(x, weight, bias))
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), rows)
     offset = None if bias is None else bias.to(dtype)
+    then_do = ("gelu", [], "none") if gelu else ("none", list[float](), "")
     multiply = torch.ops.mkldnn._linear_pointwise.default
-    return lambda x: multiply(x.to(dtype), packed, offset, "none", [], "")
+    return lambda x: multiply(x.to(dtype), packed, offset, *then_do)
 
 
 def make_convolution(weight: Tensor, input_shape: tuple[int, int, int, int]) -> Callable[[Tensor], Tensor]:

@@ -15,6 +15,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from extractors.backbones import ensure_weights, has_text_tower, load_backbone, load_text_tower, resolve_recipe
+from extractors.backbones.image_text import siglip_int8
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.errors import ExtractorError
 from extractors.video import DecoderProcess
@@ -55,6 +56,21 @@ def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
     assert relative_error(tower.encode(SENTENCES), expected) < 1e-5
     assert relative_error(tower.encode(SENTENCES * 19), np.tile(expected, (19, 1))) < 1e-3
     assert tower.encode([]).shape == (0, 32)
+
+
+@pytest.mark.parametrize("largest_weight", [63, 127], ids=["without VNNI", "as this processor allows"])
+def test_the_int8_tower_is_close_to_that_of_transformers(largest_weight, tiny_siglip, monkeypatch):
+    allowed = min(largest_weight, siglip_int8._largest_weight())
+    monkeypatch.setattr(siglip_int8, "_largest_weight", lambda: allowed)
+    backbone = load_backbone(resolve_recipe(f"hf:{tiny_siglip}"), device="cpu", fast=True)
+    rows, expected = backbone.encode(FRAMES, EACH), stock_image_rows(tiny_siglip, FRAMES)
+    assert backbone.computed_with["precision"] == "int8"
+    assert cosines(rows - expected.mean(axis=0), expected - expected.mean(axis=0)).min() > 0.99
+
+
+def test_the_int8_tower_needs_no_torch(tiny_siglip):
+    load = f"load_backbone(resolve_recipe({f'hf:{tiny_siglip}'!r}), device='cpu', fast=True)"
+    assert heavy_imports_of(f"from extractors.backbones import *; {load}") == []
 
 
 def test_the_towers_run_without_onednn(tiny_siglip, monkeypatch):

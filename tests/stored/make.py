@@ -1,6 +1,7 @@
 """Stores a small project as this release writes it, for later releases to open. Run it once for each format version.
 
     python -m tests.stored.make /example/project tests/stored/v1.zip
+    python -m tests.stored.make /example/project tests/stored/partial-v1.zip
 
 The folder is made and removed again. Its path stays in the workspace, so choose one that says nothing about you.
 """
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.commands import TINY, run, write_library
+from tests.support.commands import TINY, run, write_library, write_scenes
+from tests.support.videos import write_long_video
 from tests.support.weights import make_image_text_folder
 from workflows.library.labels import Label, Labels
 from workflows.workspace.folder import WorkspaceFolder
@@ -50,12 +52,28 @@ def make(folder):
     answers = {name: moments_of(name) for name in _TRAININGS}
     Path("expected.json").write_text(json.dumps({"commands": commands, "answers": answers}, indent=1))
 
-    # A manifest file is named after its writer's host.
-    files = sorted(Path(".pipeline/manifest").iterdir())
-    Path(".pipeline/manifest/20260101-000000.host-1.000000.jsonl").write_bytes(b"".join(map(Path.read_bytes, files)))
+    _join_manifest()
     # One run's optimizer state is enough, and keeps the archive small.
     runs = Path(".pipeline/runs")
-    for path in [*files, *runs.glob("*/curves.png"), *runs.glob("[am]*/resume.safetensors")]:
+    for path in [*runs.glob("*/curves.png"), *runs.glob("[am]*/resume.safetensors")]:
+        path.unlink()
+
+
+def make_partial(folder):
+    """A long video that has had a first answer, and no full pass."""
+    write_scenes(Path("videos/short.mp4"), [("red", 2)])
+    write_long_video(Path("videos/long.mp4"), 240)
+    make_image_text_folder(Path("tower"))
+    run("extract", "--videos", "videos/short.mp4", "--backbone", "hf:tower")
+    Path("expected.json").write_text(json.dumps(run("localize", "videos/long.mp4", QUERY, "--fast", "--json").json))
+    _join_manifest()
+
+
+def _join_manifest():
+    """A manifest file is named after its writer's host."""
+    files = sorted(Path(".pipeline/manifest").iterdir())
+    Path(".pipeline/manifest/20260101-000000.host-1.000000.jsonl").write_bytes(b"".join(map(Path.read_bytes, files)))
+    for path in files:
         path.unlink()
 
 
@@ -71,7 +89,7 @@ if __name__ == "__main__":
     project.mkdir(parents=True)
     os.chdir(project)
     try:
-        make(project)
+        (make_partial if archive.name.startswith("partial") else make)(project)
         shutil.make_archive(str(archive.with_suffix("")), "zip", project)
     finally:
         shutil.rmtree(project)

@@ -47,3 +47,14 @@ def test_its_labels_and_its_index_are_read(expected):
     found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--json")
     assert len({moment["video"] for moment in found.json["moments"]}) == 5
     assert "Extracting" not in found.err
+
+
+@pytest.mark.parametrize("version", ["partial-v1"])
+def test_its_partial_features_answer_without_the_backbone(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"{version}.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr("workflows.features.extraction.partial_extraction.load_backbone")
+    expected = json.loads(Path("expected.json").read_text())
+    answer = run_here("localize", "videos/long.mp4", QUERY, "--fast", "--weights", "tower", "--json").json
+    assert answer["share_seen"] == expected["share_seen"] < 0.5
+    assert answer["results"][0]["moments"][0] == pytest.approx(expected["results"][0]["moments"][0], abs=0.02)

@@ -68,3 +68,14 @@ def write_video(
             frame.sample_rate, frame.pts = SAMPLE_RATE, 0
             container.mux(audio.encode(frame) + audio.encode())
     return path
+
+
+def write_long_video(path, seconds=300, seed=0, **options):
+    """Scenes of 12 s in random blocks of colour, of which no two frames are equal."""
+
+    def draw(time_seconds, size):
+        scene = np.random.default_rng([seed, int(time_seconds // 12)]).integers(0, 200, (4, 4, 3))
+        flicker = np.random.default_rng([seed, round(time_seconds * 10), 1]).integers(0, 20, (4, 4, 3))
+        return (scene + flicker).astype(np.uint8).repeat(size[1] // 4, 0).repeat(size[0] // 4, 1)
+
+    return write_video(path, seconds, 1, (32, 32), draw, **options)

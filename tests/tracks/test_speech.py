@@ -1,3 +1,5 @@
+import filecmp
+import json
 import os
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import numpy as np
 import pytest
 
 from extractors.timed_text import speech
+from extractors.timed_text.whisper_models import DEFAULT_MODEL, convert_with_library, source_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
 from workflows.features.extraction.request import scan_sources
@@ -105,3 +108,11 @@ def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, wo
     assert "not a whole Whisper model" in run_here("transcript", video, "--speech-model", tmp_path, expect=2).err
     assert not (workspace / "choices/tracks.json").exists()
     assert [speech.language_code(name) for name in ("German", "pt-BR", "ZH")] == ["de", "pt", "zh"]
+
+
+def test_the_default_model_is_converted_as_the_library_converts_it(whisper, tmp_path):
+    convert_with_library(source_folder(DEFAULT_MODEL), expected := tmp_path / "expected")
+    for name in ("model.bin", "vocabulary.json"):
+        assert filecmp.cmp(whisper / name, expected / name, shallow=False)
+    ours, theirs = (json.loads((folder / "config.json").read_bytes()) for folder in (whisper, expected))
+    assert ours | {"loader": None} == theirs | {"loader": None}

@@ -16,6 +16,7 @@ import pytest
 from extractors.errors import VideoError
 from extractors.recipe import Resize, Sampling
 from extractors.video import DecoderProcess
+from extractors.video.spares import SPARES
 from tests.support.videos import write_video
 from tests.video.kinds import ffmpeg
 from tests.video.rows import decode, join, needs_decord
@@ -183,3 +184,16 @@ def test_the_child_ends_silently_with_its_parent(base, tmp_path, ending):
 def test_an_unknown_decoder_is_refused_with_the_choices(process, base):
     with pytest.raises(VideoError, match="auto, decord, pyav"):
         decode(process, base, decoder="opencv")
+
+
+def test_the_steps_of_a_command_share_one_process_that_ends_with_it(base):
+    def children():
+        return {child.pid for child in psutil.Process().children()} - before
+
+    before, used = {child.pid for child in psutil.Process().children()}, set()
+    with SPARES.kept():
+        for _ in range(2):
+            with DecoderProcess() as process:
+                process.probe(base)
+                used |= children()
+    assert len(used) == 1 and not children()

@@ -80,7 +80,7 @@ class FirstLook:
             if extraction.kept and not is_final:
                 early.offer(*_most_promising(extraction, similarity, directions))
             found = {id_: extraction.features(id_) for id_ in extraction.kept}
-        if found and is_final:
+        if found and is_final and extraction.can_save:
             context.progress.say("The rows are kept.", _completing(list(found.values())))
         return found
 

@@ -71,20 +71,19 @@ class _Weights:
     def __getitem__(self, name: str) -> Tensor:
         return torch.from_numpy(self.tensors.read(f"{self.tower}.{name}")).to(self.device)
 
-    def linear(self, *names: str) -> Linear:
+    def linear(self, *names: str, gelu: bool = False) -> Linear:
         """One layer that gives the outputs of all the named ones, side by side."""
         weight = torch.cat([self[f"{name}.weight"].flatten(1) for name in names])
-        return make_linear(weight, torch.cat([self[f"{name}.bias"] for name in names]), self.precision, self.rows)
+        bias = torch.cat([self[f"{name}.bias"] for name in names])
+        return make_linear(weight, bias, self.precision, self.rows, gelu)
 
     def norm(self, name: str) -> Linear:
         weight, bias = self[f"{name}.weight"].clone(), self[f"{name}.bias"].clone()
         return lambda x: functional.layer_norm(x, weight.shape, weight, bias, self.shape.epsilon)
 
     def feed_forward(self, norm_name: str, name: str) -> Linear:
-        norm, widen, narrow = self.norm(norm_name), self.linear(f"{name}.fc1"), self.linear(f"{name}.fc2")
-        # The model uses the tanh form. The erf form is within 0.0005 of it, and four times as quick on a CPU.
-        form = "none" if self.device == "cpu" else "tanh"
-        return lambda x: x + narrow(functional.gelu(widen(norm(x)), approximate=form))
+        norm, widen, narrow = self.norm(norm_name), self.linear(f"{name}.fc1", gelu=True), self.linear(f"{name}.fc2")
+        return lambda x: x + narrow(widen(norm(x)))
 
 
 class _Layer:

@@ -30,7 +30,7 @@ class PartialExtraction:
         assert features.kind.recipe is not None, "an extracted set has a recipe"
         self._context, self._recipe, self._store = context, features.kind.recipe, PartialStore(features)
         self._videos = {video.id: video for video in videos}
-        self._decoder, self._can_save = context.decoder(), True
+        self._decoder, self.can_save = context.decoder(), True
         self.kept: dict[str, KeptRows] = {}
         # Called now and then, when a video has more rows.
         self.on_rows: Callable[[PartialFeatures], None] = lambda features: None
@@ -93,13 +93,13 @@ class PartialExtraction:
 
     def _save(self, video: VideoFile) -> None:
         try:
-            if self._can_save:
+            if self.can_save:
                 self._store.features.create()
                 self._store.save(video, self.kept[video.id])
         except OSError as error:
             if not is_read_only(error):
                 raise
-            self._can_save, root = False, self._context.workspace.root
+            self.can_save, root = False, self._context.workspace.root
             self._context.progress.warn(f"The workspace {root} is read-only, so these rows won't be kept.")
 
     @cached_property

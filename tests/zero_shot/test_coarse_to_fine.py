@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grounding.coarse_to_fine import interpolate, look_closer, sparse_rows
+from grounding.zero_shot import ZeroShot, unit
+from tests.support.towers import Towers, overlap
+
+
+def rows_looked_at(scores, is_wanted=None):
+    """For (queries, rows) similarities, in a video whose every frame is a key frame."""
+    asked, everything = [], np.ones(scores.shape[1], bool)
+
+    def look(rows):
+        asked.extend(rows)
+        return scores[:, rows]
+
+    look_closer(sparse_rows(everything), everything if is_wanted is None else is_wanted, look)
+    return np.unique(asked)
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=200))
+def test_a_sparse_pass_has_both_ends_and_no_long_gap(follows_key_frame):
+    rows = sparse_rows(np.array(follows_key_frame))
+    assert (rows[0], rows[-1]) == (0, len(follows_key_frame) - 1)
+    assert set(np.diff(rows)) <= set(range(1, 9))
+
+
+@pytest.mark.parametrize("interval", [1, 2, 5, 7])
+def test_it_takes_key_frames_where_they_are_close_enough(interval):
+    rows = sparse_rows(np.arange(701) % interval == 0)
+    assert not (rows % interval).any() and 100 <= len(rows) <= 176
+
+
+def test_a_quarter_of_the_rows_include_all_of_each_querys_moment():
+    scores = np.random.default_rng(0).normal(0, 0.3, (2, 1200))
+    scores[0, 301:309] += 3
+    scores[1, 900:912] += 3
+    first, second = rows_looked_at(scores[:1]), rows_looked_at(scores[1:])
+    assert {*range(299, 311)} <= {*first} and {*range(898, 914)} <= {*second}
+    assert max(len(first), len(second)) < 0.3 * 1200
+    assert {*rows_looked_at(scores)} == {*first, *second}
+
+
+def test_it_looks_closer_only_within_the_wanted_time():
+    scores, is_wanted = np.random.default_rng(0).normal(size=(1, 600)), np.arange(600) >= 500
+    closer = np.setdiff1d(rows_looked_at(scores, is_wanted), sparse_rows(np.ones(600, bool)))
+    assert len(closer) > 20 and closer.min() >= 500
+
+
+def test_the_rule_finds_in_the_rows_looked_at_what_it_finds_in_all():
+    towers = Towers()
+    concepts, seconds = towers.concepts(60), towers.rng.integers(6, 15, 60)
+    whole, rule, ends = towers.video(concepts, seconds), ZeroShot(towers.bank), np.cumsum(seconds)
+    for scene in (3, 31, 59):
+        query = towers.sentences(concepts[[scene]])
+        numbers = rows_looked_at(20 * rule.direction(query[0])[None] @ unit(whole.rows).T)
+        partial = interpolate(numbers, whole.rows[numbers], whole.spans_seconds)
+        assert np.array_equal(partial.rows[partial.seen], whole.rows[numbers])
+        assert overlap(rule.answer(partial, query, 1)[0], (ends[scene] - seconds[scene], ends[scene])) > 0.9
