@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,12 +31,16 @@ class Bench:
     footage: list[Path]
     device: str
     folder: Path
+    data: Path = Path()
+    # Where long videos are made, if they are not there yet.
+    videos: Path = Path()
 
-    def run(self, module: str, *arguments: object) -> Run:
+    def run(self, module: str, *arguments: object, environment: Mapping[str, str] = {}) -> Run:
         """`python -m module`, with the peak resident memory of it and its children together."""
         command = [sys.executable, "-m", module, *map(str, arguments)]
         # A cache of its own, so that no sentence is known from an earlier run.
-        environment = os.environ | {"PIPELINE_CACHE": str(self.folder / "cache"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+        own = {"PIPELINE_CACHE": str(self.folder / "cache"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+        environment = {**os.environ, **own, **environment}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
             started, used = time.perf_counter(), _processor_seconds_of_children()
             process = psutil.Popen(command, stdout=output, stderr=messages, env=environment)

@@ -44,8 +44,8 @@ def compare(bench: Bench, backbone: str, weights: Path) -> None:
                 f"{run.seconds:.1f} s, {plain_run.seconds / run.seconds:.2f}x",
                 f"{run.processor_seconds:.1f} s, {plain_run.processor_seconds / run.processor_seconds:.2f}x",
                 f"{run.peak_megabytes:,.0f} MB",
-                f"{_mean_cosine(rows, plain_rows):.4f}",
-                f"{_mean_cosine(rows - mean_row, plain_rows - mean_row):.4f}",
+                f"{mean_cosine(rows, plain_rows):.4f}",
+                f"{mean_cosine(rows - mean_row, plain_rows - mean_row):.4f}",
             ]
         )
     title = f"{backbone}, {len(plain_rows)} rows, {bench.device}"
@@ -54,7 +54,7 @@ def compare(bench: Bench, backbone: str, weights: Path) -> None:
     print_table([title, *groups, share, *whole, "Cosine", "Less the mean row"], table)
 
 
-def _mean_cosine(rows: np.ndarray, others: np.ndarray) -> float:
+def mean_cosine(rows: np.ndarray, others: np.ndarray) -> float:
     return float(np.mean((rows * others).sum(axis=1) / np.linalg.norm(rows, axis=1) / np.linalg.norm(others, axis=1)))
 
 

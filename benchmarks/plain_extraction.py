@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,10 +39,10 @@ def c3d(weights: Path, device: str) -> Callable[[list[Path]], np.ndarray]:
     return lambda videos: _extract(videos, encode, frames_per_window=16, batch_size=4 if device == "cpu" else 16)
 
 
-def siglip2(folder: Path, device: str) -> Callable[[list[Path]], np.ndarray]:
+def siglip2(folder: Path, device: str, model: Any = None) -> Callable[[list[Path]], np.ndarray]:
     from transformers import AutoImageProcessor, AutoModel
 
-    processor, model = AutoImageProcessor.from_pretrained(folder), AutoModel.from_pretrained(folder).to(device)
+    processor, model = AutoImageProcessor.from_pretrained(folder), model or AutoModel.from_pretrained(folder).to(device)
 
     def encode(windows: np.ndarray) -> Tensor:
         return model.get_image_features(**processor(list(windows[:, 0]), return_tensors="pt").to(device)).pooler_output
