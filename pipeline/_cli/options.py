@@ -24,7 +24,9 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON objec
 Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")]
-Fast = Annotated[bool, Option("--fast", help="Accept quicker, slightly less exact features.")]
+Fast = Annotated[
+    bool, Option("--fast", help="Accept quicker, slightly less exact features. A query skims unseen long videos.")
+]
 FrameRate = Annotated[
     float | None,
     Option(metavar="FPS", help="The rate of bare camera streams, such as .h264. Remembered."),

@@ -54,7 +54,9 @@ def test_an_answer_says_what_was_looked_at_and_extract_completes_it(video, works
     assert run_here("status", "--json").json["features"][0]["partial"] == 1
 
     count = len(computed)
-    assert run_here("localize", video, QUERY, "--fast", "--json").json == first.json and len(computed) == count
+    again = run_here("localize", video, QUERY, "--fast", "--json")
+    assert again.json == first.json and len(computed) == count
+    assert "Skimming 1 video" in first.err and "Skimming" not in again.err
     run_here("localize", video, "something else", "--fast")
     run_here("extract", "--videos", video, "--backbone", tiny_tower, "--fast")
     assert len(set(computed)) == len(computed) > count

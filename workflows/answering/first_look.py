@@ -7,7 +7,6 @@ import numpy as np
 from extractors.devices import resolve_device
 from extractors.errors import Option, Remedy, Stage
 from grounding.coarse_to_fine import look_closer
-from grounding.timecodes import format_duration
 from workflows.answering.early_answers import MOST_EARLY_ANSWERS, EarlyAnswers
 from workflows.answering.localizer import Localizer
 from workflows.answering.row_similarity import RowSimilarity
@@ -20,7 +19,6 @@ from workflows.features.store import FeatureSet
 from workflows.features.tracks.subtitles import ensure_streams
 from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
-from workflows.workspace.progress import counted
 
 # With less video than this for each query, the close looks add up to about as many frames as a fast full pass.
 _LEAST_SECONDS_PER_QUERY = 240
@@ -96,8 +94,6 @@ class FirstLook:
 
     def _extraction(self, durations_seconds: dict[str, float]) -> PartialExtraction:
         assert self._target is not None
-        count, length = counted(len(durations_seconds), "video"), format_duration(sum(durations_seconds.values()))
-        self._context.progress.say(f"Skimming {count} ({length}) with {self._target.kind.recipe}.")
         return PartialExtraction(self._context, self._target, (v for v in self._videos if v.id in durations_seconds))
 
 

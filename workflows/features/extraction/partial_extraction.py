@@ -13,12 +13,14 @@ from extractors.backbones import Backbone, load_backbone
 from extractors.chosen_rows import compute_rows, list_rows
 from extractors.errors import VideoError
 from grounding.coarse_to_fine import sparse_rows
+from grounding.timecodes import format_duration
 from workflows.features.extraction.worker import check_finite
 from workflows.features.partial import KeptRows, PartialFeatures, PartialStore
 from workflows.features.store import FeatureSet
 from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import is_read_only
+from workflows.workspace.progress import counted
 
 _SAVE_EVERY_SECONDS = 10.0
 
@@ -45,9 +47,14 @@ class PartialExtraction:
         return PartialFeatures.of(self._videos[video_id], self._store.features, self.kept[video_id])
 
     def sparse_pass(self, durations_seconds: Mapping[str, float]) -> None:
-        with self._context.progress.task("Skimming", sum(durations_seconds.values()), "s of video") as advance:
-            for id_, video in self._videos.items():
-                if kept := self._store.load(id_) or self._plan(video):
+        self.kept = {id_: own.kept for id_, own in self._store.searchable(self._videos.values()).items()}
+        if not (unseen := [id_ for id_ in self._videos if id_ not in self.kept]):
+            return
+        progress, seconds = self._context.progress, sum(durations_seconds[id_] for id_ in unseen)
+        progress.say(f"Skimming {counted(len(unseen), 'video')} ({format_duration(seconds)}) with {self._recipe}.")
+        with progress.task("Skimming", seconds, "s of video") as advance:
+            for id_ in unseen:
+                if kept := self._store.load(id_) or self._plan(self._videos[id_]):
                     self.kept[id_], share = kept, durations_seconds[id_] / len(kept.sparse)
                     advance(share * (len(kept.sparse) - len(kept.lacking(kept.sparse))))
                     self.ensure(id_, kept.sparse, lambda rows: advance(share * rows))  # noqa: B023
