@@ -37,7 +37,8 @@ def started(video, **settings):
 def has_ended(child):
     for _ in range(200):
         with suppress(psutil.NoSuchProcess):
-            if child.status() != psutil.STATUS_ZOMBIE:
+            # Linux calls a process a zombie once its first thread has ended, but tells the parent only after the last.
+            if child.status() != psutil.STATUS_ZOMBIE or child.num_threads() > 1:
                 time.sleep(0.05)
                 continue
         return True
