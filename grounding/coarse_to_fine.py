@@ -13,10 +13,10 @@ from grounding.samples import Timeline
 USUAL_GAP_ROWS = 5
 _LONGEST_GAP_ROWS = 8
 # In each round, this share of the sparse pass's gaps is halved, but in a large library no more than that many.
-_HALVED_SHARES = (0.13, 0.065)
+_HALVED_SHARES = (0.12, 0.09, 0.06, 0.06)
 _MOST_HALVED = 96
-# At the end, every row is computed this far on either side of the best peak, the second and the third.
-_REACH_ROWS = (13, 9, 7)
+# At the end, every row is computed this far on either side of the best peaks, from the first on.
+_REACH_ROWS = (11, 9, 7, 7, 5)
 
 
 def sparse_rows(follows_key_frame: np.ndarray) -> np.ndarray:
