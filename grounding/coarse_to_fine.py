@@ -12,6 +12,8 @@ from grounding.samples import Timeline
 
 USUAL_GAP_ROWS = 5
 _LONGEST_GAP_ROWS = 8
+# A stretch from one cut to a later one is not passed over if it is longer than this.
+_MOST_ROWS_BETWEEN_CUTS = 3
 # In each round, this share of the sparse pass's gaps is halved, but in a large library no more than that many.
 _HALVED_SHARES = (0.12, 0.09, 0.06, 0.06)
 _MOST_HALVED = 96
@@ -27,10 +29,9 @@ def sparse_rows(follows_key_frame: np.ndarray) -> np.ndarray:
     # The cheapest path, where a row costs 1 or 2, and the square makes 5 the best gap among rows that cost 1.
     gap_costs = [(gap / USUAL_GAP_ROWS) ** 2 for gap in range(_LONGEST_GAP_ROWS + 1)]
     totals, previous = [0.0], [0]
+    earliest = _earliest_predecessors(follows_key_frame).tolist()
     for row, is_cheap in enumerate(follows_key_frame[1:].tolist(), 1):
-        total, before = min(
-            (totals[at] + gap_costs[row - at], at) for at in range(max(0, row - _LONGEST_GAP_ROWS), row)
-        )
+        total, before = min((totals[at] + gap_costs[row - at], at) for at in range(earliest[row], row))
         totals.append(total + (1 if is_cheap else 2))
         previous.append(before)
     rows = [len(totals) - 1]
@@ -73,6 +74,16 @@ def interpolate(numbers: np.ndarray, rows: np.ndarray, spans_seconds: np.ndarray
     filled = (1 - share) * rows[before] + share * rows[np.minimum(before + 1, len(rows) - 1)]
     seen = np.isin(np.arange(count), numbers)
     return Timeline(filled, spans_seconds[:count], float(spans_seconds[count - 1, 1]), seen=seen)
+
+
+def _earliest_predecessors(follows_key_frame: np.ndarray) -> np.ndarray:
+    """For each row, the earliest that may come before it in the sparse pass."""
+    keys, earliest = np.flatnonzero(follows_key_frame), np.zeros(len(follows_key_frame), int)
+    # Key frames at a fixed interval say nothing of cuts.
+    if len(keys) > 1 and np.diff(keys).std() >= 1:
+        before = np.searchsorted(keys, keys - _MOST_ROWS_BETWEEN_CUTS) - 1
+        earliest[keys] = np.where(before >= 0, keys[before], 0)
+    return np.maximum(np.maximum.accumulate(earliest), np.arange(len(earliest)) - _LONGEST_GAP_ROWS)
 
 
 def _halving(scores: np.ndarray, is_wanted: np.ndarray, count: int) -> np.ndarray:
