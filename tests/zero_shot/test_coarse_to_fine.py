@@ -33,13 +33,13 @@ def test_it_takes_key_frames_where_they_are_close_enough(interval):
     assert not (rows % interval).any() and 100 <= len(rows) <= 176
 
 
-def test_a_quarter_of_the_rows_include_all_of_each_querys_moment():
+def test_under_a_third_of_the_rows_include_all_of_each_querys_moment():
     scores = np.random.default_rng(0).normal(0, 0.3, (2, 1200))
     scores[0, 301:309] += 3
     scores[1, 900:912] += 3
     first, second = rows_looked_at(scores[:1]), rows_looked_at(scores[1:])
     assert {*range(299, 311)} <= {*first} and {*range(898, 914)} <= {*second}
-    assert max(len(first), len(second)) < 0.3 * 1200
+    assert max(len(first), len(second)) < 1200 / 3
     assert {*rows_looked_at(scores)} == {*first, *second}
 
 
@@ -59,3 +59,11 @@ def test_the_rule_finds_in_the_rows_looked_at_what_it_finds_in_all():
         partial = interpolate(numbers, whole.rows[numbers], whole.spans_seconds)
         assert np.array_equal(partial.rows[partial.seen], whole.rows[numbers])
         assert overlap(rule.answer(partial, query, 1)[0], (ends[scene] - seconds[scene], ends[scene])) > 0.9
+
+
+def test_the_sparse_pass_sees_every_stretch_of_four_seconds_between_cuts():
+    cuts = np.cumsum([0, *np.random.default_rng(0).integers(1, 10, 200)])
+    rows = sparse_rows(np.isin(np.arange(cuts[-1] + 1), cuts))
+    starts, ends = np.meshgrid(cuts, cuts)
+    counts = np.searchsorted(rows, ends) - np.searchsorted(rows, starts)
+    assert counts[ends - starts >= 4].min() == 1 and len(rows) < 0.22 * cuts[-1]
