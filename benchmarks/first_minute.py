@@ -6,7 +6,7 @@ import subprocess
 from benchmarks.bench import Bench, print_table
 from extractors.prefetch import fetcher
 
-_TURNS = 6
+_TURNS = 4
 
 
 def run(bench: Bench) -> None:

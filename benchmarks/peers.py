@@ -21,7 +21,7 @@ from extractors.devices import usable_threads
 from extractors.recipe import Recipe
 from extractors.video import DecoderProcess
 
-_TURNS = 8
+_TURNS = 4
 _WINDOWS = 24
 
 
