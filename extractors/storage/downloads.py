@@ -6,16 +6,17 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 import platformdirs
+import xxhash
 
 from extractors.errors import DownloadError
 from extractors.storage.atomic import publish, write_bytes
@@ -27,7 +28,6 @@ T = TypeVar("T")
 # Takes a download's title, its bytes so far and its size.
 Report = Callable[[str, int, int | None], None]
 
-_HASHED_BLOCK_BYTES = 2**25
 _PROGRAM = "moment-pipeline"
 _FIRST_ANSWER_SECONDS = 15.0
 _SILENCE_SECONDS = 60.0
@@ -74,24 +74,27 @@ def write_note(path: Path, facts: dict[str, str]) -> None:
         write_bytes(path, json.dumps(facts).encode())
 
 
-def file_sha256(path: Path) -> str:
-    """The hash of a large file, remembered for as long as the file is untouched."""
+def file_sha256(path: Path, by_xxh3: Mapping[str, str] = {}) -> str:
+    """The hash of a large file, remembered for as long as the file is untouched.
+
+    `by_xxh3` has the hashes of expected files under their XXH3, which shows damage as surely and is far quicker.
+    """
     status = path.stat()
     state = repr((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     note = cache_folder() / "hashes" / hashlib.sha256(state.encode()).hexdigest()[:32]
     with suppress(OSError, ValueError):
         if len(remembered := bytes.fromhex(note.read_text())) == hashlib.sha256().digest_size:
             return remembered.hex()
-    hasher = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        # In large blocks, since after each one this thread waits for its turn behind any that is importing.
-        block = memoryview(bytearray(min(status.st_size, _HASHED_BLOCK_BYTES) or 1))
-        while size := file.readinto(block):
-            hasher.update(block[:size])
-    digest = hasher.hexdigest()
+    expected = by_xxh3.get(_digest(path, xxhash.xxh3_128)) if by_xxh3 else None
+    digest = expected or _digest(path, hashlib.sha256)
     with suppress(OSError):  # A read-only cache only costs time.
         write_bytes(note, digest.encode())
     return digest
+
+
+def _digest(path: Path, algorithm: Callable[[], Any]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def cached(download: Download) -> Path | None:

@@ -1,18 +1,32 @@
 """Converts the default Whisper model for CTranslate2, straight from its tensors.
 
-The library's converter writes the same weights, but first spends several seconds importing transformers.
+The library's converter writes the same weights, but first spends several seconds importing transformers and torch.
 """
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from extractors.backbones.weights.tensor_files import TensorFiles
+from extractors.processes import child_environment, end_with, module_command
 
 
 def convert(source: Path, folder: Path) -> None:
+    """In a process of its own, from which torch can be hidden."""
+    command = module_command(__name__, source, folder, os.getpid())
+    done = subprocess.run(command, env=child_environment(), capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}")
+
+
+def _convert_here(source: Path, folder: Path) -> None:
+    # The library's specifications import torch if they can, though they only need it for torch's own tensors.
+    sys.modules["torch"] = None  # type: ignore[assignment]
     from ctranslate2.specs import WhisperSpec
 
     config, generation, tokenizer = (
@@ -71,3 +85,8 @@ class _Weights:
 
     def _norm(self, spec: Any, name: str) -> None:
         spec.gamma, spec.beta = self._read(f"{name}.weight"), self._read(f"{name}.bias")
+
+
+if __name__ == "__main__":
+    end_with(int(sys.argv[3]))
+    _convert_here(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -4,15 +4,12 @@ import os
 import pickle
 import queue
 import signal
-import site
 import subprocess
-import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from pathlib import Path
 
-from extractors.processes import DETACHED
+from extractors.processes import DETACHED, child_environment, module_command
 from extractors.video.messages import Request
 
 _REPLIES_AHEAD = 2
@@ -86,17 +83,12 @@ class Connection:
 
 
 def _start(threads: int) -> subprocess.Popen[bytes]:
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    # The child must run this very copy of the package, also where it isn't installed.
-    root = str(Path(__file__).parents[2])
-    if root not in site.getsitepackages():
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "extractors.video.decoding.worker", str(threads), str(os.getpid())],
+        module_command("extractors.video.decoding.worker", threads, os.getpid()),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=environment,
+        env=child_environment(),
         **DETACHED,  # Ctrl-C is for the parent, which then ends the child.
     )
 

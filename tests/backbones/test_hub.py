@@ -9,8 +9,11 @@ import sys
 
 import pytest
 import torch
+import xxhash
 from safetensors.torch import load_file
 
+from extractors.backbones.weights.hub import PINS, TEXT_FILES, model_folder
+from extractors.errors import DownloadError
 from tests.support.commands import flip_a_byte, run, write_scenes
 from tests.support.hub import first_run_environment, serve_hub
 from tests.support.weights import make_image_text_folder
@@ -35,7 +38,8 @@ def output(code, environment):
 
 
 def pinned(folder, revision=OLD):
-    return f"hub.PINS[{NAME!r}] = hub.Pin({revision!r}, {sha256_of(folder)!r}); print(hub.model_folder({NAME!r}).name)"
+    pin = revision, sha256_of(folder), xxhash.xxh3_128_hexdigest((folder / "model.safetensors").read_bytes())
+    return f"hub.PINS[{NAME!r}] = hub.Pin{pin!r}; print(hub.model_folder({NAME!r}).name)"
 
 
 @pytest.fixture
@@ -103,15 +107,27 @@ def test_damaged_weights_are_fetched_again_once(tiny_siglip, tmp_path):
         assert (sha256_of(folder), hub.transfers) == (sha256_of(tiny_siglip), 3)
 
 
-def test_damage_in_the_cache_is_repaired_without_a_pin(tiny_siglip, tmp_path):
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_damage_in_the_cache_is_repaired(tiny_siglip, tmp_path, is_pinned):
+    find = pinned(tiny_siglip) if is_pinned else f"hub.model_folder({NAME!r})"
     with serve_hub({NAME: {OLD: tiny_siglip}}) as hub:
         environment = first_run_environment(tmp_path, hub.url)
-        output(f"hub.model_folder({NAME!r})", environment)
+        output(find, environment)
         (weights,) = tmp_path.glob("hf/hub/*/snapshots/*/model.safetensors")
         weights.chmod(0o644)
         flip_a_byte(weights)
-        output(f"hub.model_folder({NAME!r})", environment)
+        output(find, environment)
     assert sha256_of(weights.parent) == sha256_of(tiny_siglip)
+
+
+@pytest.mark.parametrize("repository", PINS)
+def test_a_pin_has_the_xxh3_of_the_published_weights(repository):
+    try:
+        folder = model_folder(repository, TEXT_FILES)
+    except DownloadError as error:
+        pytest.skip(f"needs the model hub: {error.reason}")
+    with (folder / "model.safetensors").open("rb") as file:
+        assert hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == PINS[repository].xxh3_128
 
 
 def test_sharded_bin_weights_are_downloaded_with_progress_and_read(tiny_siglip, tmp_path):

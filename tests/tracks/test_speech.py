@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from extractors.timed_text import speech
+from extractors.timed_text import speech, whisper_conversion
 from extractors.timed_text.whisper_models import DEFAULT_MODEL, convert_with_library, source_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
@@ -112,7 +112,13 @@ def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, wo
 
 def test_the_default_model_is_converted_as_the_library_converts_it(whisper, tmp_path):
     convert_with_library(source_folder(DEFAULT_MODEL), expected := tmp_path / "expected")
+    whisper_conversion.convert(source_folder(DEFAULT_MODEL), converted := tmp_path / "converted")
     for name in ("model.bin", "vocabulary.json"):
-        assert filecmp.cmp(whisper / name, expected / name, shallow=False)
-    ours, theirs = (json.loads((folder / "config.json").read_bytes()) for folder in (whisper, expected))
+        assert filecmp.cmp(converted / name, expected / name, shallow=False)
+    ours, theirs = (json.loads((folder / "config.json").read_bytes()) for folder in (converted, expected))
     assert ours | {"loader": None} == theirs | {"loader": None}
+
+
+def test_a_failed_conversion_gives_its_cause(tmp_path):
+    with pytest.raises(RuntimeError, match=r"No such file.*config\.json"):
+        whisper_conversion.convert(tmp_path, tmp_path / "converted")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -25,21 +26,29 @@ WHISPER_REPOSITORY = "openai/whisper-base"
 
 @dataclass(frozen=True)
 class Pin:
-    """The commit to download, so that a new upload changes nothing, and the SHA-256 of its model.safetensors."""
+    """The commit to download, so that a new upload changes nothing, and two hashes of its model.safetensors."""
 
     revision: str
+    # A download is checked against the first. The second recognises a copy that was in the cache already.
     sha256: str
+    xxh3_128: str
 
 
 PINS = {
     WHISPER_REPOSITORY: Pin(
-        "e37978b90ca9030d5170a5c07aadb050351a65bb", "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+        "897760122126721f3c5129db76c7d8d0",
     ),
     SIGLIP2_REPOSITORY: Pin(
-        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        "343b47fb51df9990409328ff90124746",
     ),
     SENTENCE_ENCODER_REPOSITORY: Pin(
-        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+        "340d94e989ceea9234cb29e344fee166",
     ),
 }
 
@@ -90,13 +99,14 @@ def _cached(repository: str, needs: Sequence[str], sha256: str | None) -> Path |
     with suppress(OSError, ValueError):
         usual = pin.revision if pin else (model / "refs" / "main").read_text().strip()
     wanted = sha256 or (pin.sha256 if pin else None)
+    hash_of = partial(file_sha256, by_xxh3={pin.xxh3_128: pin.sha256} if pin else {})
     for folder in sorted(model.glob("snapshots/*"), key=lambda folder: folder.name != usual):
         # Another program may have fetched only some of the files.
         if not (all(any(folder.glob(pattern)) for pattern in needs) and (weights := weights_in(folder))):
             continue
         if not any((folder / name).is_file() for name in _VOCABULARIES):
             continue
-        is_wanted = combined_sha256([*map(file_sha256, weights)]) == wanted if wanted else folder.name == usual
+        is_wanted = combined_sha256([*map(hash_of, weights)]) == wanted if wanted else folder.name == usual
         if is_wanted and not _damaged(folder, {weights[0].name: wanted} if wanted and len(weights) == 1 else {}):
             return folder
     return None

@@ -1,10 +1,7 @@
 """Bring a list of videos' features up to date."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 
 from extractors.backbones import ensure_weights, has_text_tower
 from extractors.errors import Option, Remedy
@@ -60,12 +57,11 @@ def extract_videos(context: Context, recipe: Recipe, videos: Sequence[VideoFile]
 
 
 def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
-    with _importing_torch(job):
-        ensure_backbone(job)
-        features.create()
-        for video in job.videos:
-            features.remove_if_damaged(job.key(video))
-        durations = estimate_durations(job.videos, features.workspace.frame_rates())
+    ensure_backbone(job)
+    features.create()
+    for video in job.videos:
+        features.remove_if_damaged(job.key(video))
+    durations = estimate_durations(job.videos, features.workspace.frame_rates())
     total_seconds = sum(durations.values())
     manner = ", the fast way" if job.compute.fast else ""
     progress.say(
@@ -88,18 +84,6 @@ def _run(job: Job, features: FeatureSet, progress: Progress) -> int:
             meter=Meter(durations, progress, advance, on_long_job=advise),
             progress=progress,
         ).run()
-
-
-@contextmanager
-def _importing_torch(job: Job) -> Iterator[None]:
-    """In a thread, if this process is going to need it. That hides the first check of the weights' hash."""
-    compute = job.compute
-    is_needed = job.recipe.weights_sha256 and not (compute.fast or compute.ray_address or (compute.jobs or 1) > 1)
-    with ThreadPoolExecutor(1) as pool:
-        imported = pool.submit(import_module, "torch") if is_needed else None
-        yield
-    if imported:
-        imported.result()
 
 
 def ensure_backbone(job: Job) -> None:
