@@ -1,4 +1,5 @@
-"""Processor time beside one busy process for each core, over that alone; and both with the libraries' own spinning.
+"""Processor time beside one busy process for each core, over that alone; and the time alone, over that with
+the libraries' own spinning.
 
 Run as a module, it is one side: it warms a task up, then prints the seconds and the processor seconds of each repeat.
 """
@@ -28,18 +29,18 @@ def run(bench: Bench) -> None:
     table = []
     for task in _TASKS:
         # The sides take turns, since a machine's speed drifts.
-        times: dict[tuple[bool, bool], list[list[float]]] = {}
-        for side in [(spins, busy) for spins in (False, True) for busy in (False, True)] * _TURNS:
-            with _busy_processes(usable_cores() * side[1]):
+        times: dict[str, list[list[float]]] = {}
+        for side in ("alone", "busy", "spinning") * _TURNS:
+            with _busy_processes(usable_cores() if side == "busy" else 0):
                 arguments = task, bench.data, bench.new_folder(), bench.device
-                done = bench.run(__name__, *arguments, environment=_SPINNING if side[0] else {})
+                done = bench.run(__name__, *arguments, environment=_SPINNING if side == "spinning" else {})
             times.setdefault(side, []).extend(json.loads(done.output))
-        alone, beside, spinning_alone, spinning_beside = (
+        alone, busy, spinning = (
             [statistics.median(column) for column in zip(*repeats, strict=True)] for repeats in times.values()
         )
-        ratios = beside[1] / alone[1], spinning_beside[1] / spinning_alone[1], alone[0] / spinning_alone[0]
+        ratios = busy[1] / alone[1], alone[0] / spinning[0]
         table.append([task, f"{alone[0]:.2f} s, {alone[1]:.2f} core s", *(f"{ratio:.2f}" for ratio in ratios)])
-    print_table(["Task", "Alone", "Processor time, busy / alone", "The same, spinning", "Time alone / spinning"], table)
+    print_table(["Task", "Alone", "Processor time, busy / alone", "Time alone / spinning"], table)
 
 
 @contextmanager
