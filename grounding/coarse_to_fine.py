@@ -11,6 +11,9 @@ import numpy as np
 from grounding.samples import Timeline
 
 USUAL_GAP_ROWS = 5
+# Key frames at a fixed interval say nothing of cuts, so short shots need shorter gaps: 4 rather than 6 at an
+# interval of 2.
+_USUAL_GAP_ROWS_WITHOUT_CUTS = 4.6
 _LONGEST_GAP_ROWS = 8
 # A stretch from one cut to a later one is not passed over if it is longer than this.
 _MOST_ROWS_BETWEEN_CUTS = 3
@@ -26,10 +29,13 @@ def sparse_rows(follows_key_frame: np.ndarray) -> np.ndarray:
 
     Those cost next to nothing to decode. And encoders put key frames at cuts, so they also catch short shots.
     """
-    # The cheapest path, where a row costs 1 or 2, and the square makes 5 the best gap among rows that cost 1.
-    gap_costs = [(gap / USUAL_GAP_ROWS) ** 2 for gap in range(_LONGEST_GAP_ROWS + 1)]
+    keys = np.flatnonzero(follows_key_frame)
+    marks_cuts = len(keys) > 1 and np.diff(keys).std() >= 1
+    # The cheapest path, where a row costs 1 or 2, and the square makes the usual gap the best among rows that cost 1.
+    usual_gap = USUAL_GAP_ROWS if marks_cuts else _USUAL_GAP_ROWS_WITHOUT_CUTS
+    gap_costs = [(gap / usual_gap) ** 2 for gap in range(_LONGEST_GAP_ROWS + 1)]
     totals, previous = [0.0], [0]
-    earliest = _earliest_predecessors(follows_key_frame).tolist()
+    earliest = _earliest_predecessors(keys if marks_cuts else keys[:0], len(follows_key_frame)).tolist()
     for row, is_cheap in enumerate(follows_key_frame[1:].tolist(), 1):
         total, before = min((totals[at] + gap_costs[row - at], at) for at in range(earliest[row], row))
         totals.append(total + (1 if is_cheap else 2))
@@ -76,14 +82,11 @@ def interpolate(numbers: np.ndarray, rows: np.ndarray, spans_seconds: np.ndarray
     return Timeline(filled, spans_seconds[:count], float(spans_seconds[count - 1, 1]), seen=seen)
 
 
-def _earliest_predecessors(follows_key_frame: np.ndarray) -> np.ndarray:
+def _earliest_predecessors(cuts: np.ndarray, count: int) -> np.ndarray:
     """For each row, the earliest that may come before it in the sparse pass."""
-    keys, earliest = np.flatnonzero(follows_key_frame), np.zeros(len(follows_key_frame), int)
-    # Key frames at a fixed interval say nothing of cuts.
-    if len(keys) > 1 and np.diff(keys).std() >= 1:
-        before = np.searchsorted(keys, keys - _MOST_ROWS_BETWEEN_CUTS) - 1
-        earliest[keys] = np.where(before >= 0, keys[before], 0)
-    return np.maximum(np.maximum.accumulate(earliest), np.arange(len(earliest)) - _LONGEST_GAP_ROWS)
+    earliest, before = np.zeros(count, int), np.searchsorted(cuts, cuts - _MOST_ROWS_BETWEEN_CUTS) - 1
+    earliest[cuts] = np.where(before >= 0, cuts[before], 0)
+    return np.maximum(np.maximum.accumulate(earliest), np.arange(count) - _LONGEST_GAP_ROWS)
 
 
 def _halving(scores: np.ndarray, is_wanted: np.ndarray, count: int) -> np.ndarray:

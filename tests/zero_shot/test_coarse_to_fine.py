@@ -67,3 +67,7 @@ def test_the_sparse_pass_sees_every_stretch_of_four_seconds_between_cuts():
     starts, ends = np.meshgrid(cuts, cuts)
     counts = np.searchsorted(rows, ends) - np.searchsorted(rows, starts)
     assert counts[ends - starts >= 4].min() == 1 and len(rows) < 0.22 * cuts[-1]
+
+
+def test_with_a_key_frame_every_two_seconds_it_sees_every_stretch_of_four():
+    assert set(np.diff(sparse_rows(np.arange(1201) % 2 == 0))) == {4}
