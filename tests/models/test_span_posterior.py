@@ -1,6 +1,9 @@
 """The small presets' start from the labels, and what they learn from there."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +78,23 @@ def test_a_training_query_goes_through_a_map_that_never_saw_its_video():
         curves.append(model.posterior.read(batch, model.scaler, model.word_table.pretrained).cosines)
     assert torch.allclose(curves[0][:4], curves[1][:4], atol=1e-4)
     assert not torch.allclose(curves[0][4:], curves[1][4:], atol=1e-2)
+
+
+def test_the_maps_are_the_same_after_the_number_of_threads_was_set():
+    # Every training and answer sets it. This has its own process, since a fault here can hang.
+    script = """
+import torch
+from tests.support.models import make_model
+
+maps = []
+for threads in (1, 2):
+    torch.set_num_threads(threads)
+    maps.append(make_model("msat", span_posterior=True).posterior.alignment.maps)
+torch.testing.assert_close(*maps)
+"""
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_window_that_holds_the_moment_wins():

@@ -68,9 +68,9 @@ class RidgeAlignment(nn.Module):
             products[FOLDS if fold is None else fold].addmm_(weighted, targets)
             measured.append(rows[torch.randperm(len(rows))[: -(-_MOST_ROWS_MEASURED * len(alike) // len(samples))]])
 
-        maps = torch.linalg.solve(
-            grams.sum(dim=0) - grams[:FOLDS] + _RIDGE * torch.eye(width), products.sum(dim=0) - products[:FOLDS]
-        )
+        gram, product, ridge = grams.sum(dim=0), products.sum(dim=0), _RIDGE * torch.eye(width)
+        # One fold at a time, since MKL fails on a batch of large systems once torch's number of threads has been set.
+        maps = torch.stack([torch.linalg.solve(gram - grams[k] + ridge, product - products[k]) for k in range(FOLDS)])
         rows = torch.cat(measured)
         rows -= rows.mean(dim=0)
         scatter = rows.T @ rows
