@@ -12,7 +12,7 @@ Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Moment:
-    """A span of a video, and how well it fits a query (higher is better)."""
+    """A span of a video. Its score says how likely it is to show what was asked, from 0 to 1."""
 
     start_seconds: float
     end_seconds: float
@@ -20,6 +20,8 @@ class Moment:
     # What matched: "picture", "speech" or "text" (on screen); and for the last two, the words.
     track: str = field(default="picture", compare=False)
     words: str | None = field(default=None, compare=False)
+    # False: it is no better than a chance match in all that was searched. None: the model can't tell.
+    fits: bool | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
