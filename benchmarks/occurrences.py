@@ -1,4 +1,4 @@
-"""How often `--all` gives exactly the true shots, and the fit of its scores.
+"""How often `--all` gives exactly the true shots.
 
     python -m benchmarks.occurrences --data ../shared/data [--split val]
 
@@ -39,14 +39,6 @@ def edit(
     return timeline, [(edges[place], edges[place + 1]) for place in places]
 
 
-def logistic_regression(inputs: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    weights = np.zeros(inputs.shape[1])
-    for _ in range(20):
-        chances = 1 / (1 + np.exp(-inputs @ weights))
-        weights += np.linalg.solve(inputs.T * (chances * (1 - chances)) @ inputs, inputs.T @ (outcomes - chances))
-    return weights
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="a folder that holds splices/")
@@ -60,23 +52,18 @@ def main() -> None:
     videos = splices.load(arguments.data / "splices", arguments.split, encoder)
     clips = [[video.rows[int(np.ceil(start)) : int(end)] for start, end in video.truth] for video in videos]
     exact: dict[int, list[bool]] = {count: [] for count in range(4)}
-    records = []
+    is_right = []
     for video, own in zip(videos, clips, strict=True):
         others = [clip for each in clips if each is not own for clip in each]
         for query, clip in zip(video.queries, own, strict=True):
             timeline, truth = edit(clip, others, count := int(rng.integers(4)), rng)
             (answer,) = rule.answer(timeline, query[None], 1)
-            moments = every_occurrence(timeline, answer)
+            moments = every_occurrence(timeline, answer, timeline.duration_seconds)
             spans = [(moment.start_seconds, moment.end_seconds) for moment in moments]
             exact[count].append(sorted(spans) == truth)
-            levels = next(iter(answer.curves.values())).values
-            for moment, span in zip(moments, spans, strict=True):
-                peak, is_right = levels[int(span[0]) : int(span[1])].max(), any(iou(span, each) > 0.5 for each in truth)
-                records.append((peak, 1.0, is_right, moment.score))
-    table = np.array(records)
+            is_right += [any(iou(span, each) > 0.5 for each in truth) for span in spans]
     rows = [[f"Exactly the {count} true shots", f"{np.mean(outcomes):.0%}"] for count, outcomes in exact.items()]
-    rows += [["Moments that are right", f"{table[:, 2].mean():.0%}"], ["Their mean score", f"{table[:, 3].mean():.0%}"]]
-    rows += [["Fitted weight and bias", str(logistic_regression(table[:, :2], table[:, 2]).round(2))]]
+    rows += [["Moments that are right", f"{np.mean(is_right):.0%}"]]
     print_table([f"{arguments.split} split", ""], rows)
 
 

@@ -1,9 +1,9 @@
-"""Search over a library: how often the right moment comes first, and what a warm query costs.
+"""What a search costs: a warm query of a small and of a large library, and a file of many queries.
 
-    python -m benchmarks.search --data ../shared/data [--split val] [--hours 100]
+    python -m benchmarks.search --data ../shared/data [--hours 100] [--queries 1000]
 
 The large library repeats the splices' rows with noise, in videos of a minute and of an hour by turns. It needs 22 MB of
-temporary disk for each hour.
+temporary disk for each hour. benchmarks.library measures accuracy.
 """
 
 import argparse
@@ -11,19 +11,19 @@ import statistics
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import h5py
 import numpy as np
 import psutil
 
-from benchmarks.bench import print_table
-from extractors.backbones import resolve_recipe
-from grounding.annotations import Annotation, read_annotations
-from grounding.moments import iou
+import pipeline
+from benchmarks.bench import Bench, print_table
+from extractors.backbones import load_text_tower, resolve_recipe
+from extractors.threads import serial_numpy
+from grounding.annotations import read_annotations
 from workflows.answering.selection import Localizers, ModelChoice
-from workflows.answering.wanted import Wanted
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
@@ -47,27 +47,19 @@ def add_video(features: FeatureSet, name: str, rows: np.ndarray) -> None:
     features.write(stored, rows.astype(np.float32), np.stack([edges[:-1], edges[1:]], axis=1), {})
 
 
-def searcher_of(folder: Path, videos: dict[str, np.ndarray]) -> Searcher:
+def workspace_of(folder: Path, videos: Mapping[str, np.ndarray]) -> pipeline.Workspace:
     features = empty_import(folder)
     for name, rows in videos.items():
         add_video(features, name, rows)
-    return open_search(Context(features.workspace), Localizers(), [], ModelChoice())
+    return pipeline.Workspace(folder)
 
 
-def share_ranked_first(folder: Path, videos: dict[str, np.ndarray], labels: Sequence[Annotation]) -> float:
-    searcher, hits = searcher_of(folder, {label.video: videos[label.video] for label in labels}), 0
-    for label, result in zip(labels, searcher.search([label.query for label in labels], Wanted(10)), strict=True):
-        best = result.matches[0]
-        span = best.moment.start_seconds, best.moment.end_seconds
-        hits += best.video == label.video and iou(span, label.windows).max() > 0.5
-    return 100 * hits / len(labels)
-
-
-def shares_alike(folder: Path, videos: dict[str, np.ndarray], queries: Sequence[str]) -> list[float]:
-    """How often the top 10 are the first 10 of the top 50, and of the top 100, for which every video is read."""
-    searcher = searcher_of(folder, videos)
-    few, *longer = ([result.matches[:10] for result in searcher.search(queries, Wanted(top))] for top in (10, 50, 100))
-    return [100 * statistics.mean(map(tuple.__eq__, few, other)) for other in longer]
+def read_rows(data: Path, *sets: str) -> dict[str, np.ndarray]:
+    videos = {}
+    for name in sets:
+        with h5py.File(data / name / "siglip2.h5", locking=False) as file:
+            videos |= {video: file[video][()].astype(np.float32) for video in file}
+    return videos
 
 
 def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Searcher:
@@ -83,13 +75,13 @@ def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Se
 
 
 def median_seconds(work: Callable[[str], object], queries: Sequence[str]) -> float:
-    work(queries[0])
+    """In processor time, once it is warm."""
     times = []
-    for query in queries[1:]:
-        started = time.perf_counter()
+    for query in queries:
+        started = time.process_time()
         work(query)
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+        times.append(time.process_time() - started)
+    return statistics.median(times[2:])
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
@@ -107,39 +99,53 @@ def peak_megabytes(work: Callable[[], object]) -> float:
     return max(sizes) / 1e6
 
 
+def warm_query(name: str, search: Callable[[str], object], row_count: int, queries: Sequence[str]) -> list[str]:
+    """The plain rule costs the query's encoding and one product with all rows."""
+    encoder = load_text_tower(recipe := resolve_recipe("siglip2"))
+    with serial_numpy():
+        text_seconds = median_seconds(lambda query: encoder.encode([query]), queries)
+        # A product over more rows than these would not fit in memory, so its time is scaled from theirs.
+        matrix = np.ones((min(row_count, _REFERENCE_ROWS), recipe.dimension), np.float32)
+        product_seconds = median_seconds(lambda _, rows=matrix: rows @ rows[0], queries) * row_count / len(matrix)
+    del matrix
+    query_seconds = median_seconds(search, queries)
+    times = [f"{1000 * seconds:,.0f} ms" for seconds in (query_seconds, text_seconds, product_seconds)]
+    ratio = f"{query_seconds / (product_seconds + text_seconds):.1f}x"
+    return [name, *times, ratio, f"{peak_megabytes(lambda: search(queries[0])):,.0f} MB"]
+
+
+def many_queries(folder: Path, videos: Mapping[str, np.ndarray], queries: Sequence[str]) -> list[str]:
+    """The whole command, with no sentence cached, in 500 videos of 20 s."""
+    rows, bench = np.concatenate(list(videos.values())), Bench([], "cpu", folder)
+    workspace_of(folder / "short", {f"{number}": rows[20 * number :][:20] for number in range(500)})
+    (folder / "queries.txt").write_text("\n".join(queries), "utf-8")
+    seconds = bench.pipeline(folder / "short", "search", "--queries", folder / "queries.txt").seconds
+    encoder = load_text_tower(resolve_recipe("siglip2"), device="cpu")
+    started = time.perf_counter()
+    encoder.encode(queries)
+    encoding = time.perf_counter() - started
+    return [f"{len(queries):,}", f"{seconds:.0f} s", f"{encoding:.0f} s", f"{seconds / encoding:.1f}x"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="a folder with splices/")
-    parser.add_argument("--split", choices=["val", "test", "none"], default="test", help="none skips the accuracy")
-    parser.add_argument("--hours", type=int, default=100)
+    parser.add_argument("--data", type=Path, required=True, help="a folder with natural/ and splices/")
+    parser.add_argument("--hours", type=int, default=100, help="0 leaves the large library out")
+    parser.add_argument("--queries", type=int, default=1000, help="0 leaves the file of queries out")
     arguments = parser.parse_args()
-    with h5py.File(arguments.data / "splices" / "siglip2.h5") as file:
-        videos = {name: file[name][()].astype(np.float32) for name in file}
-
-    def labels(split: str) -> Sequence[Annotation]:
-        return read_annotations(arguments.data / "splices" / f"{split}.json").rows
-
-    with tempfile.TemporaryDirectory() as folder:
-        if arguments.split != "none":
-            share = share_ranked_first(Path(folder) / "split", videos, labels(arguments.split))
-            print(f"Right video and IoU over 0.5 first, on {arguments.split}: {share:.1f}%")
-            alike = shares_alike(Path(folder) / "all", videos, [label.query for label in labels(arguments.split)[::4]])
-            print("In all videos, the top 10 begin the top 50 for {:.1f}% and the top 100 for {:.1f}%\n".format(*alike))
-        searcher = large_library(Path(folder) / "large", videos, arguments.hours)
-        queries = [label.query for label in labels("val")[::20][:_TIMED_QUERIES]]
-        query_seconds = median_seconds(lambda query: searcher.search([query], Wanted(10)), queries)
-        megabytes = peak_megabytes(lambda: searcher.search(queries[:1], Wanted(10)))
-        text_seconds = median_seconds(lambda query: searcher.localizer.model.encoder.encode([query]), queries)
-
-    # A product over more rows than these would not fit in memory, so its time is scaled from theirs.
-    row_count = 3600 * arguments.hours
-    matrix = np.ones((min(row_count, _REFERENCE_ROWS), searcher.localizer.model.kind.dimension), np.float32)
-    product_seconds = median_seconds(lambda _: matrix @ matrix[0], queries) * row_count / len(matrix)
-    times = [f"{1000 * seconds:,.0f} ms" for seconds in (query_seconds, product_seconds, text_seconds)]
-    ratio = f"{query_seconds / (product_seconds + text_seconds):.1f}x"
-    sizes = [f"{row_count * matrix[0].nbytes / 1e6:,.0f} MB", f"{megabytes:,.0f} MB"]
-    header = ["Hours", "Warm query", "One product", "Text encoding", "Query / (product + text)", "Rows", "Peak memory"]
-    print_table(header, [[f"{arguments.hours:,}", *times, ratio, *sizes]])
+    videos = read_rows(arguments.data, "natural", "splices")
+    captions = list(dict.fromkeys(row.query for row in read_annotations(arguments.data / "splices/train.json").rows))
+    queries = captions[::500][:_TIMED_QUERIES]
+    with tempfile.TemporaryDirectory() as name:
+        small = workspace_of((folder := Path(name)) / "small", videos)
+        rows = [warm_query(f"{len(videos)} videos", small.search, sum(map(len, videos.values())), queries)]
+        if hours := arguments.hours:
+            large_library(folder / "large", videos, hours)
+            rows += [warm_query(f"{hours:,} hours", pipeline.Workspace(folder / "large").search, 3600 * hours, queries)]
+        print_table(["Library", "Warm query", "Text encoding", "One product", "Query / both", "Peak memory"], rows)
+        if arguments.queries:
+            row = many_queries(folder, videos, captions[::10][: arguments.queries])
+            print_table(["Queries", "`search --queries`", "Their encoding", "Ratio"], [row])
 
 
 if __name__ == "__main__":

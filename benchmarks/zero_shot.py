@@ -17,7 +17,6 @@ from benchmarks.splices import Video
 from extractors.backbones import resolve_recipe
 from grounding.moments import Answer, iou
 from grounding.zero_shot import ZeroShot, unit
-from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.steps import Steps
@@ -64,7 +63,7 @@ def compare_under_noise(rule: ZeroShot, videos: Sequence[Video], rng: np.random.
         posterior = Posterior(steps, rule.constants)
         curves = steps.curves(rule.direction(video.queries)) + size * noise / steps.spreads
         answers = [
-            decide(posterior, posterior.logits(curve, read_cues(text)), curve, 0, 1)
+            decide(posterior, posterior.logits(curve, text), curve, 0, 1)
             for curve, text in zip(curves, video.texts, strict=True)
         ]
         ours.append(first_ious(answers, video.truth))
@@ -72,30 +71,19 @@ def compare_under_noise(rule: ZeroShot, videos: Sequence[Video], rng: np.random.
 
 
 def across_videos(rule: ZeroShot, videos: Sequence[Video]) -> dict[str, list[float]]:
-    """Every query on every video. The simple rule ranks by the best frame, and cuts where it finds as many."""
+    """Every query on every video. The simple rule judges by the best frame, and cuts where it finds as many."""
     queries = np.concatenate([video.queries for video in videos])
-    truth = np.concatenate([video.truth for video in videos])
     own = np.repeat(np.eye(len(videos), dtype=bool), [len(video.queries) for video in videos], axis=1)
-    texts = [text for video in videos for text in video.texts]
-    answers = [rule.answer(video.timeline, queries, 1, texts) for video in videos]
+    answers = [rule.answer(video.timeline, queries, 1) for video in videos]
     found = np.array([[answer.found for answer in row] for row in answers])
     scores = np.array([[answer.moments[0].score for answer in row] for row in answers])
-    hits = own & (np.array([first_ious(row, truth) for row in answers]) > 0.5)
-
     peaks = np.array([(queries @ unit(video.rows).T).max(axis=1) for video in videos])
     simple_found = peaks >= np.quantile(peaks[own], 1 - found[own].mean())
-    simple_hits = own & (np.concatenate([simple_ious(video) for video in videos]) > 0.5)
-    each = np.arange(len(queries))
     return {
-        "Best moment right (IoU over 0.5)": [hits[own].mean(), simple_hits[own].mean()],
-        "Its mean score": [scores[own].mean()],
-        "Its mean score in another video": [scores[~own].mean()],
+        "Mean score in the query's own video": [scores[own].mean()],
+        "Mean score in another video": [scores[~own].mean()],
         "Found in the query's own video": [found[own].mean(), simple_found[own].mean()],
         "Found in another video": [found[~own].mean(), simple_found[~own].mean()],
-        "As a library: right video and IoU over 0.5 first": [
-            hits[scores.argmax(axis=0), each].mean(),
-            simple_hits[peaks.argmax(axis=0), each].mean(),
-        ],
     }
 
 

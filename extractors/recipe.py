@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -51,13 +52,18 @@ class Recipe(_Frozen):
     @property
     def id(self) -> str:
         """A short, stable name that is safe as a folder's."""
-        # A local model's path is left out, since the hash of its weights identifies it wherever it is.
-        family = self.backbone.partition(":")[0]
-        meaning = json.dumps(self.model_dump() | {"backbone": family}, sort_keys=True)
-        return f"{family}-{hashlib.sha256(meaning.encode()).hexdigest()[:10]}"
+        return _id_of(self)
 
     def __str__(self) -> str:
         """The backbone's name, and whatever is unusual about the recipe."""
         unusual = [self.layer] if self.layer == "fc6" else []
         unusual += [f"every {self.sampling.stride_seconds:g} s"] if self.sampling.stride_seconds != 1 else []
         return self.backbone + (f" ({', '.join(unusual)})" if unusual else "")
+
+
+@cache
+def _id_of(recipe: Recipe) -> str:
+    # A local model's path is left out, since the hash of its weights identifies it wherever it is.
+    family = recipe.backbone.partition(":")[0]
+    meaning = json.dumps(recipe.model_dump() | {"backbone": family}, sort_keys=True)
+    return f"{family}-{hashlib.sha256(meaning.encode()).hexdigest()[:10]}"

@@ -78,8 +78,7 @@ def interpolate(numbers: np.ndarray, rows: np.ndarray, spans_seconds: np.ndarray
     before, share = places.astype(int), (places % 1).astype(np.float32)[:, None]
     share = share**2 / (share**2 + (1 - share) ** 2)
     filled = (1 - share) * rows[before] + share * rows[np.minimum(before + 1, len(rows) - 1)]
-    seen = np.isin(np.arange(count), numbers)
-    return Timeline(filled, spans_seconds[:count], float(spans_seconds[count - 1, 1]), seen=seen)
+    return Timeline(filled, spans_seconds[:count], float(spans_seconds[count - 1, 1]))
 
 
 def _earliest_predecessors(cuts: np.ndarray, count: int) -> np.ndarray:

@@ -21,7 +21,7 @@ def find_image(timeline: Timeline, row: np.ndarray, top: int) -> Answer:
         first, stop = stops[stops < peak].max(initial=-1) + 1, stops[stops > peak].min(initial=len(free))
         score = 1 / (1 + np.exp(-_SCORE_SLOPE * (best - _FOUND_COSINE)))
         start, end = timeline.spans_seconds[first, 0], timeline.spans_seconds[stop - 1, 1]
-        moments.append(Moment(float(start), float(end), float(score)))
+        moments.append(Moment(float(start), float(end), float(score), fits=bool(best >= _FOUND_COSINE)))
         free[first:stop] = -np.inf
     curves = {"similarity": Curve(timeline.spans_seconds.mean(axis=1), cosines)}
     return Answer(tuple(moments), bool(cosines.max() >= _FOUND_COSINE), curves)

@@ -1,7 +1,7 @@
-"""From a model's ranked guesses to each occurrence of a query, once.
+"""From a model's answer to each occurrence of a query, once.
 
-A shot holds an occurrence if its similarity peaks high enough. The occurrence then lasts for as long as the similarity
-stays above a lower level, so that its ups and downs don't break it up, and those that touch are one.
+An occurrence has a peak of similarity that fits, and ends where the similarity has fallen well below that peak, with or
+without a cut. How far it must fall depends on the video, since a fixed camera's curve varies little.
 """
 
 import itertools
@@ -12,58 +12,52 @@ import numpy as np
 from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
 from grounding.zero_shot import unit
+from grounding.zero_shot.decision import RuleAnswer
+from grounding.zero_shot.relevance import least_level
 
-# Similarities are in spreads. A peak must reach this level, and this share of the video's highest.
-_LEAST_PEAK = 1.75
-_SHARE_OF_HIGHEST = 0.6
-# Chance matches get higher in a longer video. So when the model says "not found", it takes more to overrule it.
-_SHORT_SECONDS = 60.0
-_LEVEL_PER_LOG_LENGTH = 0.4
-# It takes less where the rest of the video is plainly something else: this share of a median below 0 is taken off.
-_BASELINE_SHARE = 0.5
-# A picture in another shot that is much like the best one needs only this share: both likely show the same thing.
-_ALIKE_COSINE = 0.8
-_SHARE_WHEN_ALIKE = 0.7
-# Of its shot's peak, the share above which an occurrence goes on.
-_SHARE_OF_PEAK = 0.5
-# Within a shot, a dip or an end of up to this long belongs to the occurrence beside it.
+# The fall is half the way down to the video's low similarities, but more than its changes from step to step.
+_SHARE_OF_RANGE, _LOW_QUANTILE = 0.5, 0.1
+_LEAST_FALL, _FALL_PER_CHANGE = 0.2, 2.0
+# A peak lies within this share of the fall from the video's highest.
+_PEAKS_WITHIN = 0.7
+# Within a shot, a dip of up to this long belongs to the occurrence beside it.
 _LONGEST_DIP_SECONDS = 3.0
 # Rows less alike than this lie in different shots, also where no cut is on record.
 _LEAST_COSINE = 0.7
-# A logistic regression from a peak to "IoU over 0.5", as benchmarks.occurrences fits it on the val split.
-_SCORE_WEIGHT = 0.97
-_SCORE_BIAS = -1.48
 
 # Of the best moment's score, the share that another needs when the model has no similarity to go by.
 _SHARE_OF_BEST = 0.5
 
 
-def every_occurrence(timeline: Timeline, answer: Answer) -> tuple[Moment, ...]:
-    """Moments that don't touch, best first. The model should have been asked for many."""
-    if answer.found is None or not answer.curves:
+def every_occurrence(timeline: Timeline, answer: Answer, searched_seconds: float) -> tuple[Moment, ...]:
+    """Moments that don't touch, best first. A model without a similarity curve should have been asked for many."""
+    if not isinstance(answer, RuleAnswer):
         return _distinct(answer.moments)
-    curve, spans = next(iter(answer.curves.values())), timeline.spans_seconds
-    levels = np.interp(spans.mean(axis=1), curve.times_seconds, curve.values)
-    highest = levels[best := levels.argmax()]
-    # `found` weighs how much of the video fits, so it says no to a brief shot that is plainly right.
-    allowance = _LEVEL_PER_LOG_LENGTH * np.log(max(1.0, timeline.duration_seconds / _SHORT_SECONDS))
-    allowance += _BASELINE_SHARE * min(0.0, float(np.median(levels)))
-    if not answer.found and highest < _LEAST_PEAK + allowance:
-        return ()
-    least_peak = max(_LEAST_PEAK, _SHARE_OF_HIGHEST * highest)
-    rows = unit(timeline.rows)
-    inside = np.zeros(len(levels), bool)
-    for shot in _shots(timeline, rows):
-        is_alike = (rows[shot] @ rows[best] >= _ALIKE_COSINE) & (not shot.start <= best < shot.stop)
-        is_peak = levels[shot] >= np.minimum(highest, least_peak * np.where(is_alike, _SHARE_WHEN_ALIKE, 1))
-        if is_peak.any():
-            inside[shot] = _within_shot(levels[shot], spans[shot], is_peak)
-    moments = []
-    for run in _runs(inside):
-        odds = _SCORE_WEIGHT * levels[run].max() + _SCORE_BIAS
-        moments.append(
-            Moment(float(spans[run.start, 0]), float(spans[run.stop - 1, 1]), float(1 / (1 + np.exp(-odds))))
+    curve, relevance, spans = answer.curves["similarity"], answer.relevance, timeline.spans_seconds
+    similarities, levels = (
+        np.interp(spans.mean(axis=1), curve.times_seconds, own) for own in (curve.values, relevance.levels)
+    )
+    change = np.median(np.abs(np.diff(curve.values))) if len(curve.values) > 1 else 0.0
+    highest, low = similarities.max(), np.quantile(similarities, _LOW_QUANTILE)
+    fall = max(_SHARE_OF_RANGE * (highest - low), _LEAST_FALL + _FALL_PER_CHANGE * change)
+    # A level also counts the footage around it, so the peak must show the thing by itself as well.
+    is_peak = similarities >= max(highest - _PEAKS_WITHIN * fall, least_level(0, relevance.constants))
+    is_peak &= levels >= least_level(searched_seconds, relevance.constants)
+
+    inside = np.zeros(len(spans), bool)
+    for shot in _shots(timeline, unit(timeline.rows)):
+        inside[shot] = similarities[shot] >= similarities[shot].max() - fall
+        for dip in _runs(~inside[shot], shot.start):
+            is_short = spans[dip.stop - 1, 1] - spans[dip.start, 0] <= _LONGEST_DIP_SECONDS
+            inside[dip] = is_short and dip.start > 0 and dip.stop < len(spans)
+        for run in _runs(inside[shot], shot.start):
+            inside[run] = is_peak[run].any()
+    moments = [
+        relevance.moment(
+            (float(spans[run.start, 0]), float(spans[run.stop - 1, 1])), levels[run].max(), searched_seconds
         )
+        for run in _runs(inside)
+    ]
     return tuple(sorted(moments, key=lambda moment: -moment.score))
 
 
@@ -74,17 +68,8 @@ def _shots(timeline: Timeline, rows: np.ndarray) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise([0, *np.flatnonzero(is_cut) + 1, len(rows)]))
 
 
-def _within_shot(levels: np.ndarray, spans_seconds: np.ndarray, is_peak: np.ndarray) -> np.ndarray:
-    inside = is_peak | (levels >= _SHARE_OF_PEAK * levels.max())
-    for dip in _runs(~inside):
-        inside[dip] = spans_seconds[dip.stop - 1, 1] - spans_seconds[dip.start, 0] <= _LONGEST_DIP_SECONDS
-    for run in _runs(inside):
-        inside[run] = is_peak[run].any()
-    return inside
-
-
-def _runs(mask: np.ndarray) -> list[slice]:
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)]
+def _runs(mask: np.ndarray, offset: int = 0) -> list[slice]:
+    return [slice(*ends) for ends in offset + np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)]
 
 
 def _distinct(moments: tuple[Moment, ...]) -> tuple[Moment, ...]:

@@ -22,8 +22,6 @@ class Timeline:
     duration_seconds: float
     # When each shot but the first begins, where that is known.
     shot_boundaries_seconds: np.ndarray | None = None
-    # (T,) whether each row was computed, where the others are interpolated. None: all were.
-    seen: np.ndarray | None = None
 
     @classmethod
     def evenly(cls, rows: np.ndarray, duration_seconds: float) -> "Timeline":

@@ -308,11 +308,13 @@ class Workspace:
         vlm: str | None = None,
         vlm_model: str | None = None,
         vlm_frames: int | None = None,
+        on_result: Callable[[SearchResult], object] | None = None,
         **how: Any,
     ) -> SearchResult | list[SearchResult]:
         """Find a query or an `image` in `videos`, or else in the whole library.
 
-        A list of queries gets a list of results. `top` is 10 by default, and with `all` has no limit.
+        A list of queries gets a list of results, and `on_result` is called with each as soon as it is known.
+        `top` is 10 by default, and with `all` has no limit.
         """
         with self._running(**how) as context:
             asked = wanted(10, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
@@ -323,7 +325,11 @@ class Workspace:
             searcher = open_search(
                 context, self._localizers, as_paths(videos, "videos"), choice, Question(queries, asked)
             )
-            results = searcher.search(queries, asked)
+            results = []
+            for result in searcher.results(queries, asked):
+                results.append(result)
+                if on_result:
+                    on_result(result)
         return results[0] if isinstance(query, str | None) else results
 
     def save(
@@ -336,14 +342,17 @@ class Workspace:
         plot: PathLike | None = None,
         pad: float = 0.0,
         copy: bool = False,
+        nearest: bool = False,
     ) -> list[str]:
         """Write results, or matches collected from several, as clips, one video, a table, a timeline or a plot.
 
-        Returns the files' names.
+        A result's moments that don't fit are left out, unless `nearest` is true. Returns the files' names.
         """
         clips, joined, exported, plotted = (Path(path) if path else None for path in (clip, join, export, plot))
         with self._running() as context:
-            files = OutputFiles(clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy)
+            files = OutputFiles(
+                clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy, nearest=nearest
+            )
             return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
 
     def features(self, video: PathLike, *, features: Names = None, **how: Unpack[How]) -> Features:

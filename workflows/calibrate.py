@@ -7,7 +7,7 @@ from pathlib import Path
 
 from extractors.storage.atomic import write_bytes
 from grounding.calibration import FOLDS, Figures, LabelledVideo, absent_sentences, cross_validate
-from grounding.zero_shot.constants import DEFAULT, FIRST
+from grounding.zero_shot.constants import DEFAULT
 from workflows.answering.calibration import constants_path
 from workflows.answering.models import zero_shot_name
 from workflows.answering.query_encoders import TextTowerEncoder
@@ -53,7 +53,7 @@ def calibrate(context: Context, annotations: Sequence[Path], features: str | Non
     sets = {name: _labelled(dataset, encoder, folds) for name, dataset in datasets.items()}
     absent = encoder.encode(absent_sentences())
     with context.progress.task("Calibrating", 100, "hundredths") as advance:
-        start = FIRST if afresh else DEFAULT
+        start = DEFAULT.unfitted() if afresh else DEFAULT
         constants, before, after = cross_validate(sets, absent, encoder.bank, start, lambda share: advance(100 * share))
     context.workspace.create()
     write_bytes(path := constants_path(context.workspace, selection.kind), constants.to_json().encode())

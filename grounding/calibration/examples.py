@@ -7,7 +7,6 @@ from importlib.resources import files
 
 import numpy as np
 
-from grounding.models.windows import crop
 from grounding.moments import Span
 from grounding.samples import Query, Timeline
 
@@ -26,12 +25,6 @@ class LabelledVideo:
 def absent_sentences() -> list[str]:
     """Nonsense and rare sights, written by a language model. Hardly any video shows them."""
     return files(__package__).joinpath("absent.txt").read_text(encoding="utf-8").splitlines()
-
-
-def filled(video: LabelledVideo, index: int) -> LabelledVideo:
-    """The video cut down to one query's moment."""
-    timeline = crop(video.timeline, video.truths[index][0])
-    return LabelledVideo(timeline, [video.queries[index]], [((0.0, timeline.duration_seconds),)], video.fold)
 
 
 def joined(videos: Sequence[LabelledVideo], every: int) -> LabelledVideo:

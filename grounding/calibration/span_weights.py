@@ -11,7 +11,6 @@ from grounding.calibration.optimization import minimize, tensor
 from grounding.moments import iou
 from grounding.zero_shot import ZeroShot
 from grounding.zero_shot.constants import Constants
-from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.spans import Spans
 from grounding.zero_shot.steps import Steps
@@ -23,9 +22,9 @@ _IOU_POWER = 2.0
 _LEAST_IOU = 0.02
 _PENALTY = 6.0
 _IMPOSSIBLE = -1e4
-# A prior and the evidence vary about this many times as much as a term.
-_PART_SCALE = 5.0
 _PARTS = ("prior", "evidence")
+# For each explanation, the parts vary about this many times as much as a term.
+_PART_SCALES = np.array([[5.0, 5.0], [1.5, 15.0]])
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,10 @@ def span_samples(rule: ZeroShot, video: LabelledVideo, weight: float) -> Iterato
     spans = posterior.spans
     seconds = np.stack([steps.spans_seconds[spans.first, 0], steps.spans_seconds[spans.last - 1, 1]], axis=1)
     for query, truth in zip(video.queries, video.truths, strict=True):
-        curve, cues = steps.curves(rule.direction(np.asarray(query.vector))), read_cues(query.text)
+        curve = steps.curves(rule.direction(np.asarray(query.vector)))
         overlaps = iou(seconds[:, None], truth).max(axis=1) + 1e-6
-        chosen, chances = _importance_sample(spans, posterior.logits(curve, cues), overlaps, random)
-        some, terms = spans.subset(chosen), posterior.terms.of(curve, cues)
+        chosen, chances = _importance_sample(spans, posterior.logits(curve, query.text), overlaps, random)
+        some, terms = spans.subset(chosen), posterior.terms.of(curve, query.text)
         (as_scene, as_stretch), parts = posterior.parts(curve), np.zeros((len(some), 2, 2))
         parts[: some.dense, :, 0] = np.transpose([part[chosen[: some.dense]] for part in as_scene])
         parts[:, :, 1] = np.transpose([part[chosen] for part in as_stretch])
@@ -70,22 +69,27 @@ def span_samples(rule: ZeroShot, video: LabelledVideo, weight: float) -> Iterato
 
 
 def fit_span_weights(samples: Sequence[SpanSample], start: Constants) -> Constants:
-    names = [*_PARTS, *samples[0].names]
-    scales = np.array([_PART_SCALE if name in _PARTS else 1.0 for name in names])[:, None]
+    """Each explanation keeps to the terms that it has in `start`."""
+    names, groups = [*_PARTS, *samples[0].names], (start.as_scene, start.as_stretch)
+    scales = np.vstack([_PART_SCALES, np.ones((len(samples[0].names), 2))])
+    units = tensor([[name in group for group in groups] for name in names] / scales)
     terms, parts, log_counts, rewards, importance = (
         tensor([getattr(sample, field) for sample in samples])
         for field in ("terms", "parts", "log_counts", "rewards", "weight")
     )
 
     def loss(weights: Tensor) -> Tensor:
-        logits = log_counts + (parts * weights[:2]).sum(2) / _PART_SCALE + terms @ weights[2:]
+        weights = weights * units
+        logits = log_counts + (parts * weights[:2]).sum(2) + terms @ weights[2:]
         # The floor keeps subnormal numbers out, which are slow.
         masses = (logits - logits.detach().amax((1, 2), keepdim=True)).clamp(min=-40).exp().sum(2)
         return importance @ (masses.sum(1) / (masses * rewards).sum(1)).log()
 
-    earlier = np.array([[start.as_scene.get(name, 0.0), start.as_stretch.get(name, 0.0)] for name in names])
+    earlier = np.array([[group.get(name, 0.0) for group in groups] for name in names])
     fitted = (minimize(loss, earlier * scales, _PENALTY) / scales).round(3)
-    as_scene, as_stretch = (dict(zip(names, column, strict=True)) for column in fitted.T.tolist())
+    as_scene, as_stretch = (
+        {name: own[names.index(name)] for name in group} for group, own in zip(groups, fitted.T.tolist(), strict=True)
+    )
     return replace(start, as_scene=as_scene, as_stretch=as_stretch)
 
 

@@ -71,8 +71,7 @@ def crop(timeline: Timeline, span: Span) -> Timeline:
     spans = np.clip(timeline.spans_seconds[first:stop] - start, 0.0, end - start)
     cuts = timeline.shot_boundaries_seconds
     cuts = None if cuts is None else cuts[(start < cuts) & (cuts < end)] - start
-    seen = None if timeline.seen is None else timeline.seen[first:stop]
-    return Timeline(timeline.rows[first:stop], spans, end - start, cuts, seen)
+    return Timeline(timeline.rows[first:stop], spans, end - start, cuts)
 
 
 def _batched(items: Iterator) -> Iterator[list]:

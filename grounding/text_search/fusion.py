@@ -44,10 +44,10 @@ def _picture(answer: Answer, text: TextAnswer, lines: np.ndarray) -> Answer:
     if all(trust == 1 for trust in trusts):
         return answer
     moments = [
-        replace(moment, score=moment.score * trust) for moment, trust in zip(answer.moments, trusts, strict=True)
+        replace(moment, score=moment.score * trust, fits=moment.fits if trust > 0.5 else False)
+        for moment, trust in zip(answer.moments, trusts, strict=True)
     ]
-    found = answer.found if trusts[0] > 0.5 else False
-    return replace(answer, moments=tuple(sorted(moments, key=lambda moment: -moment.score)), found=found)
+    return replace(answer, moments=tuple(moments))
 
 
 def _trust(answer: Answer, moment: Moment, text: TextAnswer, lines: np.ndarray) -> float:

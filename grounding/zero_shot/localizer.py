@@ -7,7 +7,6 @@ import numpy as np
 from grounding.errors import GroundingError
 from grounding.moments import Answer
 from grounding.samples import Timeline
-from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -28,8 +27,8 @@ class ZeroShot(Similarity):
             )
         steps = Steps.of(timeline, self)
         posterior = Posterior(steps, self.constants)
-        directions, cues = self.direction(query_vectors), map(read_cues, texts or [""] * len(query_vectors))
+        directions, texts = self.direction(query_vectors), texts or [""] * len(query_vectors)
         return [
-            decide(posterior, posterior.logits(curve, own_cues), curve, self.familiarity(direction), top)
-            for direction, curve, own_cues in zip(directions, steps.curves(directions), cues, strict=True)
+            decide(posterior, posterior.logits(curve, text), curve, self.familiarity(direction), top)
+            for direction, curve, text in zip(directions, steps.curves(directions), texts, strict=True)
         ]

@@ -1,7 +1,7 @@
 """Where one scene ends and the next begins, from the pictures alone and as probabilities.
 
-Every way to split the video into scenes is weighed by how alike each scene's steps are, how new the picture is at each
-split, and how usual the lengths are. One pass forward and one backward sum over all the ways.
+Every way to split the video into scenes is weighed by how alike each scene's steps are, and how new the picture is at
+each split. One pass forward and one backward sum over all the ways.
 """
 
 import math
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grounding.zero_shot.constants import DEFAULT, Values
+from grounding.zero_shot.constants import Values
 from grounding.zero_shot.similarity import unit
 
 _BLOCK_STEPS = 128
@@ -29,10 +29,8 @@ class Scenes:
     variety: np.ndarray
 
 
-def find_scenes(
-    rows: np.ndarray, stride_seconds: float, seen: np.ndarray, constants: Values = DEFAULT.scenes
-) -> Scenes:
-    """The scenes of (T, D) unit rows, of which those that were not `seen` are interpolated."""
+def find_scenes(rows: np.ndarray, stride_seconds: float, constants: Values) -> Scenes:
+    """The scenes of (T, D) unit rows."""
     longest = max(2, math.ceil(constants["longest_seconds"] / stride_seconds))
     surroundings = moving_mean(rows, max(8, round(constants["surroundings_seconds"] / stride_seconds)))
     variety = np.maximum(1 - np.einsum("td,td->t", surroundings, surroundings), 1e-4) * np.ones(len(rows))
@@ -40,17 +38,11 @@ def find_scenes(
     # picture from looking like change.
     likeness = _band_of_products(unit(rows - constants["centring"] * surroundings), longest)
 
-    splits, roughness = _split_scores(likeness, stride_seconds, seen, constants)
-    # Footage that changes smoothly scatters less within a scene, so there the same scatter says more.
-    scatter_weight = constants["scatter_weight"] * math.exp(
-        constants["roughness_weight"] * (constants["usual_roughness"] - roughness)
+    splits = constants["novelty_weight"] * _novelty(likeness, constants["novelty_seconds"] / stride_seconds)
+    scores = (
+        splits[:, None] - constants["split_cost"] - constants["scatter_weight"] * stride_seconds * _scatter(likeness)
     )
     lengths = np.arange(1, longest + 1)
-    scores = (
-        splits[:, None]
-        - scatter_weight * stride_seconds * _scatter(likeness)
-        - constants["length_weight"] * np.log(lengths * stride_seconds / constants["usual_seconds"]) ** 2
-    )
     ends = np.arange(len(rows))[:, None] + lengths
     scores[ends > len(rows)] = -np.inf
     before, after = _sum_over_splits(scores)
@@ -62,7 +54,7 @@ def moving_mean(rows: np.ndarray, width: int) -> np.ndarray:
     """The mean of the `width` rows nearest to each; a single row when there are no more than that."""
     if len(rows) <= width:
         return rows.mean(axis=0, keepdims=True)
-    sums = np.zeros((len(rows) + 1, rows.shape[1]), np.float32)
+    sums = np.zeros((len(rows) + 1, *rows.shape[1:]), rows.dtype)
     np.cumsum(rows, axis=0, out=sums[1:])
     first = np.clip(np.arange(len(rows)) - width // 2, 0, len(rows) - width)
     return (sums[first + width] - sums[first]) / width
@@ -78,34 +70,11 @@ def _band_of_products(rows: np.ndarray, width: int) -> np.ndarray:
     return band
 
 
-def _split_scores(
-    likeness: np.ndarray, stride_seconds: float, seen: np.ndarray, constants: Values
-) -> tuple[np.ndarray, float]:
-    """The score of a split before each step, and the change between neighbours as a share of that over seconds."""
-    count = len(likeness)
-    scores = np.zeros(count)
-    if count == 1:
-        return scores, constants["usual_roughness"]
-    gaps = np.arange(1, count)
-
-    # A cut back to a shot seen just before, as in a dialogue, is not new.
-    reach = np.arange(max(1, round(constants["novelty_seconds"] / stride_seconds)))
-    later = np.minimum(gaps[:, None, None] + reach[:, None], count - 1)
-    earlier = np.maximum(gaps[:, None, None] - 1 - reach, 0)
-    novelty = 1 - likeness[later, later - earlier].max(axis=(1, 2))
-
-    # A slow change has no single new picture, but the distance across it is greatest at its middle.
-    half = max(1, round(constants["peak_seconds"] / stride_seconds))
-    later, earlier = np.minimum(gaps + half - 1, count - 1), np.maximum(gaps - half, 0)
-    across = 1 - likeness[later, later - earlier]
-    padded = np.concatenate([across[:1], across, across[-1:]])
-    peak = across - (padded[:-2] + padded[2:]) / 2
-
-    scores[1:] = constants["novelty_weight"] * novelty + constants["peak_weight"] * peak - constants["split_cost"]
-    measured = seen[1:] & seen[:-1] & seen[later] & seen[earlier]
-    if not measured.any():
-        return scores, constants["usual_roughness"]
-    return scores, min(1.0, float((1 - likeness[1:, 1])[measured].mean() / (across[measured].mean() + 1e-4)))
+def _novelty(likeness: np.ndarray, reach_steps: float) -> np.ndarray:
+    """How new the picture is from each step on. A cut back to a shot seen just before, as in a dialogue, is not new."""
+    gaps, reach = np.arange(len(likeness))[:, None, None], np.arange(max(1, round(reach_steps)))
+    later, earlier = np.minimum(gaps + reach[:, None], len(likeness) - 1), np.maximum(gaps - 1 - reach, 0)
+    return 1 - likeness[later, later - earlier].max(axis=(1, 2))
 
 
 def _scatter(likeness: np.ndarray) -> np.ndarray:

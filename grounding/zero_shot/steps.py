@@ -16,15 +16,12 @@ class Steps:
     offsets: np.ndarray
     spreads: np.ndarray
     spans_seconds: np.ndarray
-    # Which steps were computed. Interpolated ones say nothing about how rough or noisy the footage is.
-    seen: np.ndarray
 
     @classmethod
     def of(cls, timeline: Timeline, similarity: Similarity) -> "Steps":
         rows, spans = unit(timeline.rows), np.asarray(timeline.spans_seconds, dtype=np.float64)
         spans = np.minimum(spans, timeline.duration_seconds)
         offsets, spreads = similarity.offsets_and_spreads(rows)
-        seen = np.ones(len(rows), bool) if timeline.seen is None else timeline.seen
         rows_per_step = round(1 / _stride_seconds(spans))
         if rows_per_step > 1:
             first = np.arange(0, len(rows), rows_per_step)
@@ -32,8 +29,7 @@ class Steps:
             rows = np.add.reduceat(rows, first) / counts[:, None].astype(np.float32)
             offsets, spreads = (np.add.reduceat(values, first) / counts for values in (offsets, spreads))
             spans = np.stack([spans[first, 0], spans[first + counts - 1, 1]], axis=1)
-            seen = np.logical_and.reduceat(seen, first)
-        return cls(rows, offsets, spreads, spans, seen)
+        return cls(rows, offsets, spreads, spans)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -9,14 +9,14 @@ from typer import Option
 from pipeline._cli import options
 from pipeline._cli.terminal import running
 
-_HEADER = ["Labels", "Constants", "mIoU", "Right", "Mean score", "Found", "Found if absent"]
+_HEADER = ["Labels", "Constants", "mIoU", "Right", "Mean score", "Found", "Found if absent", "Own video first"]
 
 
 def calibrate(
     annotations: Annotated[list[Path], Option(metavar="FILE", help="Labels of one kind of footage. Repeatable.")],
     features: options.Features = None,
     afresh: Annotated[
-        bool, Option("--afresh", help="Start from the first, unfitted constants, and not from the shipped ones.")
+        bool, Option("--afresh", help="Start from unfitted constants, and not from the shipped ones.")
     ] = False,
     weights: options.Weights = None,
     fast: options.Fast = False,
@@ -36,7 +36,7 @@ def calibrate(
             for name in result.after
             for which, figures in (("before", result.before), ("fitted", result.after))
         ]
-        terminal.table(_HEADER, rows, "<<>>>>>")
+        terminal.table(_HEADER, rows, "<<>>>>>>")
         terminal.line("\nIn percent. Fitted figures are cross-validated by video. Right is an IoU over 0.5.")
         terminal.say(f"Wrote {result.path}. This workspace's {result.model} uses it until it is deleted.")
         terminal.finish(asdict(result))

@@ -38,6 +38,7 @@ def localize(
     join: options.Join = None,
     pad: options.Pad = 0.0,
     copy: options.Copy = False,
+    nearest: options.Nearest = False,
     weights: options.Weights = None,
     fast: options.Fast = False,
     device: options.Device = "auto",
@@ -52,7 +53,7 @@ def localize(
         # Unlike Path's own test, this one is not upset by a query that is too long for a name.
         if queries and os.path.isfile(queries[-1]) and " " in video and not os.path.exists(video):  # noqa: PTH110, PTH113
             raise InputError(f"The video comes first: {shlex.join(['pipeline', 'localize', queries[-1], video])}")
-        outputs = OutputFiles(clip, plot, export, join, pad, copy)
+        outputs = OutputFiles(clip, plot, export, join, pad, copy, nearest)
         asked: dict[str, Any] = {"top": top, "all": every, "min_score": min_score, "from_": from_, "to": to}
         asked |= {
             "run": run,

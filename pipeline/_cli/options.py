@@ -74,4 +74,5 @@ Export = Annotated[
 Join = Annotated[Path | None, Option(metavar="FILE", help="Join the moments into one video.")]
 Pad = Annotated[float, Option(metavar="SECONDS", help="Add this much before and after each moment that is written.")]
 Copy = Annotated[bool, Option("--copy", help="Cut without encoding again, from the key frame before.")]
+Nearest = Annotated[bool, Option("--nearest", help="Also write the moments that don't fit to clips and exports.")]
 Stride = Annotated[float | None, Option(metavar="SECONDS", help="The time from one row to the next.")]

@@ -62,15 +62,17 @@ def show(terminal: Terminal, result: "Result | SearchResult", with_videos: bool)
         times = [format_clock(moment.start_seconds), format_clock(moment.end_seconds)]
         shown = video.relative_to(Path.cwd()) if video.is_relative_to(Path.cwd()) else match.video
         words = " ".join((moment.words or "").split())
-        rows.append([match.rank, *times, f"{moment.score:.2f}", shown, moment.track, words])
+        fits = "no" if moment.fits is False else "yes" if moment.fits else ""
+        rows.append([match.rank, *times, f"{moment.score:.2f}", fits, shown, moment.track, words])
         moments.append(({"video": match.video} if with_videos else {}) | moment_fields(moment))
     if rows:
         # What matched is only worth its columns when it isn't always the picture.
         has_words = any(match.moment.words for match in result.matches)
-        columns = [True] * 4 + [with_videos, has_words, has_words]
-        header = list(compress(["#", "start", "end", "score", "video", "in", "words"], columns))
+        can_tell = any(match.moment.fits is not None for match in result.matches)
+        columns = [True] * 4 + [can_tell, with_videos, has_words, has_words]
+        header = list(compress(["#", "start", "end", "score", "fits", "video", "in", "words"], columns))
         cells = [list(compress(row, columns)) for row in rows]
-        terminal.table(header, cells, "".join(compress(">>>><<<", columns)))
+        terminal.table(header, cells, "".join(compress(">>>><<<<", columns)))
     return {"query": result.query, "found": result.found, "moments": moments, "note": result.note}
 
 

@@ -33,14 +33,17 @@ class Terminal(Progress):
 
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
+        self._shown_bar: Any = None
 
     def log(self, level: int, message: str, remedy: Remedy | None) -> None:
         prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(level, "")
+        self._hide_bar()
         _print(_harmless(prefix + worded(message, remedy, as_command)), sys.stderr)
 
     def line(self, text: str = "") -> None:
         """Part of the result for people, which `--json` leaves out."""
         if not self.as_json:
+            self._hide_bar()
             _print(_harmless(text), sys.stdout)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
@@ -71,7 +74,10 @@ class Terminal(Progress):
             summary = f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.1f} a second, {left} left"
             if bar and now - started > _BAR_AFTER_SECONDS:
                 bar.update(bar.task_ids[0], completed=done, summary=summary)
-                bar.start()
+                if bar is not self._shown_bar:
+                    self._hide_bar()
+                    self._shown_bar = bar
+                    bar.start()
             elif not bar and now - logged > _LOG_EVERY_SECONDS:
                 logged = now
                 self.say(f"{name}: {summary}")
@@ -79,8 +85,13 @@ class Terminal(Progress):
         try:
             yield advance
         finally:
-            if bar and bar.live.is_started:
-                bar.stop()
+            self._hide_bar()
+
+    def _hide_bar(self) -> None:
+        """Text would run into it. Its task's next step shows it again."""
+        if bar := self._shown_bar:
+            self._shown_bar = None
+            bar.stop()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from extractors.errors import Option, Remedy
 from extractors.video.editing import describe_media
 from pipeline._output.clips import check_clip_path, check_join_path, clip_paths, is_folder, write_clips, write_joined
 from pipeline._output.exports import EXPORT_SUFFIXES, check_export_path, write_export
@@ -12,6 +13,7 @@ from pipeline._output.plots import MAX_PANELS, check_plot_path, plot_timelines
 from workflows.answering.results import Match, Result, SearchResult
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
+from workflows.workspace.progress import counted
 
 __all__ = ["EXPORT_SUFFIXES", "OutputFiles"]
 
@@ -28,6 +30,8 @@ class OutputFiles:
     pad: float = 0.0
     # Cut clips and the joined video without encoding them again.
     copy: bool = False
+    # Also write those of a result's moments that don't fit.
+    nearest: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.pad < math.inf:
@@ -51,7 +55,13 @@ class OutputFiles:
         if not (self.clip or self.plot or self.export or self.join):
             return []
         results = _completed(context, results)
-        matches = [self._padded(match) for result in results for match in _matches(result)]
+        matches = [self._padded(match) for result in results for match in self._matches(result)]
+        unfit = sum(
+            len(result.matches) - len(self._matches(result)) for result in results if not isinstance(result, Match)
+        )
+        if unfit and (self.clip or self.export or self.join):
+            remedy = Remedy("{} writes those too.", Option("nearest", True))
+            progress.say(f"Leaving out {counted(unfit, 'moment')} that did not fit.", remedy)
         written: list[Path] = []
 
         def wrote(*paths: Path) -> None:
@@ -68,7 +78,7 @@ class OutputFiles:
             plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
             wrote(self.plot)
         if self.clip and matches:
-            best = [self._padded(match) for result in results for match in _matches(result)[:1]]
+            best = [self._padded(match) for result in results for match in self._matches(result)[:1]]
             wanted = _with_files(matches if is_folder(self.clip) else best)
             self._refuse_shared_name(clip_paths(wanted, self.clip, self.copy))
             wrote(*write_clips(wanted, self.clip, frame_rates, copy=self.copy, progress=progress))
@@ -76,6 +86,12 @@ class OutputFiles:
             write_joined(_with_files(matches), self.join, frame_rates, copy=self.copy, progress=progress)
             wrote(self.join)
         return [str(path) for path in written]
+
+    def _matches(self, result: Result | SearchResult | Match) -> list[Match]:
+        """A match that was picked by itself is wanted, whether or not it fits."""
+        if isinstance(result, Match):
+            return [result]
+        return [match for match in result.matches if self.nearest or match.moment.fits is not False]
 
     def _refuse_shared_name(self, clips: Sequence[Path]) -> None:
         if self.join and self.join.resolve() in [clip.resolve() for clip in clips]:
@@ -108,10 +124,6 @@ def _completed(
         else result
         for result in results
     ]
-
-
-def _matches(result: Result | SearchResult | Match) -> tuple[Match, ...]:
-    return (result,) if isinstance(result, Match) else result.matches
 
 
 def _with_files(matches: Sequence[Match]) -> Sequence[Match]:

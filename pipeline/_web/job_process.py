@@ -42,7 +42,7 @@ def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
     with workspace._running(retry_failed=True) as context:
         finder = FeatureFinder(context)
         videos = with_picture(context, finder.library)
-        selection = select_model(finder, ModelChoice(run, zero_shot), videos)
+        selection = select_model(finder, ModelChoice(run, zero_shot), videos, for_search=True)
         FirstLook(finder, selection, Localizers().get(context, selection), videos).sparse_pass()
         found, failures = finder.ensure(selection.sets, videos, verify=False)
         failed = {failure.video for failure in failures}

@@ -167,6 +167,7 @@ class Moment(BaseModel):
     start: float
     end: float
     score: float
+    fits: bool | None = Field(description="False if it is only among the nearest; null if the model can't tell.")
     track: str = Field(description='What matched: "picture", "speech" or "text" (on screen).')
     words: Name | None
     curve: Curve | None

@@ -65,7 +65,7 @@ class ServerState:
         if known is None or known[0] != made_from:
             self.context.workspace.manifest.refresh()
             finder, videos = FeatureFinder(self.context), list(self.library.listing.videos.values())
-            selection = select_model(finder, self._checked(choice), videos)
+            selection = select_model(finder, self._checked(choice), videos, for_search=True)
             known = self._ready = made_from, selection, finder.find(selection.sets, videos)
         return known[1:]
 

@@ -9,7 +9,7 @@ import torch
 from grounding.models import model_class, windows
 from grounding.models.base import Priors
 from grounding.zero_shot import ZeroShot
-from grounding.zero_shot.constants import FIRST
+from grounding.zero_shot.constants import DEFAULT
 from tests.support.commands import run_here, write_table
 from tests.support.models import SIZES, make_samples, total_loss
 
@@ -47,7 +47,9 @@ def test_it_starts_as_zero_shot_and_learns_from_there(name):
 
 def test_a_checkpoint_keeps_the_constants_that_it_was_trained_with():
     samples, earlier, later = make_samples(sizes=WITH_TOWER), new_model("msat"), new_model("msat")
-    earlier.start_from(Priors(samples, bank_vectors=BANK, constants=FIRST))
+    earlier.start_from(
+        Priors(samples, bank_vectors=BANK, constants=replace(DEFAULT, relevance={**DEFAULT.relevance, "bias": 1.0}))
+    )
     later.start_from(Priors(samples, bank_vectors=BANK))
     assert best_moments(later, samples) != best_moments(earlier, samples)
     later.load_state_dict(earlier.state_dict())

@@ -2,6 +2,7 @@
 
     python -m tests.stored.make /example/project tests/stored/v1.zip
     python -m tests.stored.make /example/project tests/stored/partial-v1.zip
+    python -m tests.stored.make /example/project tests/stored/calibration-v2.zip
 
 The folder is made and removed again. Its path stays in the workspace, so choose one that says nothing about you.
 """
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.commands import TINY, run, write_library, write_scenes
+from tests.support.commands import TINY, run, write_library, write_scenes, write_table
 from tests.support.videos import write_long_video
 from tests.support.weights import make_image_text_folder
 from workflows.library.labels import Label, Labels
@@ -69,6 +70,29 @@ def make_partial(folder):
     _join_manifest()
 
 
+def make_calibration(folder):
+    """Constants that were fitted to long moments, and a guided run that stores them."""
+    make_image_text_folder(Path("tower"))
+    Path("rows").mkdir()
+    for number in range(6):
+        np.save(f"rows/clip{number}.npy", np.random.default_rng(number).normal(size=32) * np.ones((40, 1)))
+    write_table(Path("labels.csv"), [(f"clip{n % 6}", 4, 40, f"the thing with number {n}") for n in range(120)])
+    run("import", "rows", "--name", "rows", "--recipe", "hf:tower")
+    labels = ["--annotations", "labels.csv", "--weights", "tower"]
+    run("calibrate", *labels)
+    run("train", *labels, "--model", "guided", "--set", "width=4", "--epochs", 1, "--run", "guided")
+    Path("expected.json").write_text(json.dumps(calibrated_spans()))
+    _join_manifest()
+    for path in [*Path(".pipeline/runs").glob("*/curves.png"), *Path(".pipeline/runs").glob("*/resume.safetensors")]:
+        path.unlink()
+
+
+def calibrated_spans(runner=run):
+    asked = ["localize", "clip0", "the thing with number 0", "--weights", "tower", "--json"]
+    results = (runner(*asked, *model).json["results"][0] for model in (["--zero-shot"], ["--run", "guided"]))
+    return [[result["moments"][0]["start"], result["moments"][0]["end"]] for result in results]
+
+
 def _join_manifest():
     """A manifest file is named after its writer's host."""
     files = sorted(Path(".pipeline/manifest").iterdir())
@@ -89,7 +113,7 @@ if __name__ == "__main__":
     project.mkdir(parents=True)
     os.chdir(project)
     try:
-        (make_partial if archive.name.startswith("partial") else make)(project)
+        {"partial": make_partial, "calibration": make_calibration}.get(archive.name.partition("-")[0], make)(project)
         shutil.make_archive(str(archive.with_suffix("")), "zip", project)
     finally:
         shutil.rmtree(project)

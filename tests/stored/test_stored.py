@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.stored.make import QUERY, moments_of
+from grounding.moments import iou
+from tests.stored.make import QUERY, calibrated_spans, moments_of
 from tests.support.commands import run_here
 from workflows.library.labels import Labels
 from workflows.workspace.folder import WorkspaceFolder
@@ -31,7 +32,10 @@ def test_its_commands_have_nothing_to_do_again(expected):
 
 def test_its_checkpoints_give_the_same_answers(expected):
     for name, moments in expected["answers"].items():
-        np.testing.assert_allclose(moments_of(name, run_here), moments, atol=0.02, err_msg=name)
+        # A guided run's scores now say how relevant a moment is, so only its times can be compared.
+        columns = slice(2 if name == "guided" else 3)
+        answers = np.array(moments_of(name, run_here))
+        np.testing.assert_allclose(answers[:, columns], np.array(moments)[:, columns], atol=0.02, err_msg=name)
 
 
 def test_its_last_run_trains_on(expected):
@@ -59,4 +63,16 @@ def test_its_partial_features_answer_without_the_backbone(version, tmp_path, mon
     expected = json.loads(Path("expected.json").read_text())
     answer = run_here("localize", "videos/long.mp4", QUERY, "--fast", "--weights", "tower", "--json").json
     assert answer["share_seen"] == expected["share_seen"] < 0.5
-    assert answer["results"][0]["moments"][0] == pytest.approx(expected["results"][0]["moments"][0], abs=0.02)
+    now, then = (each["results"][0]["moments"][0] for each in (answer, expected))
+    assert (now["start"], now["end"]) == pytest.approx((then["start"], then["end"]), abs=0.02)
+
+
+@pytest.mark.parametrize("version", ["calibration-v1", "calibration-v2"])
+def test_its_calibration_still_moves_zero_shot_and_its_guided_run(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"{version}.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    expected = json.loads(Path("expected.json").read_text())
+    calibrated = iou(calibrated_spans(run_here), expected)
+    shutil.rmtree(".pipeline/calibration")
+    zero_shot, guided = iou(calibrated_spans(run_here), expected)
+    assert calibrated.min() > 0.8 > zero_shot and guided == calibrated[1]

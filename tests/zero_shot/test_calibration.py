@@ -13,21 +13,23 @@ from tests.support.towers import Towers
 
 
 def sentences(towers, concepts):
-    return [Query(vector=vector, text=str(vector[0])) for vector in towers.sentences(concepts)]
+    return [
+        Query(vector=vector, text=f"a sentence that starts with {vector[0]}") for vector in towers.sentences(concepts)
+    ]
 
 
-def test_fitting_learns_where_labels_lie_and_that_they_are_found_there():
+def test_fitting_learns_how_long_moments_are_and_that_they_are_found_there():
     towers, videos = Towers(64), []
     for place in range(9):
-        # The picture never changes, so only the fitted prior can tell where the moments are.
+        # The picture never changes, so only the fitted prior can tell how long the moments are.
         (shown,) = concepts = towers.concepts(1)
         queries = sentences(towers, np.stack([shown] * 5))
-        videos.append(LabelledVideo(towers.video(concepts, [20]), queries, [((15.0, 20.0),)] * 5, place % 3))
+        videos.append(LabelledVideo(towers.video(concepts, [60]), queries, [((2.0, 60.0),)] * 5, place % 3))
     fitted, before, after = cross_validate({"a": videos}, sentences(towers, towers.concepts(9)), towers.bank, DEFAULT)
     assert before["a"].miou < 40 < 60 < after["a"].miou
     assert after["a"].mean_score > 50
     assert after["a"].found > 80 > after["a"].found_if_absent
-    assert fitted.as_stretch["place"] > DEFAULT.as_stretch["place"]
+    assert fitted.as_stretch["length"] > DEFAULT.as_stretch["length"]
 
 
 def test_a_workspace_answers_with_the_constants_that_it_fitted(library, workspace, tiny_tower, tmp_path):
@@ -45,7 +47,7 @@ def test_a_workspace_answers_with_the_constants_that_it_fitted(library, workspac
     assert best() != shipped
 
     stored = Path(result["path"])
-    stored.write_text(replace(DEFAULT, present={}, right={"bias": 0.0}).to_json())
+    stored.write_text(replace(DEFAULT, relevance={**DEFAULT.relevance, "slope": 0.0, "bias": 0.0}).to_json())
     assert best() == 0.5
     stored.write_text(json.dumps({"format_version": 1}))
     assert "damaged" in run_here("search", "a red screen", "--zero-shot", expect=2).err

@@ -57,7 +57,7 @@ def test_the_rule_finds_in_the_rows_looked_at_what_it_finds_in_all():
         query = towers.sentences(concepts[[scene]])
         numbers = rows_looked_at(20 * rule.direction(query[0])[None] @ unit(whole.rows).T)
         partial = interpolate(numbers, whole.rows[numbers], whole.spans_seconds)
-        assert np.array_equal(partial.rows[partial.seen], whole.rows[numbers])
+        assert np.array_equal(partial.rows[numbers], whole.rows[numbers])
         assert overlap(rule.answer(partial, query, 1)[0], (ends[scene] - seconds[scene], ends[scene])) > 0.9
 
 

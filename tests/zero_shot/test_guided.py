@@ -9,7 +9,7 @@ from grounding.models.base import Priors, Sizes
 from grounding.models.guided import Guided
 from grounding.samples import Query, Sample, Timeline
 from grounding.zero_shot import ZeroShot
-from grounding.zero_shot.constants import DEFAULT, FIRST
+from grounding.zero_shot.constants import DEFAULT
 from tests.support.towers import Towers, overlap, span
 
 WIDTH = 64
@@ -113,15 +113,15 @@ def test_the_state_dict_holds_all_that_answers_need():
     ]
 
 
-def test_a_checkpoint_keeps_its_constants_and_one_without_any_has_the_first():
+def test_a_checkpoint_keeps_its_constants_and_one_without_any_has_unfitted_ones():
     model, loaded = started(Towers(WIDTH)), Guided(Guided.Settings(), SIZES)
-    model.constants = replace(DEFAULT, found={"bias": 1.0})
+    model.constants = replace(DEFAULT, relevance={**DEFAULT.relevance, "bias": 1.0})
     state = model.state_dict()
     loaded.load_state_dict(state)
     assert loaded.constants == model.constants
     del state["_extra_state"]
     loaded.load_state_dict(state)
-    assert loaded.constants == FIRST
+    assert loaded.constants == DEFAULT.unfitted()
 
 
 def test_losses_add_up_over_a_split_batch_and_a_window_without_the_moment_adds_nothing():

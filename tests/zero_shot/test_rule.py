@@ -11,7 +11,6 @@ from grounding.errors import GroundingError
 from grounding.moments import iou
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, bank_sentences, unit
-from grounding.zero_shot.constants import DEFAULT
 from grounding.zero_shot.decision import best_spans
 from grounding.zero_shot.scenes import _sum_over_splits
 from grounding.zero_shot.spans import Spans
@@ -180,10 +179,9 @@ def test_the_sampled_choice_is_as_good_as_the_exact_one():
     for seed in range(10):
         logits = spans.sums(np.random.default_rng(seed).normal(scale=0.5, size=32))
         expected = iou(every[:, None], every) @ np.exp(logits - np.logaddexp.reduce(logits))
-        ((first, last, estimate),) = best_spans(spans, logits, 1, DEFAULT.decision)
+        ((first, last),) = best_spans(spans, logits, 1)
         (exact,) = expected[(every == (first, last)).all(axis=1)]
         assert exact > expected.max() - 0.02
-        assert estimate == pytest.approx(exact, abs=0.04)
 
 
 def test_sentences_are_distinct():

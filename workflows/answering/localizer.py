@@ -11,6 +11,7 @@ from grounding.moments import Answer
 from grounding.occurrences import every_occurrence
 from grounding.queries import clean_query
 from grounding.samples import Query, Sample
+from grounding.zero_shot.decision import RuleAnswer
 from workflows.answering.candidates import Candidate, Stretch
 from workflows.answering.image_queries import ImageModel
 from workflows.answering.models import LoadedModel
@@ -70,10 +71,11 @@ class Localizer:
         """A result for each query in its video. One video's queries should follow each other, to share work."""
         limited = {stretch: _within(stretch, wanted) for stretch in dict.fromkeys(stretch for stretch, _ in asked)}
         asked = [(limited[stretch], query) for stretch, query in asked]
-        pictures, texts = self._picture_evidence(asked, wanted), self._text_evidence(asked, wanted)
+        pictures = self._picture_evidence(asked, wanted, _ranked_count(wanted))
+        texts = self._text_evidence(asked, wanted)
         results = []
         for (stretch, query), picture, text in zip(asked, pictures, texts, strict=True):
-            ranked, found = self._best(query, picture + text, wanted)
+            ranked, found = self._best(query, picture + text, wanted, _ranked_count(wanted))
             # The curves of the track that matched best come first.
             answers = [candidate.answer for candidate in ranked[:1]] + [answer for _, answer in picture + text]
             attention = picture[0][1].word_attention if picture else None
@@ -93,17 +95,19 @@ class Localizer:
             )
         return results
 
+    def in_library(
+        self, stretch: Stretch, query: EncodedQuery, wanted: Wanted, count: int, searched_seconds: float
+    ) -> Evidence:
+        """The picture's best `count` moments in one stretch, judged as a part of all that is searched."""
+        return self._picture_evidence([(_within(stretch, wanted), query)], wanted, count, searched_seconds)[0]
+
     def across(
-        self, stretches: Iterable[Stretch], texts: Evidence, query: EncodedQuery, wanted: Wanted
+        self, pictures: Evidence, texts: Evidence, query: EncodedQuery, wanted: Wanted, most_per_video: int
     ) -> tuple[list[Match], bool | None, str | None]:
-        """One query's best moments in many videos, whether it is found, and a note. `texts` come from their index."""
-        pictures: Evidence = []
-        for stretch in stretches:
-            pictures += self._picture_evidence([(_within(stretch, wanted), query)], wanted)[0]
-            # A stretch whose best moment is far down the ranking has nothing to give, and its rows can go.
-            pictures.sort(key=lambda pair: -max((moment.score for moment in pair[1].moments), default=0))
-            del pictures[max(_MOMENTS_TO_CHOOSE_FROM, 2 * wanted.top) :]
-        ranked, found = self._best(query, pictures + [(s, _occurrences(a, wanted)) for s, a in texts], wanted)
+        """One query's best moments in many videos, whether it is found, and a note."""
+        ranked, found = self._best(
+            query, pictures + [(s, _occurrences(a, wanted)) for s, a in texts], wanted, most_per_video
+        )
         matches = [
             Match(
                 video=candidate.stretch.video.path,
@@ -117,21 +121,26 @@ class Localizer:
         ]
         return matches, found, self._note(query, ranked, wanted)
 
-    def _picture_evidence(self, asked: Sequence[tuple[Stretch, EncodedQuery]], wanted: Wanted) -> list[Evidence]:
+    def _picture_evidence(
+        self, asked: Sequence[tuple[Stretch, EncodedQuery]], wanted: Wanted, count: int, searched_seconds: float = 0.0
+    ) -> list[Evidence]:
         samples = {
             place: Sample(stretch.timeline, query.inputs)
             for place, (stretch, query) in enumerate(asked)
             if stretch.timeline and query.inputs
         }
         evidence: list[Evidence] = [[] for _ in asked]
-        count = _MOMENTS_TO_CHOOSE_FROM if wanted.every_occurrence else _ranked_count(wanted)
+        if wanted.every_occurrence:
+            count = 1 if self.model and self.model.judges_relevance else _MOMENTS_TO_CHOOSE_FROM
         answers = self.model.answer(list(samples.values()), count) if self.model and samples else []
         for (place, sample), answer in zip(samples.items(), answers, strict=True):
+            seconds = max(searched_seconds, sample.timeline.duration_seconds)
             if wanted.every_occurrence and not isinstance(self.model, ImageModel):
-                moments = every_occurrence(sample.timeline, answer)
-                answer = replace(answer, moments=moments, found=None if answer.found is None else bool(moments))
+                answer = replace(answer, moments=every_occurrence(sample.timeline, answer, seconds))
             elif wanted.every_occurrence:
                 answer = _occurrences(answer, wanted)
+            elif isinstance(answer, RuleAnswer) and searched_seconds:
+                answer = replace(answer, moments=answer.relevance.moments(answer.moments, seconds))
             evidence[place].append((asked[place][0], answer))
         return evidence
 
@@ -146,21 +155,23 @@ class Localizer:
                 evidence.append([(stretch, _occurrences(answers[place], wanted)) for answers in by_track])
         return evidence
 
-    def _best(self, query: EncodedQuery, evidence: Evidence, wanted: Wanted) -> tuple[list[Candidate], bool | None]:
-        ranked = rank(evidence, wanted, _ranked_count(wanted))
+    def _best(
+        self, query: EncodedQuery, evidence: Evidence, wanted: Wanted, most_per_video: int
+    ) -> tuple[list[Candidate], bool | None]:
+        ranked = rank(evidence, wanted, _ranked_count(wanted), most_per_video)
         if wanted.refine and self.model and self.model.ends_on_rows:
             ranked = self._shot_boundaries.refine(query.text, ranked, every=wanted.every_occurrence)
         if wanted.refine and wanted.vlm:
             if wanted.vlm not in self._vlms:
                 self._vlms[wanted.vlm] = VlmRefiner(self._context, wanted.vlm)
             ranked = self._vlms[wanted.vlm].refine(query.text, ranked)
-            ranked = [each for each in ranked if not (wanted.every_occurrence and each.answer.found is False)]
+        ranked.sort(key=lambda candidate: candidate.moment.fits is False)
+        ranked = [each for each in ranked if not (wanted.every_occurrence and each.moment.fits is False)]
         ranked = [candidate for candidate in ranked if candidate.moment.score >= wanted.min_score][: wanted.top]
         ranked = [_clamped(candidate, wanted) for candidate in ranked]
-        verdicts = [candidate.answer.found for candidate in ranked if candidate.answer.found is not None]
-        if not ranked and (query.inputs or evidence or not self.model):
-            return [], False
-        return ranked, any(verdicts) if verdicts else None
+        if not ranked:
+            return [], False if query.inputs or evidence or not self.model else None
+        return ranked, ranked[0].moment.fits
 
     def _note(self, query: EncodedQuery, ranked: Sequence[Candidate], wanted: Wanted) -> str | None:
         if self.model is None or (ranked and ranked[0].moment.track != "picture"):
@@ -184,7 +195,7 @@ def _occurrences(answer: Answer, wanted: Wanted) -> Answer:
     if not wanted.every_occurrence:
         return answer
     least = _LEAST_SHARE_OF_BEST * max((moment.score for moment in answer.moments), default=0)
-    return replace(answer, moments=tuple(moment for moment in answer.moments if answer.found and moment.score >= least))
+    return replace(answer, moments=tuple(moment for moment in answer.moments if moment.fits and moment.score >= least))
 
 
 def _within(stretch: Stretch, wanted: Wanted) -> Stretch:

@@ -40,6 +40,8 @@ class LoadedModel(ABC):
     needs_raw_rows = False
     # Whether it follows a text tower's similarity row by row, so that a sparse pass tells where its answer lies.
     reads_partial_features = False
+    # Whether its scores say how likely a moment is to show the query, by the zero-shot rule.
+    judges_relevance = False
 
     @abstractmethod
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -55,7 +57,7 @@ class LoadedModel(ABC):
 
 class ZeroShotModel(LoadedModel):
     encoder: TextTowerEncoder
-    reads_partial_features = True
+    reads_partial_features = judges_relevance = True
 
     def __init__(self, context: Context, kind: FeatureKind) -> None:
         self.encoder = TextTowerEncoder.of(context, kind, "Zero-shot")
@@ -84,6 +86,7 @@ class TrainedModel(LoadedModel):
         self.ends_on_rows = network.settings.reads_every_row
         self.reads_whole_videos = not network.settings.window_seconds and not self.ends_on_rows
         self.reads_partial_features = self.ends_on_rows and isinstance(encoder, TextTowerEncoder)
+        self.judges_relevance = metadata.judges_relevance
         self._network, self._longest_seconds = network, metadata.longest_video_seconds
 
     @classmethod

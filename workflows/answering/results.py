@@ -80,7 +80,7 @@ class SearchResult:
 
     query: str
     matches: tuple[Match, ...]
-    # Whether any of the matches counts as found in its own video.
+    # Whether any match is better than chance would give in a library of this size.
     found: bool | None
     model: str
     note: str | None

@@ -74,10 +74,13 @@ class Selection:
         return f"{video.path} has no features for {self.name} yet.", Remedy("Extract them first.")
 
 
-def select_model(finder: FeatureFinder, choice: ModelChoice, videos: Sequence[VideoFile]) -> Selection:
+def select_model(
+    finder: FeatureFinder, choice: ModelChoice, videos: Sequence[VideoFile], for_search: bool = False
+) -> Selection:
     """The named run. Else, of zero-shot and the runs that validation showed to be good, whichever reads most videos.
 
     Among equals a newer run comes first, and zero-shot last. Other runs answer only when none of those reads any video.
+    A run that can't judge relevance is one of those others in a search, once zero-shot has features to search.
     """
     context = finder.context
     if choice.run and choice.zero_shot:
@@ -94,6 +97,9 @@ def select_model(finder: FeatureFinder, choice: ModelChoice, videos: Sequence[Vi
         return zero_shot
 
     reasons = {option: option.run.metadata.shortcoming for option in options if option.run}
+    if for_search and zero_shot.kind.has_text_tower and finder.find(zero_shot.sets, videos):
+        unfit = (option for option in options if option.run and not option.run.metadata.judges_relevance)
+        reasons |= {option: reasons[option] or "can't judge which video holds a query" for option in unfit}
     reach = {option: _reach(finder, option, videos, named) for option in (*options, zero_shot)}
     while True:
         trusted = max((option for option in reach if not reasons.get(option)), key=reach.__getitem__, default=zero_shot)

@@ -15,7 +15,6 @@ from workflows.workspace.context import Context
 
 # Without stored boundaries each end costs decoding from a key frame, so only a few likely moments are looked at.
 _MOST_REFINED = 5
-_LEAST_SCORE = 0.25
 # And only where the rows change by this many times their median change.
 _LEAST_CHANGE = 1.5
 _LONGEST_GAP_SECONDS = 4.0
@@ -36,7 +35,7 @@ class ShotBoundaries:
             if moment.track != "picture" or stretch.features is None:
                 continue
             start, end = moment.start_seconds, moment.end_seconds
-            is_likely = place == 0 or (place < _MOST_REFINED and moment.score >= _LEAST_SCORE)
+            is_likely = place == 0 or (place < _MOST_REFINED and moment.fits is not False)
             if (stored := stored_in(stretch)) is not None:
                 start, end = _nearest(stored, start), _nearest(stored, end)
             elif stretch.features.video.file and (every or is_likely):

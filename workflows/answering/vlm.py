@@ -46,7 +46,7 @@ class VlmRefiner:
         )
 
     def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
-        """The moments that the model names, and then the other picture moments, which no longer count as found."""
+        """The moments that the model names, and then the other picture moments, which no longer fit."""
         pictures = [each for each in ranked if each.moment.track == "picture" and each.stretch.video.file]
         if not (excerpts := shortlist(pictures)):
             if any(each.moment.track == "picture" for each in ranked):
@@ -68,7 +68,7 @@ class VlmRefiner:
             if not any(each is picture for picture in pictures):
                 refined.append(each)
             elif not any(_overlap(each, other) for other in named):
-                refined.append(replace(each, answer=replace(each.answer, found=False)))
+                refined.append(replace(each, moment=replace(each.moment, fits=False)))
         return refined
 
     def _ask(
@@ -103,7 +103,7 @@ def _candidate(span: Span, video: VideoFile, ranked: Sequence[Candidate]) -> Can
     """The model gives no score, so its moments take the best one of the first stage."""
     own = (candidate for candidate in ranked if candidate.stretch.video == video)
     nearest = min(own, key=lambda candidate: abs(candidate.moment.start_seconds - span[0]))
-    return Candidate(Moment(*span, ranked[0].moment.score), nearest.stretch, replace(nearest.answer, found=True))
+    return Candidate(Moment(*span, ranked[0].moment.score, fits=True), nearest.stretch, nearest.answer)
 
 
 def _overlap(first: Candidate, second: Candidate) -> bool:

@@ -9,6 +9,8 @@ from workflows.answering.vlm import VlmSettings
 from workflows.workspace.errors import InputError
 
 MOST_MOMENTS = 1000
+# In a search, one video gets this many of every ten moments at most.
+_PER_VIDEO = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Wanted:
         start, end = self.within_seconds
         if not 0 <= start < end:
             raise InputError(f"There is no time from {start:g} s to {end:g} s.")
+
+    def most_per_video(self, videos: int) -> int:
+        """How many moments one of that many videos may have, so that it doesn't crowd out the others."""
+        return (
+            self.top
+            if self.every_occurrence
+            else max(_PER_VIDEO, -(-self.top * _PER_VIDEO // 10), -(-self.top // videos))
+        )
 
     @property
     def is_limited_in_time(self) -> bool:

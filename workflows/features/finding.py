@@ -122,8 +122,9 @@ class FeatureFinder:
 
     def _in_extracted(self, features: FeatureSet, videos: Sequence[VideoFile]) -> dict[str, VideoFeatures]:
         fast, found = self.context.compute.fast, dict[str, VideoFeatures]()
+        listing = self._listing(features) if len(videos) > 1 else None
         for video in videos:
-            own = usable(self._listing(features), video.id, fast) if len(videos) > 1 else features.find(video.id, fast)
+            own = features.find(video.id, fast) if listing is None else usable(listing, video.id, fast)
             if own:
                 found.setdefault(video.id, VideoFeatures(video, features, own, own.duration_seconds or 0.0))
         return found
@@ -132,7 +133,8 @@ class FeatureFinder:
         by_key = self._of_import(features)
         by_file = {own.video.id: own for own in by_key.values()}
         names = [video.path for video in videos if video.only_named and video.id not in by_key]
-        keys = {name: video.id for name, video in match_names(names, imported_videos(self._listing(features))).items()}
+        others = match_names(names, imported_videos(self._listing(features))) if names else {}
+        keys = {name: video.id for name, video in others.items()}
         found = ((video.id, by_key.get(keys.get(video.path, video.id)) or by_file.get(video.id)) for video in videos)
         return {id_: own for id_, own in found if own}
 

@@ -59,6 +59,11 @@ class RunMetadata(BaseModel):
         """All that decides what it learns."""
         return {key: value for key, value in self.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY} | self.inputs
 
+    @property
+    def judges_relevance(self) -> bool:
+        """Whether its scores say how likely a video is to hold the query, and not only how sure a span is."""
+        return self.settings["model"] == "guided" or bool(self.settings.get("similarity_curve"))
+
     def beats(self, baseline: str) -> bool | None:
         """By mIoU on validation; None where the two weren't compared."""
         if self.validation is None or baseline not in self.baselines:

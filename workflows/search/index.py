@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,8 @@ from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 from extractors.threads import in_parts
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot.constants import Values
+from grounding.zero_shot.relevance import CONTEXT_SECONDS, levels
 from workflows.workspace.claims import locked
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint, stamp
@@ -74,13 +76,22 @@ class _Segment:
         cosines = self._products(direction) / self._row_lengths
         return np.maximum.reduceat(cosines, self.edges[self.block_videos] + self.block_rows)
 
-    def block_scores(self, direction: np.ndarray) -> np.ndarray:
-        """Each block's best mean of three neighbouring rows, since one row alone is noisy."""
-        scores = self._products(direction) - self.array("offsets")
-        before, after = np.roll(scores, 1), np.roll(scores, -1)
-        firsts, lasts = self.edges[:-1], self.edges[1:] - 1
-        before[firsts], after[lasts] = scores[firsts], scores[lasts]
-        return np.maximum.reduceat((before + scores + after) / 3, self.edges[self.block_videos] + self.block_rows)
+    def block_levels(self, direction: np.ndarray, constants: Values) -> np.ndarray:
+        """Each block's highest relevance, as the localizer will find it."""
+        curve, (firsts, stops) = self._products(direction) - self.array("offsets"), self._contexts
+        totals = np.append(0, np.cumsum(curve, dtype=np.float64))
+        own = levels(curve, (totals[stops] - totals[firsts]) / (stops - firsts), 0, constants)
+        return np.maximum.reduceat(own, self.edges[self.block_videos] + self.block_rows)
+
+    @cached_property
+    def _contexts(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the first of the rows around it in its video, and the one after the last."""
+        counts, spans = np.diff(self.edges), self.array("spans_seconds")
+        seconds = np.maximum(spans[self.edges[1:] - 1, 1] - spans[self.edges[:-1], 0], 1e-3)
+        widths = np.clip(np.round(CONTEXT_SECONDS * counts / seconds), 1, counts).astype(int).repeat(counts)
+        earliest, latest = self.edges[:-1].repeat(counts), self.edges[1:].repeat(counts) - widths
+        firsts = np.clip(np.arange(len(widths)) - widths // 2, earliest, latest)
+        return firsts.astype(np.int32), (firsts + widths).astype(np.int32)
 
 
 class Index:
@@ -102,8 +113,9 @@ class Index:
             self._open(loaders)
 
     def peaks(self, direction: np.ndarray, by_cosine: bool = False) -> Iterator[Peak]:
-        """All blocks, the best first: by their similarity to a query's direction, or their cosine with a picture's."""
-        score = _Segment.block_cosines if by_cosine else _Segment.block_scores
+        """All blocks, the best first: by their relevance to a query's direction, or their cosine with a picture's."""
+        by_relevance = partial(_Segment.block_levels, constants=self._rule.constants.relevance)
+        score = _Segment.block_cosines if by_cosine else by_relevance
         scores = [score(segment, direction.astype(np.float32))[wanted] for segment, wanted in self._segments]
         firsts = np.cumsum([0, *map(len, scores)])
         all_scores = np.concatenate([np.empty(0, np.float32), *scores])

@@ -1,6 +1,6 @@
 """The search stage: each track's index picks candidates from all videos, and the localizer ranks those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -23,9 +23,11 @@ from workflows.library.scan import Failure, VideoFile
 from workflows.search.pictures import Pictures
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
-from workflows.workspace.progress import counted, some_of
+from workflows.workspace.progress import SILENT, counted, some_of
 
 T = TypeVar("T")
+# Enough to encode them at full speed, and few enough for the first results to come soon.
+_QUERIES_AT_ONCE = 64
 
 
 def open_search(
@@ -58,7 +60,7 @@ class Searcher:
             )
         context = self._context = finder.context
         pictured = pictured_videos(context, choice, videos)
-        selection = self._selection = select_model(finder, choice, pictured) if pictured else None
+        selection = self._selection = select_model(finder, choice, pictured, for_search=True) if pictured else None
         self.localizer = localizers.get(context, selection, choice.image)
         partials = FirstLook(finder, selection, self.localizer, pictured).features(question) if selection else {}
         rest = [video for video in pictured if video.id not in partials]
@@ -107,23 +109,37 @@ class Searcher:
                 Remedy("{} transcribes it.", Stage("extract", Option("speech", True))),
             )
         model = self.localizer.model
-        self._pictures = self._mending(partial(Pictures, context, model, timed.values())) if model and timed else None
+        self._pictures = (
+            self._mending(partial(Pictures, context, self.localizer, timed.values())) if model and timed else None
+        )
         self._texts = self.localizer.text_matcher.open_index(texts) if self._whole else None
 
     def search(self, queries: Sequence[str], wanted: Wanted) -> list[SearchResult]:
-        encoded, model = self.localizer.encode(queries), self.localizer.model
-        if model and encoded and not self._texts and all(query.inputs is None for query in encoded):
-            raise InputError(f"{encoded[0].text!r}: {model.encoder.note(encoded[0].text)}")
-        if self._texts:
-            self.localizer.text_matcher.prepare(queries)
-        with serial_numpy():
-            return [self._mending(partial(self._search, query, wanted)) for query in encoded]
+        return list(self.results(queries, wanted))
+
+    def results(self, queries: Sequence[str], wanted: Wanted) -> Iterator[SearchResult]:
+        """Each query's result, as soon as it is known."""
+        model = self.localizer.model
+        if model and queries and not self._texts and not any(map(model.encoder.can_read, queries)):
+            raise InputError(f"{queries[0]!r}: {model.encoder.note(queries[0])}")
+        progress = self._context.progress if len(queries) > 1 else SILENT
+        with progress.task("Searching", len(queries), "queries") as advance:
+            for first in range(0, len(queries), _QUERIES_AT_ONCE):
+                encoded = self.localizer.encode(batch := queries[first : first + _QUERIES_AT_ONCE])
+                if self._texts:
+                    self.localizer.text_matcher.prepare(batch)
+                for query in encoded:
+                    with serial_numpy():
+                        result = self._mending(partial(self._search, query, wanted))
+                    yield result
+                    advance(1)
 
     def _search(self, query: EncodedQuery, wanted: Wanted) -> SearchResult:
-        stretches = self._pictures.stretches(query, wanted) if self._pictures else ()
+        most_per_video = wanted.most_per_video(self._covered)
+        pictures = self._pictures.evidence(query, wanted, most_per_video) if self._pictures else []
         texts = self._texts.answers(query.text, text_count(wanted)) if self._texts else []
         matches, found, note = self.localizer.across(
-            stretches, [(self._whole[id_], a) for id_, a in texts], query, wanted
+            pictures, [(self._whole[id_], a) for id_, a in texts], query, wanted, most_per_video
         )
         result = SearchResult(
             query=query.text,

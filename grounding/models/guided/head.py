@@ -1,7 +1,6 @@
 """What is learnt by gradient: a correction to each span's zero-shot logit, which is zero before the first step."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -43,14 +42,14 @@ class Head(nn.Module):
         self.scene_odds = nn.Parameter(torch.zeros(()))
         self.trust = nn.Parameter(torch.zeros(2))
 
-    def forward(self, posterior: Posterior, curve: np.ndarray, cues: Mapping[str, float], topics: np.ndarray) -> Tensor:
+    def forward(self, posterior: Posterior, curve: np.ndarray, text: str, topics: np.ndarray) -> Tensor:
         """The logits of `posterior.spans`."""
         spans, device = posterior.spans, self.habits.device
 
         def tensor(values: np.ndarray) -> Tensor:
             return torch.as_tensor(values.astype(np.float32), device=device)
 
-        as_scene, as_stretch = posterior.explanations(curve, cues)
+        as_scene, as_stretch = posterior.explanations(curve, text)
         scene_trust, stretch_trust = 1 + 0.5 * self.trust.tanh()
         scenes = scene_trust * tensor(as_scene) + _LENGTH_PACE * self.scene_odds
         stretches = stretch_trust * tensor(as_stretch)

@@ -15,8 +15,7 @@ from grounding.models.guided.head import TOPICS, Head
 from grounding.models.guided.wording import OWN_SENTENCES, Wording, fit_mapping, own_directions, read_labels
 from grounding.moments import Answer, iou
 from grounding.samples import Sample
-from grounding.zero_shot.constants import DEFAULT, FIRST, Constants
-from grounding.zero_shot.cues import read_cues
+from grounding.zero_shot.constants import DEFAULT, Constants
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -72,7 +71,7 @@ class Guided(Model):
         self.constants = Constants.from_json(_array(state).tobytes())
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        state_dict.setdefault(f"{prefix}_extra_state", _as_bytes(FIRST))
+        state_dict.setdefault(f"{prefix}_extra_state", _as_bytes(DEFAULT.unfitted()))
         super()._load_from_state_dict(state_dict, prefix, *others)
 
     def start_from(self, priors: Priors) -> None:
@@ -101,8 +100,8 @@ class Guided(Model):
         for sample in labelled:
             steps = Steps.of(sample.timeline, similarity)
             posterior = Posterior(steps, self.constants)
-            direction, cues = similarity.direction(_vector(sample)), read_cues(sample.query.text)
-            logits = self.head(posterior, steps.curves(direction), cues, self._topics(direction))
+            direction, text = similarity.direction(_vector(sample)), sample.query.text
+            logits = self.head(posterior, steps.curves(direction), text, self._topics(direction))
             starts, ends = steps.spans_seconds.T
             spans = np.stack([starts[posterior.spans.first], ends[posterior.spans.last - 1]], axis=1)
             overlaps = iou(spans[:, None], sample.truth).max(axis=1) + 1e-6
@@ -112,16 +111,16 @@ class Guided(Model):
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         plain, wording = Similarity(_array(self.bank_vectors), self.constants), self._wording()
-        answers = []
+        answers: list[Answer] = []
         for _, group in groupby(list(samples), key=lambda sample: id(sample.timeline)):
             on_one_video = list(group)
             steps = Steps.of(on_one_video[0].timeline, wording)
             posterior = Posterior(steps, self.constants)
             for sample in on_one_video:
-                direction, cues = plain.direction(_vector(sample)), read_cues(sample.query.text)
+                direction, text = plain.direction(_vector(sample)), sample.query.text
                 mapped = wording.mapped(direction)
                 curve = steps.curves(mapped) + float(self.curve_shift)
-                logits = _array(self.head(posterior, curve, cues, self._topics(direction))).astype(np.float64)
+                logits = _array(self.head(posterior, curve, text, self._topics(direction))).astype(np.float64)
                 answers.append(decide(posterior, logits, curve, wording.familiarity(mapped), top))
         return answers
 

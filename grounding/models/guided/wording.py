@@ -11,7 +11,7 @@ import numpy as np
 
 from grounding.samples import Sample
 from grounding.zero_shot.constants import Constants
-from grounding.zero_shot.decision import presence
+from grounding.zero_shot.relevance import context, least_level, levels
 from grounding.zero_shot.similarity import Similarity, unit
 
 OWN_SENTENCES = 512
@@ -31,8 +31,6 @@ _SHARPNESS = 2.0
 # About where zero-shot's threshold lies among absent queries.
 _ABSENT_QUANTILE = 0.85
 _MISSED_QUANTILE = 0.05
-# About the presence from which a query counts as found.
-_FOUND_LEVEL = 0.97
 
 
 class Wording(Similarity):
@@ -131,7 +129,7 @@ def fit_mapping(labels: Labels, bank_vectors: np.ndarray, constants: Constants) 
             curves, absent_curves = _curves(wording, probes, wording.mapped(directions), wording.mapped(absent))
             losses[place] += _ranking_loss(curves)
             # Where the same actions recur in every video, the absent queries are not absent, and would ask too much.
-            least = min(0.0, _FOUND_LEVEL - _presence(curves, _MISSED_QUANTILE, constants))
+            least = min(0.0, least_level(0, constants.relevance) - _presence(curves, _MISSED_QUANTILE, constants))
             shifts[-1][place] = max(usual - _presence(absent_curves, _ABSENT_QUANTILE, constants), least)
     # Averaged by likelihood, since a few labels can't tell the strengths apart. Strong ones need evidence.
     losses += _STRENGTHS
@@ -180,7 +178,7 @@ def _ranking_loss(curves: np.ndarray) -> float:
 
 
 def _presence(curves: np.ndarray, quantile: float, constants: Constants) -> float:
-    return float(np.quantile([presence(curve, 1.0, constants.decision) for curve in curves], quantile))
+    return float(np.quantile(levels(curves, context(curves, 1.0), 0, constants.relevance).max(axis=1), quantile))
 
 
 def _evenly(values: np.ndarray, count: int) -> np.ndarray:

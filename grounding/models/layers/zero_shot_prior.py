@@ -21,7 +21,6 @@ from grounding.models.pooling import pool
 from grounding.moments import Answer, iou
 from grounding.samples import Sample, Timeline
 from grounding.zero_shot.constants import DEFAULT, Constants
-from grounding.zero_shot.cues import read_cues
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -95,7 +94,7 @@ class FromZeroShot(SpanPosterior):
             directions = similarity.direction(np.array([sample.query.vector for sample in alike]))
             own = steps.curves(directions)
             for sample, direction, curve in zip(alike, directions, own, strict=True):
-                logits = posterior.logits(curve, read_cues(sample.query.text))
+                logits = posterior.logits(curve, sample.query.text)
                 starts.append(_Start(posterior, curve, similarity.familiarity(direction), logits, spans, nearest))
             rows += [pool(timeline, self.settings.pooling, self.settings.clips).rows] * len(alike)
             curves += list(pool(Timeline(own.T, steps.spans_seconds, duration), "mean", len(rows[-1])).rows.T)
@@ -122,7 +121,7 @@ class FromZeroShot(SpanPosterior):
 
     def _answers(self, evidence: Evidence, logits: Tensor, top: int) -> list[Answer]:
         assert isinstance(evidence, _RuleEvidence)
-        answers = []
+        answers: list[Answer] = []
         for start, own in zip(evidence.starts, logits.cpu().numpy(), strict=True):
             corrected = start.logits + _CORRECTION_SHARE * own[start.nearest_candidates]
             answers.append(decide(start.posterior, corrected, start.curve, start.familiarity, top))

@@ -24,7 +24,7 @@ function withQueryMarked(words) {
   return words.split(/(\s+)/).map((word) => (asked.has(plain(word)) ? element("mark", {}, word) : word));
 }
 
-function momentRow({ index, name, video, start, end, score, track, words }) {
+function momentRow({ index, name, video, start, end, score, fits, track, words }) {
   const moment = () => state.result.moments[index];
   const bar = element("span");
   bar.style.width = `${100 * score}%`;
@@ -36,7 +36,7 @@ function momentRow({ index, name, video, start, end, score, track, words }) {
       element("strong"),
       path(name),
       words && element("span", { className: "words", title: words }, element("span", { className: "tag" }, TRACK_NAMES[track]), ...withQueryMarked(words)),
-      element("span", { className: "score quiet" }, element("span", { className: "meter" }, bar), score.toFixed(2)),
+      element("span", { className: "score quiet" }, element("span", { className: "meter" }, bar), score.toFixed(2), fits === false && element("span", { className: "tag" }, "Doesn't fit")),
     ),
   );
   const accept = () => (standing(moment()).text ? save(standing(moment())) : openToDescribe(moment()));
@@ -46,7 +46,7 @@ function momentRow({ index, name, video, start, end, score, track, words }) {
     smallButton("", accept, { className: "small accept", title: "Save this moment as a label" }),
     element("button", { className: "small collect", onclick: singleClick(() => collect({ ...moment(), ...standing(moment()) })) }),
   );
-  return element("li", {}, open, actions);
+  return element("li", { className: fits === false ? "unfit" : "" }, open, actions);
 }
 
 // A picture has no words to make a label of.

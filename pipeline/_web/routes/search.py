@@ -98,6 +98,7 @@ def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Momen
         start=moment.start_seconds,
         end=moment.end_seconds,
         score=moment.score,
+        fits=moment.fits,
         track=moment.track,
         words=moment.words,
         curve=curve,
