@@ -21,6 +21,10 @@ _PAUSE_SAMPLES, _PAUSES_COMPARED = SPEECH_SAMPLE_RATE // 2, 40
 _VOICE = {"min_speech_duration_ms": 250, "min_silence_duration_ms": 1000, "speech_pad_ms": 300}
 # A detected language holds for the rest of the video from this probability on.
 _SURE_OF_LANGUAGE = 0.8
+# Whisper doubts a window of sound if it is beyond any of these. The first two are faster-whisper's own thresholds.
+_LEAST_LANGUAGE_PROBABILITY, _LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH_PROBABILITY = 0.5, -1.0, 0.3
+# In such a window, a segment is kept only if its words have this mean probability.
+_CLEAR_WORDS = 0.6
 
 
 def language_code(language: str) -> str:
@@ -64,7 +68,8 @@ class SpeechRecogniser:
                     )
                     language = about.language if about.language_probability >= _SURE_OF_LANGUAGE else None
                     for segment in segments:
-                        lines += _lines(segment.words or [], offset)
+                        if segment.words and not _is_doubted(segment, about.language_probability):
+                            lines += _lines(segment.words, offset)
                         reached(offset + segment.end)
                 reached(offset + len(sound) / SPEECH_SAMPLE_RATE)
         return lines
@@ -78,6 +83,19 @@ class SpeechRecogniser:
             return WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=self._threads)
         except Exception as error:  # CTranslate2 and the tokenizer raise errors of many kinds for a damaged file.
             raise ExtractorError(f"The model in {folder} can't be loaded ({error}). Delete that folder.") from error
+
+
+def _is_doubted(segment: Any, language_probability: float) -> bool:
+    """Silero takes shouts and crowds for a voice, and Whisper then returns its best guess, however poor.
+
+    Only the words' probabilities are the segment's own. The others are of up to 30 s, which may hold clear speech too.
+    """
+    is_window_doubted = (
+        language_probability < _LEAST_LANGUAGE_PROBABILITY
+        or segment.avg_logprob < _LEAST_LOG_PROBABILITY
+        or segment.no_speech_prob > _MOST_NO_SPEECH_PROBABILITY
+    )
+    return is_window_doubted and bool(np.mean([word.probability for word in segment.words]) < _CLEAR_WORDS)
 
 
 def _parts(blocks: Iterable[np.ndarray]) -> Iterator[tuple[float, np.ndarray]]:

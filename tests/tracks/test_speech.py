@@ -1,6 +1,7 @@
 import filecmp
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -56,6 +57,28 @@ def test_speech_is_on_the_pictures_clock_when_the_sound_starts_late(
     }
     assert {word: starts[word] for word in CAPTIONED_STARTS} == pytest.approx(CAPTIONED_STARTS, abs=1.0)
     assert read(video) == [cues]
+
+
+@pytest.mark.parametrize("name", ["v_GGSY1Qvo990", "v_ZNVhz7ctTq0"])
+def test_shouts_and_crowds_give_no_transcript(name, shared_data, whisper, read):
+    assert not any(read(shared_data / f"footage/{name}.mp4", recognise=True))
+
+
+def test_speech_under_noise_as_loud_as_itself_is_kept(narration, whisper, ffmpeg, read, tmp_path):
+    voice = np.fromfile(ffmpeg("-i", narration, "-ac", 1, "-ar", 16_000, "-f", "f32le", tmp_path / "a.raw"), "f4")
+    (voice + np.random.default_rng(0).normal(0, voice.std(), len(voice))).astype("f4").tofile(tmp_path / "a.raw")
+    (cues,) = read(ffmpeg("-f", "f32le", "-ar", 16_000, "-i", tmp_path / "a.raw", tmp_path / "a.wav"), recognise=True)
+    heard = " ".join(cue.text for cue in cues)
+    assert all(words in heard for words in ("compatibility", "use your computer", "only the keyboard", "preference"))
+
+
+@pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
+def test_clear_words_are_kept_when_their_language_is_in_doubt(whisper, read, tmp_path):
+    text = "Die Prüfung wurde auf Freitag verschoben. Bitte bringen Sie einen Bleistift und ein Blatt Papier mit."
+    subprocess.run(["espeak-ng", "-v", "de", "-s", "150", "-w", tmp_path / "a.wav", text], check=True)
+    (cues,) = read(tmp_path / "a.wav", recognise=True)
+    heard = " ".join(cue.text for cue in cues)
+    assert "Freitag" in heard and "Papier" in heard
 
 
 def test_silence_music_and_noise_give_no_transcript_through_two_workers(tmp_path, workspace):
