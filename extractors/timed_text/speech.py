@@ -22,7 +22,7 @@ _VOICE = {"min_speech_duration_ms": 250, "min_silence_duration_ms": 1000, "speec
 # A detected language holds for the rest of the video from this probability on.
 _SURE_OF_LANGUAGE = 0.8
 # Whisper doubts a window of sound if it is beyond any of these. The first two are faster-whisper's own thresholds.
-_LEAST_LANGUAGE_PROBABILITY, _LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH_PROBABILITY = 0.5, -1.0, 0.3
+_LEAST_LANGUAGE_PROBABILITY, _LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH_PROBABILITY = 0.5, -1.0, 0.4
 # In such a window, a segment is kept only if its words have this mean probability.
 _CLEAR_WORDS = 0.6
 
