@@ -1,4 +1,4 @@
-"""Finding a query in what is said or written, by its exact words and by its meaning. It needs only numpy."""
+"""Finding a query in what is said or written, by its exact words and by its meaning."""
 
 from grounding.text_search.collection import Collection, pack
 from grounding.text_search.document import DOCUMENT_VERSION, Document

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from grounding.moments import Span
-from grounding.text_search.terms import UNSPACED, hashes, terms_of
+from grounding.text_search.terms import STOP_WORDS, UNSPACED, hashes, terms_of
 from grounding.timed_text import Cue, TextTrack, TimedText
 
-# Indexes store documents. Raise this when the same text would give other words, terms or sentences.
-DOCUMENT_VERSION = 1
+# Indexes store documents. Raise this when the same text would give other words, terms, sentences or vectors.
+DOCUMENT_VERSION = 2
 
 # A word keeps the space after it. In a script without spaces, each letter counts as a word.
 _WORD = re.compile(rf"(?:[{UNSPACED}][^\w\s]*|[^\s{UNSPACED}]+) ?")
@@ -21,6 +21,8 @@ _LONG_PAUSE_SECONDS = 2.0
 # Captions without punctuation are cut at their pauses into pieces of a sentence's length.
 _MOST_WORDS, _WORDS_PER_PIECE = 50, 24
 _MOST_CHARACTERS_SHOWN = 240
+# About half of spoken English is its stop words. It takes some twenty words to tell that they are missing.
+_LEAST_STOP_SHARE, _FEWEST_TERMS_JUDGED = 0.2, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +34,14 @@ class Document:
     text: np.ndarray
     word_ends: np.ndarray
     word_spans: np.ndarray
+    # The span that each word is known to lie in: its own, or its cue's if its time is interpolated.
+    word_limits: np.ndarray
     # (terms, 2) each: the hashes of a term and of its stem; its first and last word.
     terms: np.ndarray
     term_words: np.ndarray
     # (sentences, 2): the first word, and the one after the last.
     sentence_words: np.ndarray
-    # (sentences, D). D is 0 without a sentence encoder.
+    # (sentences, D). D is 0 without a sentence encoder, and a sentence that it can't read has zeros.
     vectors: np.ndarray
 
     @classmethod
@@ -48,8 +52,9 @@ class Document:
             for cue in text.cues
             if cue.end_seconds > cue.start_seconds
         ]
-        words = [word for cue in timed for word, _ in cue]
-        spans = np.array([span for cue in timed for _, span in cue], np.float64).reshape(-1, 2)
+        words = [word for cue in timed for word, _, _ in cue]
+        spans = np.array([span for cue in timed for _, span, _ in cue], np.float64).reshape(-1, 2)
+        limits = np.array([limit for cue in timed for _, _, limit in cue], np.float64).reshape(-1, 2)
         cue_edges = np.unique(np.cumsum([0, *map(len, timed)]))
         edges = cue_edges.tolist() if text.track == "text" else _sentence_edges(words, spans, cue_edges)
         # A number must not run on into the next sentence.
@@ -64,11 +69,20 @@ class Document:
             np.frombuffer(b"".join(encoded), np.uint8),
             np.cumsum([*map(len, encoded)], dtype=np.int32),
             spans,
+            limits,
             hashes(term for term, _, _ in terms),
             np.array([term[1:] for term in terms], np.int32).reshape(-1, 2),
             np.array([*pairwise(edges)], np.int32).reshape(-1, 2),
             np.empty((len(edges) - 1, 0), np.float32),
         )
+
+    def with_vectors(self, vectors: np.ndarray) -> "Document":
+        """The encoder knows only English. Its vectors for other sentences would match queries by chance."""
+        is_stop = np.isin(self.terms[:, 0], hashes(STOP_WORDS)[:, 0])
+        # Slides leave out the small words in any language.
+        if self.track == "speech" and len(is_stop) >= _FEWEST_TERMS_JUDGED and is_stop.mean() < _LEAST_STOP_SHARE:
+            return replace(self, vectors=np.zeros_like(vectors))
+        return replace(self, vectors=vectors * np.array([*map(_has_english_letters, self.sentences)], bool)[:, None])
 
     @property
     def sentences(self) -> list[str]:
@@ -100,15 +114,25 @@ class Document:
         return f"{'… ' if start > first else ''}{self.words(start, end)}{' …' if end < stop else ''}"
 
 
-def _timed_words(cue: Cue, whole: bool) -> Iterator[tuple[str, Span]]:
-    """Words without times of their own share their cue's by their lengths, unless each lasts the `whole` cue."""
+def _has_english_letters(sentence: str) -> bool:
+    """A few words may have others, as names do."""
+    is_foreign = [not word.isascii() for word in re.findall(r"[^\W\d_]+", sentence)]
+    return 2 * sum(is_foreign) < max(len(is_foreign), 1)
+
+
+def _timed_words(cue: Cue, whole: bool) -> Iterator[tuple[str, Span, Span]]:
+    """Each word with its span and its limits.
+
+    Words without times of their own share their cue's by their lengths, unless each lasts the `whole` cue.
+    """
     words, span = cue.text.split(), (cue.start_seconds, cue.end_seconds)
     is_timed = len(cue.word_spans) == len(words) and not whole
     for text, (start, end) in zip(words, cue.word_spans, strict=True) if is_timed else [(" ".join(words), span)]:
         pieces = _WORD.findall(f"{text} ")
         pace, passed = (end - start) / max(1, sum(map(len, pieces))), 0
         for piece in pieces:
-            yield piece, span if whole else (start + pace * passed, start + pace * (passed + len(piece)))
+            own = span if whole else (start + pace * passed, start + pace * (passed + len(piece)))
+            yield piece, own, (start, end)
             passed += len(piece)
 
 

@@ -1,12 +1,13 @@
 """Queries' answers from one track's text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from grounding.moments import Answer
-from grounding.text_search.answer import TextAnswer
+from grounding.text_search.answer import TextAnswer, fitting_score
 from grounding.text_search.document import Document
 from grounding.text_search.passage_features import Passages
 from grounding.text_search.passage_model import fitted_model
@@ -15,8 +16,13 @@ from grounding.text_search.screen import match_screen
 from grounding.text_search.speech import match_speech
 
 
-def match(document: Document, queries: Sequence[TextQuery], top: int) -> list[Answer]:
-    """Up to `top` moments for each query. A query without an embedding is matched by its words alone."""
+def match(document: Document, queries: Sequence[TextQuery], top: int, searched: int = 0) -> list[Answer]:
+    """Up to `top` moments for each query. `searched` counts the sentences of the library, if the text is part of one.
+
+    A query without an embedding is matched by its words alone, and so is speech that is mostly not English.
+    """
+    least_fitting = fitting_score(max(searched, len(document.vectors)))
+    is_english = 2 * np.count_nonzero(document.vectors.any(axis=1)) >= len(document.vectors)
 
     def vectors(dimension: int) -> np.ndarray:
         return document.vectors[:, :dimension].astype(np.float32, copy=False)
@@ -24,12 +30,13 @@ def match(document: Document, queries: Sequence[TextQuery], top: int) -> list[An
     passages = cache(lambda dimension: Passages(document, vectors(dimension)))
 
     def answer(query: TextQuery) -> Answer:
-        dimension = len(query.vector)
         if not len(document.terms) or not query.subject.terms:
             return no_match(document, query)
         if document.track == "text":
-            return match_screen(document, vectors(dimension), query, top)
-        return match_speech(passages(dimension), fitted_model(dimension > 0), query, top)
+            return match_screen(document, vectors(len(query.vector)), query, top)
+        dimension = len(query.vector) if is_english else 0
+        query = replace(query, vector=query.vector[:dimension])
+        return match_speech(passages(dimension), fitted_model(dimension > 0), query, top, least_fitting)
 
     return [*map(answer, queries)]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.text_search.answer import CLOSE_COSINE
 from grounding.text_search.document import Document
 from grounding.text_search.phrases import credits
 from grounding.text_search.query import TextQuery
@@ -17,10 +18,9 @@ _USUAL_SENTENCE_BYTES, _USUAL_PASSAGE_BYTES = 90, 500
 # Words with which speakers move on to a new topic, or stay on one.
 _FIRST_WORDS = {
     "opens": "now next another finally first let",
-    "purpose": "to if",
     "continues": "and then but or that this it they as because just",
 }
-_ANY_WORDS = {"adds": "also another other", "closes": "ok okay done finished now there", "intends": "want need let how"}
+_ANY_WORDS = {"closes": "ok okay done finished now there"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Features:
     relatedness: np.ndarray
     # For each passage, whether it has all the query's long numbers.
     has_numbers: np.ndarray
+    # For each passage, whether it has one of the query's content words, or a sentence that is close in meaning.
+    has_evidence: np.ndarray
 
 
 class Passages:
@@ -66,7 +68,7 @@ class Passages:
 
         sizes = np.diff(document.word_ends[document.sentence_words[:, 1] - 1], prepend=0)
         self.structure = {"length": np.log(sizes / _USUAL_SENTENCE_BYTES), **self._marker_words()}
-        for width in (1, 2, 4):
+        for width in (1, 4):
             before, after = (_unit(_window_sums(totals, places, *sides)) for sides in ((-width, 0), (0, width)))
             self.structure[f"like_last_{width}"] = 3 * np.einsum("ij,ij->i", before, after)
         lengths = self.stops - self._firsts
@@ -90,42 +92,27 @@ class Passages:
         weights = rarity * np.where(seen > 0, 1, 0.3)
         weights /= weights.sum()
         pair_weights = (weights[:-1] + weights[1:]) / 2
-        recent = _window_sums(_totals(words), np.arange(count), -4, 0) > 0
         has_words, has_pairs = self.sums(words) > 0, self.sums(pairs) > 0
 
         cosines, own_cosines, shares = self._vectors @ query.vector, self._own @ query.vector, words @ weights
         fit = cosines + 0.3 * shares if query.vector.size else 0.5 * shares
         peaks = np.exp(12 * (fit - fit.max()))
         peaks /= peaks.sum()
-        peak_share = self.sums(peaks)
         best_cosine, best_share = (
             np.maximum.accumulate(values[self.stops - 1], axis=1) for values in (cosines, words @ rarity / rarity.sum())
         )
-        sentence = {
-            "cosine": 5 * (cosines - cosines.max()),
-            "own_cosine": 5 * own_cosines,
-            "words": 3 * shares,
-            "pairs": 3 * pairs @ pair_weights,
-            "new_words": 3 * (words * ~recent) @ weights,
-            "peak": 3 * peaks,
-        }
+        sentence = {"cosine": 5 * (cosines - cosines.max()), "words": 3 * shares}
         passage = {
             "own_cosine": 5 * self.sums(own_cosines) / self._norms,
             "words": 3 * has_words @ weights,
             "pairs": 3 * has_pairs @ pair_weights,
-            "peak": peak_share,
-            "log_peak": np.log(peak_share + 1e-4),
+            "log_peak": np.log(self.sums(peaks) + 1e-4),
             "cohesion": self._cohesion,
         }
         # How long a passage is likely to be. A question wants an explanation, and so do a few words that name a topic.
-        # A statement that one sentence fits closely wants only that one.
+        # A long statement wants only the sentence that says it.
         is_statement = float(not query.is_question)
-        kinds = {
-            "": 1.0,
-            "statement_": is_statement,
-            "close_": is_statement * 5 * (fit.max() - 0.7),
-            "long_": is_statement * np.log(len(phrase.terms) / 6),
-        }
+        kinds = {"": 1.0, "statement_": is_statement, "long_": is_statement * np.log(len(phrase.terms) / 6)}
         for kind, factor in kinds.items():
             passage |= {f"{kind}{name}": factor * values for name, values in self._shape.items()}
         everywhere = np.ones(self.stops.shape)
@@ -140,7 +127,9 @@ class Passages:
         }
         has_numbers = np.asarray(has_words[..., phrase.is_long_number].all(axis=-1))
         like_best = self._vectors @ self._vectors[fit.argmax()] if query.vector.size else np.ones(count)
-        return Features(sentence | self.structure, passage, evidence, fit, np.maximum(cosines, like_best), has_numbers)
+        has_evidence = has_words[..., phrase.is_content].any(axis=-1) | (best_cosine >= CLOSE_COSINE)
+        relatedness = np.maximum(cosines, like_best)
+        return Features(sentence | self.structure, passage, evidence, fit, relatedness, has_numbers, has_evidence)
 
     def _by_sentence(self, matches: np.ndarray) -> np.ndarray:
         present = np.zeros((len(self._vectors), len(matches)), np.float32)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from grounding.moments import iou
-from grounding.text_search.passage_features import Features, Passages
+from grounding.text_search.passage_features import MOST_SENTENCES, Features, Passages
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 # A sentence's features weigh differently in each of these places, relative to a passage.
@@ -18,43 +18,42 @@ INSIDE_SCALE = 0.3
 _LIKELIEST = 96
 # Set by hand, since the transcripts that the model is fitted to have no long pauses, and keep to one subject.
 _SHORT_PAUSE_SECONDS, _PAUSE_COST = 2.0, 0.2
-_RELATED, _UNRELATED_COST = 0.15, 10.0
-
-
-@dataclass(frozen=True)
-class Passage:
-    first_sentence: int
-    stop_sentence: int
-    # The values of `Features.evidence`, and "log_share": how much of the posterior has an IoU over 0.5 with this one.
-    evidence: dict[str, float]
+_RELATED, _UNRELATED_COST = 0.15, 5.0
+# A passage that lacks one of the query's numbers comes after those that have them all.
+_MISSING_NUMBER_COST = 20.0
 
 
 @dataclass(frozen=True)
 class PassageModel:
-    """Weights by feature. `sentence` has one for each role; `presence` and `hit` are logistic regressions."""
+    """Weights by feature. `sentence` has one for each role, and `presence` is a logistic regression."""
 
     sentence: Mapping[str, list[float]]
     passage: Mapping[str, float]
     presence: Mapping[str, float]
-    hit: Mapping[str, float]
 
-    def best(self, passages: Passages, features: Features) -> Iterator[Passage]:
-        """Passages that share no sentence. Each has the best expected IoU once those before it are ruled out."""
-        firsts, extents = np.nonzero(passages.exists)
+    def best(self, passages: Passages, features: Features) -> Iterator[tuple[int, int]]:
+        """The first and last sentences of passages that have evidence and don't overlap.
+
+        Each has the best expected IoU once those before it are ruled out.
+        """
+        firsts, extents = np.nonzero(passages.exists & features.has_evidence)
+        if not len(firsts):
+            return
         logits = self._logits(passages, features)[firsts, extents]
         order = np.argsort(-logits, kind="stable")
         firsts, extents, chances = firsts[order], extents[order], np.exp(np.maximum(logits[order] - logits.max(), -60))
-        chances /= chances.sum()
         while len(firsts):
             spans = passages.spans[firsts[:_LIKELIEST], extents[:_LIKELIEST]]
-            overlaps = iou(spans[:, None], spans)
-            chosen = (overlaps @ chances[:_LIKELIEST]).argmax()
-            first, extent = int(firsts[chosen]), int(extents[chosen])
-            evidence = {name: float(values[first, extent]) for name, values in features.evidence.items()}
-            evidence["log_share"] = float(np.log((overlaps[chosen] > 0.5) @ chances[:_LIKELIEST] + 1e-6))
-            yield Passage(first, first + extent + 1, evidence)
-            apart = (firsts > first + extent) | (firsts + extents < first)
+            chosen = (iou(spans[:, None], spans) @ chances[:_LIKELIEST]).argmax()
+            first, last = int(firsts[chosen]), int(firsts[chosen] + extents[chosen])
+            yield first, last
+            apart = (firsts > last) | (firsts + extents < first)
             firsts, extents, chances = firsts[apart], extents[apart], chances[apart]
+
+    def relevance(self, features: Features, first: int, last: int) -> float:
+        """The chance that these sentences hold what was asked."""
+        place = first, min(last - first, MOST_SENTENCES - 1)
+        return float(sigmoid(sum(weight * features.evidence[name][place] for name, weight in self.presence.items())))
 
     def _logits(self, passages: Passages, features: Features) -> np.ndarray:
         weights = np.array([self.sentence[name] for name in features.sentence])
@@ -64,11 +63,8 @@ class PassageModel:
         pauses = _PAUSE_COST * np.maximum(np.append(0, times[1:, 0] - times[:-1, 1]) - _SHORT_PAUSE_SECONDS, 0)
         inside = INSIDE_SCALE * inside - _UNRELATED_COST * np.maximum(_RELATED - features.relatedness, 0)
         logits = (starts + pauses)[:, None] + passages.sums(inside - pauses) + ends[passages.stops - 1]
+        logits -= _MISSING_NUMBER_COST * ~features.has_numbers
         return logits + sum(self.passage[name] * values for name, values in features.passage.items())
-
-
-def probability(weights: Mapping[str, float], passage: Passage) -> float:
-    return float(sigmoid(sum(weight * passage.evidence[name] for name, weight in weights.items())))
 
 
 def sigmoid(x: float | np.ndarray) -> np.ndarray:

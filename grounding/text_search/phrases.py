@@ -31,8 +31,8 @@ def credits(document: Document, phrase: Phrase) -> np.ndarray:
 
 
 def certainty(phrase: Phrase) -> float:
-    """The score of an exact match. One common word may be there by chance, and a sentence can't."""
-    return 0.98 - 0.9 * 0.4 ** float(phrase.weights.sum())
+    """The score of an exact match: 0.3 for a stop word, 0.96 for one ordinary word, and nearly 0.99 for more."""
+    return 0.99 - 0.03 / float(phrase.weights.sum()) ** 3
 
 
 def spaced_like(document: Document, phrase: Phrase) -> Phrase:

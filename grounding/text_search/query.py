@@ -14,6 +14,7 @@ _LIST_MARKER = re.compile(r"^\w[.)] (?=\w+ \w+ \w)")
 _QUESTION = re.compile(
     r"^(how|what|why|which|(who|when|where) (is|are|was|do|does|did|can|should|to)|can|is|are|does|do)\b|[?？]$"
 )
+_HOW_TO = re.compile(r"\bhow\b(?! (long|much|many|often|old|far|\w+ (is|are))\b)|\b(explain|i|my|you)\b")
 # What people put before the words that they want ("where she says", "the slide with") or before a topic.
 _FEW_WORDS = r"(?!(?:how|what|why|an?) )(?:\w+ ){0,5}?"
 _LEAD_IN = re.compile(
@@ -71,8 +72,10 @@ class TextQuery:
     vector: np.ndarray
     # It asks for a phrase in quotation marks, and for nothing else.
     is_quoted: bool
-    # It asks something or names a topic, so it wants an explanation.
+    # It asks something or names a topic.
     is_question: bool
+    # It names a topic or asks how or what to do, so one sentence is seldom the whole answer.
+    wants_explanation: bool
     describes_scene: bool
 
     @classmethod
@@ -88,6 +91,7 @@ class TextQuery:
             vector=np.empty(0, np.float32) if vector is None or 2 * sum(is_latin) < len(is_latin) else vector,
             is_quoted=is_quoted,
             is_question=not is_quoted and (is_topic or (subject == text and bool(_QUESTION.search(text)))),
+            wants_explanation=is_topic or bool(_HOW_TO.search(text)),
             describes_scene=subject == text and bool(_SCENE.search(text)),
         )
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from grounding.moments import Curve, Moment
-from grounding.text_search.answer import FOUND_PRESENCE, TextAnswer
+from grounding.text_search.answer import CLOSE_COSINE, FITTING_SCORE, TextAnswer
 from grounding.text_search.document import Document
 from grounding.text_search.passage_model import sigmoid
 from grounding.text_search.phrases import certainty, credits, occurrences, spaced_like
@@ -26,7 +26,8 @@ def match_screen(document: Document, vectors: np.ndarray, query: TextQuery, top:
     # Between two of these times, no line comes or goes.
     times, steps = np.unique(lines, return_inverse=True)
     steps = steps.reshape(lines.shape)
-    by_line = _BEST_BY_MEANING * sigmoid(_COSINE_SLOPE * (vectors @ query.vector - _EVEN_COSINE))
+    cosines = vectors @ query.vector
+    by_line = _BEST_BY_MEANING * sigmoid(_COSINE_SLOPE * (cosines - _EVEN_COSINE)) * (cosines >= CLOSE_COSINE)
     by_line *= _NEAR_MISS if query.subject.is_number.any() else 1
     scores = _best_on_screen(steps, np.where(by_line >= _LEAST_SCORE, by_line, 0))
     for phrase in {each.terms: each for each in (*query.phrases, query.subject)}.values():
@@ -39,11 +40,12 @@ def match_screen(document: Document, vectors: np.ndarray, query: TextQuery, top:
         shown = shown[np.argsort(-by_line[shown], kind="stable")[:_MOST_LINES_SHOWN]]
         shown = shown[: 1 if by_line[shown[0]] > 0.99 else np.count_nonzero(by_line[shown] >= by_line[shown[0]] / 2)]
         words = dict.fromkeys(document.excerpt(a, b, a) for a, b in document.sentence_words[np.sort(shown)])
-        moments.append(Moment(float(times[first]), float(times[stop]), float(scores[first]), "text", " / ".join(words)))
+        start, end, score = float(times[first]), float(times[stop]), float(scores[first])
+        moments.append(Moment(start, end, score, "text", " / ".join(words), fits=score >= FITTING_SCORE))
     presence = moments[0].score if moments else 0.0
     curves = {"text": Curve(np.repeat(times, 2)[1:-1], np.repeat(scores, 2))}
     return TextAnswer(
-        tuple(moments), presence >= FOUND_PRESENCE, curves, query=query, presence=presence, lines_on_screen=lines
+        tuple(moments), presence >= FITTING_SCORE, curves, query=query, presence=presence, lines_on_screen=lines
     )
 
 

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,6 @@ _TERM = re.compile(rf"\d+(?:[.,]\d+)*|[{UNSPACED}]|(?:[^\W\d_{UNSPACED}]|[\u0900
 # Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens, zero-width marks and apostrophes.
 _IGNORED = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0655\u0640\xad\u200b-\u200f]|(?<=n)['’](?=t)")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "%": " percent "})
-_SUFFIX = re.compile(r"(?<=...)(?:ings?|e?d(?<=ed)|es|(?<![su])s|e)$")
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -35,12 +34,6 @@ def terms_of(words: Sequence[str]) -> list[tuple[str, int, int]]:
     return list(_with_digits([(term, place) for place, word in enumerate(words) for term in _split(word)]))
 
 
-def stem(term: str) -> str:
-    """A term without its English ending, so that "moved", "moves" and "moving" meet."""
-    root = _SUFFIX.sub("", re.sub(r"(?<=..)ie[sd]$", "y", term))
-    return re.sub(r"([b-df-hj-np-tv-z])\1$", r"\1", root)
-
-
 def hashes(terms: Iterable[str]) -> np.ndarray:
     """(n, 2): a number for each term, and one for its stem."""
     return np.array([*map(_hashes, terms)], np.uint32).reshape(-1, 2)
@@ -48,7 +41,15 @@ def hashes(terms: Iterable[str]) -> np.ndarray:
 
 @lru_cache(2**16)
 def _hashes(term: str) -> tuple[int, int]:
-    return zlib.crc32(term.encode()), zlib.crc32(stem(term).encode())
+    return zlib.crc32(term.encode()), zlib.crc32(_stemmer()(term).encode())
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    # Imported late, so that a search of pictures alone doesn't wait for nltk.
+    from nltk.stem.snowball import EnglishStemmer
+
+    return EnglishStemmer().stem
 
 
 @lru_cache(2**16)

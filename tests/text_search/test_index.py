@@ -11,6 +11,7 @@ from extractors.text import sentence_encoder
 from grounding.timed_text import TimedText
 from tests.support.commands import flip_a_byte
 from tests.text_search.conftest import said, shown
+from tests.text_search.talks import TALKS
 from workflows.answering.text_matcher import TextMatcher
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
@@ -105,3 +106,28 @@ def test_without_the_encoder_words_still_match_with_one_warning(tmp_path, monkey
     assert best_video(matcher.open_index(talks(3)), "gate 101") == "talk 1"
     assert matcher.answer(said("Hello.", "Lions eat meat at noon."), ["what do lions eat?"], 1)[0].found
     assert [level for level, message in lines if "Could not download it." in message] == [logging.WARNING]
+
+
+def chatter(count):
+    """Texts of 100 sentences about nothing that is asked here."""
+    return {f"stock {n}": [Stored(said(f"Shelf {n}.", *["Count the boxes."] * 99))] for n in range(count)}
+
+
+def verdict(index, query, top=5):
+    answers = [answer for _, answer in index.answers(query, top)]
+    assert all(answer.found == any(moment.fits for moment in answer.moments) for answer in answers)
+    return any(answer.found for answer in answers)
+
+
+def test_a_loose_match_fits_only_in_a_small_library_and_the_very_words_in_any(tmp_path, encoder_folder):
+    matcher, files = matcher_in(tmp_path), {"flight": [Stored(said(*TALKS["flight"][0]))]}
+    small, large = matcher.open_index(files), matcher.open_index(files | chatter(60))
+    loose = "how long is the flight?"
+    assert verdict(small, loose) and not any(verdict(large, loose, top) for top in (1, 50, 500))
+    assert dict(small.answers(loose, 1))["flight"].moments == dict(large.answers(loose, 1))["flight"].moments
+    assert all(verdict(large, query, top) for query in ("sandwich", "is smoking allowed?") for top in (1, 500))
+
+
+def test_more_texts_are_read_for_more_moments_only_if_something_fits(tmp_path, encoder_folder):
+    index = matcher_in(tmp_path).open_index(talks(60))
+    assert [len(index.answers(query, 100)) for query in ("go to gate", "a giraffe")] == [60, 50]

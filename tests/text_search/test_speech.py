@@ -11,6 +11,7 @@ from grounding.text_search import Document, TextQuery, match
 from grounding.text_search.query import Phrase
 from grounding.timed_text import Cue, TimedText
 from tests.text_search.conftest import said, shown, span
+from tests.text_search.talks import TALKS
 
 LECTURE = said(
     "Good morning, and welcome back to the course.",
@@ -45,6 +46,12 @@ LECTURE = said(
 )
 def test_ways_of_writing_give_the_same_terms(written, typed):
     assert Phrase.of(written).terms == Phrase.of(typed).terms
+
+
+@pytest.mark.parametrize(("typed", "spoken"), [("use", "using"), ("speed", "speeds"), ("moves", "moving")])
+def test_english_endings_do_not_matter(typed, spoken):
+    (answer,) = match(Document.of(said("Hello.", f"Then {spoken} again.")), [TextQuery.of(typed, None)], 1)
+    assert answer.found and answer.moments[0].start_seconds >= 5
 
 
 @pytest.mark.parametrize(("one", "other"), [("3.5", "35"), ("4817", "4818"), ("かき", "かぎ"), ("कम", "काम")])
@@ -94,6 +101,19 @@ def test_what_is_not_said_is_not_found(ask, query):
     assert answer.found is False and all(moment.score < 0.2 for moment in answer.moments)
 
 
+@pytest.mark.parametrize("talk", ["course", "meeting", "tour"])
+def test_a_plain_match_scores_over_nine_tenths_and_nothing_else_fits(ask, talk):
+    query = {"course": "when is the final exam?", "meeting": "Priya", "tour": "how thick are the walls?"}[talk]
+    best, *others = ask(said(*TALKS[talk][0]), query).moments
+    assert best.score > 0.9 and best.fits and all(other.fits is False for other in others)
+
+
+def test_the_passage_that_has_the_number_comes_first_however_few_are_asked_for(ask):
+    text = said("The train to Paris leaves from platform 12.", *TALKS["kitchen"][0], "For Paris, use platform 31.")
+    answer = ask(text, "which train to Paris leaves from platform 31?", top=1)
+    assert answer.found and answer.moments[0].start_seconds == 55
+
+
 def test_a_statement_in_other_words_gets_at_most_a_few_sentences(ask):
     start, end = span(ask(LECTURE, "the test is postponed until Friday").moments[0])
     assert start == 5 and end < 20
@@ -114,7 +134,8 @@ def test_two_speakers_at_once_keep_their_own_times(ask):
 def test_a_script_without_spaces_is_matched_by_its_letters(ask):
     text = said("今天我们讨论天气。", "考试改到星期五了请大家准时参加。", "谢谢大家。", seconds=10)
     best = ask(text, "星期五").moments[0]
-    assert 12 < best.start_seconds < best.end_seconds < 15 and best.words == "考试改到星期五了请大家准时参加。"
+    # They are letters 5 to 7 of 17 in a cue of 9.6 s, with a margin of 0.9 s.
+    assert span(best) == pytest.approx((11.36, 14.85), abs=0.01) and best.words == "考试改到星期五了请大家准时参加。"
     assert not ask(text, "足球比赛").found
 
 
@@ -140,5 +161,6 @@ def test_any_text_gives_distinct_moments_best_first(lines, query, is_speech, top
     (answer,) = match(Document.of(text), [TextQuery.of(query, None)], top)
     scores = [moment.score for moment in answer.moments]
     assert len(scores) <= top and scores == sorted(scores, reverse=True) and all(0 < score <= 1 for score in scores)
+    assert answer.found == any(each.fits for each in answer.moments) and None not in [m.fits for m in answer.moments]
     assert all(0 <= each.start_seconds < each.end_seconds <= text.duration_seconds for each in answer.moments)
     assert all(iou(span(one), span(other)) < 0.5 for one, other in combinations(answer.moments, 2))

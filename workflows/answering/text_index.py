@@ -64,12 +64,19 @@ class TextIndex:
             places[row][1].document(places[row][2], file.track)
             for row, (_, file) in zip(self._rows, self._files, strict=True)
         ]
+        # Copies of one text bring no new chance matches.
+        self._sentences = sum(
+            len(each.vectors) for each in dict(zip(self._rows, self._documents, strict=True)).values()
+        )
 
     def answers(self, query: str, top: int) -> list[tuple[str, Answer]]:
-        """Video ids with an answer for each track. On-screen text that isn't read has one without moments."""
+        """Video ids with an answer for each track. On-screen text that isn't read has one without moments.
+
+        Whether a moment fits allows for the size of the whole library, however few of its texts are read.
+        """
         if not self._files:
             return []
-        asked, readings = self._read_query(query), -(-top // _MOMENTS_PER_READING)
+        asked, readings = self._read_query(query), 1
         promise = np.concatenate([collection.promise(asked) for collection in self._collections])[self._rows]
         answers: list[tuple[str, Answer]] = []
         sentences = 0
@@ -79,7 +86,9 @@ class TextIndex:
             has_room = count < _MOST_TEXTS * readings and sentences < _SENTENCES_READ * readings
             if has_room or count < _FEWEST_TEXTS * readings:
                 sentences += len(document.vectors)
-                answers.append((video, match(document, [asked], top)[0]))
+                answers.append((video, answer := match(document, [asked], top, self._sentences)[0]))
+                # Further texts are read only once something fits, so that `top` can't change the verdict.
+                readings = -(-top // _MOMENTS_PER_READING) if answer.found else readings
             elif document.track == "text":
                 answers.append((video, no_match(document, asked)))
         return answers

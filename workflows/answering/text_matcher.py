@@ -72,4 +72,4 @@ class TextMatcher:
             with suppress(OSError):  # A read-only or full workspace only costs time.
                 self._context.workspace.create()
                 write_arrays(path, FORMAT_VERSION, {"vectors": vectors}, {})
-        return replace(document, vectors=vectors)
+        return document.with_vectors(vectors)
