@@ -14,6 +14,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from extractors.text.sentence_encoder import SentenceEncoder
 from extractors.timed_text.subtitles import read_subtitle_file
 from grounding.moments import Span, iou
 from grounding.text_search import Document, TextQuery, subject_of
+from grounding.text_search.answer import fitting_score
 from grounding.text_search.passage_features import MOST_SENTENCES, Features, Passages
 from grounding.text_search.passage_model import INSIDE_SCALE, ROLES, WEIGHTS_FILE, PassageModel
 from grounding.text_search.speech import match_speech
@@ -158,21 +160,18 @@ def fit_passages(examples: Sequence[Example]) -> PassageModel:
         return value
 
     optimizer.step(loss)
-    return PassageModel(_named(names.sentence, by_role.detach()), _named(names.passage, by_passage.detach()), {}, {})
+    return PassageModel(_named(names.sentence, by_role.detach()), _named(names.passage, by_passage.detach()), {})
 
 
 def fit(present: Sequence[Example], absent: Sequence[Example]) -> PassageModel:
-    model, examples = fit_passages(present), [*present, *absent]
-    best = [next(model.best(each.passages, each.features)) for each in examples]
-    spans = [
-        each.passages.spans[passage.first_sentence, passage.stop_sentence - passage.first_sentence - 1]
-        for each, passage in zip(examples, best, strict=True)
-    ]
-    is_present = np.arange(len(examples)) < len(present)
-    is_hit = is_present & (iou(spans, [each.truth for each in examples]) > 0.5)
-    # The share of the posterior says how clear the ends are, and not whether the query is there.
-    certain = [{name: value for name, value in each.evidence.items() if name != "log_share"} for each in best]
-    return replace(model, presence=_logistic(certain, is_present), hit=_logistic([p.evidence for p in best], is_hit))
+    model, rows, outcomes = fit_passages(present), [], []
+    for side in (present, absent):
+        for each in side:
+            # A text without any evidence gets no moment, and so needs no score.
+            for first, last in islice(model.best(each.passages, each.features), 1):
+                rows.append({name: values[first, last - first] for name, values in each.features.evidence.items()})
+                outcomes.append(side is present)
+    return replace(model, presence=_logistic(rows, np.array(outcomes)))
 
 
 def _logistic(rows: Sequence[dict[str, float]], outcomes: np.ndarray) -> dict[str, float]:
@@ -200,18 +199,18 @@ def cross_validate(present: Sequence[Example], absent: Sequence[Example]) -> lis
         models.append(fit(*([each for each in side if each.fold != fold] for side in (present, absent))))
         for side in (present, absent):
             for each in (each for each in side if each.fold == fold):
-                answer = match_speech(each.passages, models[-1], each.query, 1)
+                answer = match_speech(each.passages, models[-1], each.query, 1, fitting_score(len(each.features.fit)))
                 first = answer.moments[0] if answer.moments else None
                 overlap = iou((first.start_seconds, first.end_seconds), each.truth) if first and side is present else 0
-                scores.append((first.score if first else 0, overlap > 0.5))
+                scores.append((first.score if first else 0, side is present))
                 rows[each.kind if side is present else f"Put to {each.kind}"].append(
-                    (overlap, answer.found, *scores[-1])
+                    (overlap, answer.found, scores[-1][0])
                 )
     table = [[kind, f"{len(own):,}", *(f"{100 * x:.1f}" for x in np.mean(own, axis=0))] for kind, own in rows.items()]
-    print_table(["Queries", "Count", "mIoU", "Found", "Mean score", "IoU over 0.5"], table)
-    given, hits = np.array(scores).T
+    print_table(["Queries", "Count", "mIoU", "Found", "Mean score"], table)
+    given, is_present = np.array(scores).T
     bins = (given * 10).astype(int)
-    error = np.abs(np.bincount(bins, given - hits)).sum() / len(given)
+    error = np.abs(np.bincount(bins, given - is_present)).sum() / len(given)
     print(f"Expected calibration error over ten bins: {100 * error:.1f} points\n")
     return models
 

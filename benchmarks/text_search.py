@@ -8,11 +8,14 @@
 
 import argparse
 import json
+import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import cycle, islice
@@ -30,15 +33,21 @@ from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import SentenceEncoder
 from extractors.timed_text.lines import Line
 from extractors.timed_text.subtitles import read_subtitle_file
-from grounding.text_search import passage_model
+from grounding.moments import iou
+from grounding.text_search import Document, passage_model, subject_of
+from grounding.text_search.query import Phrase
+from grounding.timed_text import Cue, TimedText
+from tests.text_search.talks import TALKS
 from workflows.answering.embedding_cache import EmbeddingCache
 from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.text_matcher import TextMatcher
 from workflows.answering.wanted import Wanted
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
 _FOLDS = 3
+_QUESTIONS_PER_LIBRARY = 200
 
 
 def write_blank(path: Path, seconds: float, lines: Sequence[Line]) -> None:
@@ -72,6 +81,19 @@ def remembering_sentences() -> Iterator[None]:
         yield
 
 
+@dataclass
+class _Track:
+    """What the index needs of a stored track."""
+
+    text: TimedText
+
+    def __post_init__(self) -> None:
+        self.track, self.fingerprint = self.text.track, self.text.fingerprint
+
+    def load(self) -> TimedText:
+        return self.text
+
+
 class Measures:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder = arguments, folder
@@ -102,14 +124,74 @@ class Measures:
             (path := self.folder / "fold.json").write_text(
                 json.dumps({f"{videos / n}.mp4": self.labels[n] for n in own})
             )
-            weights = self.arguments.folds / f"{fold}.json" if self.arguments.folds else passage_model.WEIGHTS_FILE
-            with patch.object(passage_model, "WEIGHTS_FILE", weights):
-                passage_model.fitted_model.cache_clear()
+            with self._weights(fold):
                 evaluation = pipeline.Workspace(workspace).evaluate(path, by="speech")
-            passage_model.fitted_model.cache_clear()
             scores.append(evaluation.metrics["mIoU"])
             counts.append(evaluation.pairs)
         return f"{np.average(scores, weights=counts):.1f}"
+
+    @contextmanager
+    def _weights(self, fold: int) -> Iterator[None]:
+        weights = self.arguments.folds / f"{fold}.json" if self.arguments.folds else passage_model.WEIGHTS_FILE
+        with patch.object(passage_model, "WEIGHTS_FILE", weights):
+            passage_model.fitted_model.cache_clear()
+            yield
+        passage_model.fitted_model.cache_clear()
+
+    def answers(self) -> None:
+        """Questions about short talks whose sentences take 5 s each."""
+        matcher, rows = TextMatcher(Context(WorkspaceFolder(self.folder / "talks"))), defaultdict(list)
+        for name, (lines, questions) in TALKS.items():
+            cues = tuple(Cue(5 * n, 5 * n + 4.6, line) for n, line in enumerate(lines))
+            answers = matcher.answer(TimedText("speech", cues, 5 * len(lines), name), list(questions), 1)
+            for answer, (first, last) in zip(answers, questions.values(), strict=True):
+                start, end = next(((each.start_seconds, each.end_seconds) for each in answer.moments), (0, 0))
+                row = 100 * iou((start, end), (5 * first, 5 * last + 4.6)), end - start, max(0, 5 * first - start)
+                rows["One sentence" if first == last else "Several"].append((*row, 100 * answer.found))
+        table = [[kind, f"{len(own)}", *(f"{x:.1f}" for x in np.mean(own, axis=0))] for kind, own in rows.items()]
+        print_table(["Answer", "Questions", "mIoU", "Mean seconds", "Seconds early", "Found"], table)
+
+    @remembering_sentences()
+    def found(self) -> None:
+        """How often a search says that something fits, in libraries of tutorials."""
+        texts = {
+            name: TimedText("speech", tuple(Cue(*line) for line in lines), self.labels[name]["duration"], name)
+            for name, lines in self.scripts.items()
+        }
+        matcher, encode = TextMatcher(Context(WorkspaceFolder(self.folder / "found"))), SentenceEncoder().encode
+        vectors = {name: encode(Document.of(text).sentences) for name, text in texts.items()}
+        names, (topics, captions), chance, table = list(texts), self._absent(), random.Random(0), []
+        encode([subject_of(query) for own in self.labels.values() for query in own["sentences"]] + topics + captions)
+        for size in (1, 5, len(names)):
+            # For each fold and kind of query: whether it is found, and its best sentence's cosine.
+            results: dict[tuple[int, str], list] = defaultdict(list)
+            for fold in range(_FOLDS):
+                own = names[fold::_FOLDS]
+                libraries = [names] if size == len(names) else [own[n : n + size] for n in range(0, len(own), size)]
+                for library in (library for library in libraries if len(library) == size):
+                    index = matcher.open_index({name: [_Track(texts[name])] for name in library})
+                    rows = np.concatenate([vectors[name] for name in library])
+                    present = [query for name in library if name in own for query in self.labels[name]["sentences"]]
+                    present = chance.sample(present, min(len(present), _QUESTIONS_PER_LIBRARY))
+                    asked = {"present": present, "topics": topics[fold::_FOLDS], "captions": captions[fold::_FOLDS]}
+                    with self._weights(fold):
+                        for kind, query in ((kind, query) for kind, queries in asked.items() for query in queries):
+                            is_found = any(answer.found for _, answer in index.answers(query, 1))
+                            results[fold, kind].append((is_found, (rows @ encode([subject_of(query)])[0]).max()))
+            table += _found_rows(size, {key: np.array(own, float) for key, own in results.items()})
+        print_table(["Tutorials", "Queries", "Count", "Found, percent", "By the best sentence's cosine"], table)
+
+    def _absent(self) -> tuple[list[str], list[str]]:
+        """Topics, and a caption of each test clip, without those of which a tutorial has every content word."""
+        topics = json.loads((self.arguments.data / "topics.json").read_bytes())
+        clips = json.loads((self.arguments.data / "splices" / "test.json").read_bytes())
+        captions = [caption for own in clips.values() for caption in own["sentences"][::3]]
+        said = [_stems(" ".join(line.text for line in lines)) for lines in self.scripts.values()]
+
+        def unsaid(queries: Iterable[str]) -> list[str]:
+            return [query for query in queries if not any(_stems(query) <= stems for stems in said)]
+
+        return unsaid(topics), unsaid(captions)
 
     @remembering_sentences()
     def mixed(self) -> None:
@@ -176,6 +258,23 @@ class Measures:
         print_table(["Process", "Processor seconds", "Peak MB"], rows)
 
 
+def _stems(text: str) -> set[int]:
+    phrase = Phrase.of(text)
+    return set(phrase.hashes[phrase.is_content, 1].tolist())
+
+
+def _found_rows(size: int, results: dict[tuple[int, str], np.ndarray]) -> list[list[str]]:
+    """The plain rule gets a threshold for each size: the one that keeps 90% of the other folds' present queries."""
+    folds, rows = range(_FOLDS), []
+    others = [np.concatenate([results[other, "present"] for other in folds if other != fold]) for fold in folds]
+    least = [np.quantile(own[:, 1], 0.1) for own in others]
+    for kind, title in {"present": "Their questions", "topics": "Absent topics", "captions": "Absent captions"}.items():
+        found = np.concatenate([results[fold, kind][:, 0] for fold in folds])
+        plain = np.concatenate([results[fold, kind][:, 1] >= least[fold] for fold in folds])
+        rows.append([f"{size}", title, f"{len(found):,}", f"{100 * found.mean():.1f}", f"{100 * plain.mean():.1f}"])
+    return rows
+
+
 def _median_seconds(searcher: Searcher, queries: Sequence[str]) -> float:
     times = []
     for query in queries:
@@ -186,7 +285,7 @@ def _median_seconds(searcher: Searcher, queries: Sequence[str]) -> float:
 
 
 def main() -> None:
-    names = ["tutorials", "mixed", "library", "start"]
+    names = ["tutorials", "answers", "found", "mixed", "library", "start"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--data", type=Path, required=True, help="a folder with tutorials/ and splices/")
