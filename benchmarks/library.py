@@ -16,6 +16,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -134,10 +135,12 @@ def fit_without(
 
 
 def _vectors(queries: Sequence[str]) -> np.ndarray:
-    return np.array([query.vector for query in _ENCODER.encode(queries)])
+    return np.array([query.vector for query in _encoder().encode(queries)])
 
 
-_ENCODER = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
+@cache
+def _encoder() -> TextTowerEncoder:
+    return TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
 
 
 def main() -> None:

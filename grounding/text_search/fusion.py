@@ -14,8 +14,8 @@ from grounding.text_search.answer import TextAnswer
 
 # What is left of a picture's score where it gives way entirely.
 _LEAST_TRUST = 0.05
-# The scores of two words that are there exactly, and of three.
-_SURE_PHRASE, _SURE_PHRASE_OF_SCENE = 0.8, 0.9
+# Only the query's very words score this much. It takes two of them to put the picture second, or three for a scene.
+_EXACT_SCORE, _SURE_WORDS, _SURE_WORDS_OF_SCENE = 0.95, 2, 3
 # A picture is still if its curve's median step is less than this, in spreads of the similarity.
 _STILL_STEP = 0.05
 
@@ -63,8 +63,8 @@ def _trust(answer: Answer, moment: Moment, text: TextAnswer, lines: np.ndarray) 
     if text.found and (query.is_question or (is_still and not query.describes_scene)):
         return max(_LEAST_TRUST, (1 - text.presence) ** 2)
     # A title may show the words that are said, but the text has their exact seconds.
-    is_sure = best_score >= (_SURE_PHRASE_OF_SCENE if query.describes_scene else _SURE_PHRASE)
-    return 0.9 * best_score if is_sure else 1.0
+    is_long = query.subject.weights.sum() >= (_SURE_WORDS_OF_SCENE if query.describes_scene else _SURE_WORDS)
+    return 0.99 * best_score if is_long and best_score >= _EXACT_SCORE else 1.0
 
 
 def _is_still(answer: Answer, moment: Moment) -> bool:

@@ -13,7 +13,7 @@ FORMAT_VERSION = 2
 
 Values = Mapping[str, float]
 
-_UNFITTED = {"prior": 1.0, "variety": 1.4, "cuts": 1.0, "video_ends": 1.0}
+_UNFITTED = {"prior": 1.0, "variety": 1.4, "cuts": 1.0}
 # For a weight of version 1: what it was shipped as, the weight that takes its place, and what it counts for there.
 _VERSION_1 = {
     ("as_scene", "prior"): (0.939, "prior", 1),
@@ -22,13 +22,10 @@ _VERSION_1 = {
     ("as_stretch", "prior"): (0.968, "prior", 1),
     ("as_stretch", "evidence"): (0.833, "evidence", 0.29),
     ("as_stretch", "motion"): (0.637, "motion", 1),
-    ("as_stretch", "bias"): (-0.204, "bias", 2),
     ("as_stretch", "mean_cosine"): (0.593, "mean_cosine", 1),
     ("as_stretch", "length"): (-0.365, "length", 1),
     ("as_stretch", "length*length"): (0.497, "length", 1),
     ("as_stretch", "share"): (0.287, "length", 1),
-    ("as_stretch", "starts_the_video"): (0.302, "video_ends", 0.5),
-    ("as_stretch", "ends_the_video"): (0.088, "video_ends", 0.5),
 }
 
 

@@ -13,7 +13,7 @@ from grounding.zero_shot.constants import Constants
 from grounding.zero_shot.scenes import find_scenes
 from grounding.zero_shot.spans import Spans
 from grounding.zero_shot.steps import Steps
-from grounding.zero_shot.terms import VideoTerms, weighted_sum
+from grounding.zero_shot.terms import VideoTerms, motion, weighted_sum
 
 _FEW_STEPS = 3
 
@@ -32,6 +32,7 @@ class Posterior:
         self.spans = spans = Spans.over(len(steps), self.scenes.log_probabilities.shape[1])
         self._dense = dense = spans.subset(slice(spans.dense))
         self._single_steps = np.flatnonzero(dense.lengths == 1)
+        self._is_own_shot = motion(steps.rows) > constants["lone_shot_change"]
         self._scene_prior = log_softmax(self.scenes.log_probabilities[dense.first, dense.lengths - 1])
         # The median stretch grows with the root of the duration: 8 s in 30 s, and 18 s in 150 s.
         seconds = min(len(steps) * self.stride_seconds, constants["longest_duration_seconds"])
@@ -66,7 +67,7 @@ class Posterior:
         # A brief shot that stands out from all the rest is the moment, however unusual its length.
         lone = constants["lone_shot_weight"] * np.maximum(_lone_peaks(curve) - constants["lone_shot_lead"], 0)
         stretch_prior = self._stretch_prior.copy()
-        stretch_prior[self._single_steps] += lone
+        stretch_prior[self._single_steps] += lone * self._is_own_shot
         return (self._scene_prior, in_scene), (stretch_prior, self.stride_seconds * self.spans.sums(excess))
 
 

@@ -13,7 +13,7 @@ from grounding.zero_shot.steps import Steps
 
 CONTEXT_SECONDS = 120
 # The frames of a shorter video are so alike that it needs as clear a match as one of this length.
-_SHORT_SECONDS = 60
+_SHORT_SECONDS = 30
 
 
 @dataclass(frozen=True)

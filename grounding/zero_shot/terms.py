@@ -34,12 +34,10 @@ class VideoTerms:
         self._place = (2 * np.arange(count) + 1) / count - 1
         self._length = np.log(np.clip(np.arange(1, count + 1) * steps.stride_seconds, 1, 120) / 8)
         self._shared: Terms = {
-            "bias": ("length", np.ones(count)),
             "length": ("length", self._length),
             "variety": ("mean", 3 * np.log(np.minimum(scenes.variety, 0.4) / 0.19)),
             "cuts": ("ends", np.log(scenes.boundaries + 0.05) / 2),
-            "video_ends": ("ends", 1.0 * (np.arange(count + 1) % count == 0)),
-            "motion": ("mean", _z_scores(np.log(_motion(steps.rows) + 0.005), 0.3)),
+            "motion": ("mean", _z_scores(np.log(motion(steps.rows) + 0.005), 0.3)),
         }
 
     def of(self, curve: np.ndarray, text: str) -> Terms:
@@ -77,7 +75,7 @@ def _z_scores(values: np.ndarray, least_deviation: float) -> np.ndarray:
     return (values - values.mean()) / math.sqrt(values.var() + least_deviation**2)
 
 
-def _motion(rows: np.ndarray) -> np.ndarray:
+def motion(rows: np.ndarray) -> np.ndarray:
     """How far each row is from the nearer of its neighbours, so that a cut is no motion."""
     if len(rows) < 2:
         return np.zeros(len(rows))

@@ -3,14 +3,16 @@ import pytest
 
 import pipeline
 from grounding.moments import iou
+from grounding.zero_shot import ZeroShot, unit
 from tests.support.commands import feature_files, flip_a_byte, run_here, write_scenes, write_table
+from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.workspace.progress import SILENT
 
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory, siglip2):
     """Noise for 40 videos, one of them long, with rows that point at a query's own vector planted in two."""
     from extractors.backbones import load_text_tower, resolve_recipe
-    from grounding.zero_shot import unit
 
     folder, random = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
     tower = load_text_tower(resolve_recipe("siglip2"))
@@ -98,10 +100,64 @@ def test_a_wrong_file_that_was_named_once_does_not_join_the_library(library, tra
         pipeline.search("a red screen", videos=library.glob("*.avi"))
 
 
-def test_a_shorter_list_is_the_start_of_a_longer_one(planted, workspace):
+def test_the_first_moments_and_the_verdict_do_not_depend_on_top(planted, workspace):
     run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
-    few, many = (pipeline.search("a cat sleeps", top=top) for top in (10, 50))
-    assert few == many[:10] and len(many) == 50
+    opened, queries = pipeline.Workspace(), [*planted[1], "a cat sleeps"]
+    one, few, many = (opened.search(queries, top=top) for top in (1, 10, 50))
+    assert [[result.found for result in results] for results in (one, few, many)] == [[True, True, False]] * 3
+    for shorter, longer in zip(few, many, strict=True):
+        assert shorter.matches[:3] == longer.matches[:3] and set(shorter.matches) < set(longer.matches)
+        fits = [match.moment.fits for match in longer.matches]
+        assert len(fits) == 50 and fits == sorted(fits, reverse=True) and fits[0] == longer.found
+
+
+def test_a_weak_match_fits_in_its_own_video_but_not_in_a_large_library(tmp_path, workspace, siglip2):
+    """Its score is the same in both."""
+    opened, query = pipeline.Workspace(), "a horse jumps over a fence"
+    encoder = TextTowerEncoder(siglip2[0], None, "cpu", SILENT)
+    rule, random = ZeroShot(encoder.bank), np.random.default_rng(0)
+    direction, background = rule.direction(encoder.encode([query])[0].vector), unit(random.normal(size=768))
+    rows = unit(background + np.linspace(0, 0.5, 200)[:, None] * direction)
+    offsets, spreads = rule.offsets_and_spreads(rows)
+    weak = rows[np.abs((rows @ direction - offsets) / spreads - 2.2).argmin()]
+    np.save(tmp_path / "weak.npy", np.repeat([rows[0], weak, rows[0]], [10, 5, 10], axis=0))
+    np.save(tmp_path / "long.npy", np.repeat(rows[:1], 9000, axis=0))
+    opened.import_features(tmp_path / "weak.npy", recipe="siglip2")
+    alone = opened.search(query).matches[0].moment
+    opened.import_features(tmp_path / "long.npy", recipe="siglip2")
+    among_many, localized = opened.search(query).matches[0].moment, opened.localize("weak", query).moments[0]
+    assert (alone.fits, localized.fits, among_many.fits) == (True, True, False)
+    assert among_many.score == pytest.approx(alone.score) == pytest.approx(localized.score, abs=1e-4)
+
+
+def test_moments_that_do_not_fit_are_marked_and_only_written_when_asked_for(planted, workspace, tmp_path):
+    run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
+    asked = ["search", next(iter(planted[1])), "--top", 4, "--export", table := tmp_path / "moments.csv"]
+    outcome = run_here(*asked)
+    assert [line.split()[4] for line in outcome.out.splitlines()[-5:]] == ["fits", "yes", "no", "no", "no"]
+    assert "3 moments that did not fit" in outcome.err and len(table.read_text().splitlines()) == 2
+    assert [each["fits"] for each in run_here(*asked, "--nearest", "--json").json["moments"]] == [True] + [False] * 3
+    assert len(table.read_text().splitlines()) == 5
+
+
+def test_each_result_comes_before_the_next_query_is_searched(tmp_path, workspace, tiny_tower):
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(9, 32)))
+    events = []
+    opened = pipeline.Workspace(progress=lambda update: update.task == "Searching" and events.append(update.done))
+    opened.import_features(tmp_path / "rows.npy", recipe=tiny_tower)
+    opened.search(["red", "blue"], on_result=lambda result: events.append(result.query))
+    assert events == [0, "red", 1, "blue", 2]
+
+
+def test_a_run_that_cannot_judge_relevance_leaves_a_search_to_zero_shot(library, trained, tiny_tower):
+    opened, query = pipeline.Workspace(), "a red screen"
+    run = opened.search(query).model
+    opened.extract(library, backbone=tiny_tower)
+    result = opened.search(query)
+    assert result.model.startswith("zero-shot") and result.passed_over == (
+        (run, "can't judge which video holds a query"),
+    )
+    assert opened.localize(library / "clip0.mp4", query).model == run
 
 
 def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, siglip2, monkeypatch):
@@ -123,19 +179,15 @@ def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, 
     teacher.import_features(tmp_path / "taught", recipe="siglip2")
     run = teacher.train(write_table(tmp_path / "labels.csv", labels), epochs=1)
 
-    monkeypatch.setattr("workflows.search.pictures._ROWS_READ", 1)
     monkeypatch.setattr("workflows.search.pictures._FEWEST_STRETCHES", 2)
     library = pipeline.Workspace()
     library.import_features(tmp_path / "library", recipe="siglip2")
-    assert [result.matches[0].video for result in library.search(terms, run=run.checkpoint)] == ["0", "1", "2", "3"]
-
-
-def test_a_search_is_found_when_any_of_its_matches_is(planted, workspace):
-    run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
-    opened = pipeline.Workspace()
-    for result in opened.search(["a horse jumps over a fence", "a cat sleeps"], top=3):
-        in_own_video = [opened.localize(match.video, result.query).found for match in result.matches]
-        assert result.found == any(in_own_video)
+    assert [result.matches[0].video for result in library.search(terms, top=1, run=run.checkpoint)] == [
+        "0",
+        "1",
+        "2",
+        "3",
+    ]
 
 
 def test_damaged_features_that_a_search_comes_across_are_extracted_again(library, trained):

@@ -75,8 +75,8 @@ def make_calibration(folder):
     make_image_text_folder(Path("tower"))
     Path("rows").mkdir()
     for number in range(6):
-        np.save(f"rows/clip{number}.npy", np.random.default_rng(number).normal(size=32) * np.ones((40, 1)))
-    write_table(Path("labels.csv"), [(f"clip{n % 6}", 4, 40, f"the thing with number {n}") for n in range(120)])
+        np.save(f"rows/clip{number}.npy", np.random.default_rng(number).normal(size=32) * np.ones((150, 1)))
+    write_table(Path("labels.csv"), [(f"clip{n % 6}", 4, 150, f"the thing with number {n}") for n in range(120)])
     run("import", "rows", "--name", "rows", "--recipe", "hf:tower")
     labels = ["--annotations", "labels.csv", "--weights", "tower"]
     run("calibrate", *labels)

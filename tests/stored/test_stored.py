@@ -32,10 +32,10 @@ def test_its_commands_have_nothing_to_do_again(expected):
 
 def test_its_checkpoints_give_the_same_answers(expected):
     for name, moments in expected["answers"].items():
-        # A guided run's scores now say how relevant a moment is, so only its times can be compared.
-        columns = slice(2 if name == "guided" else 3)
-        answers = np.array(moments_of(name, run_here))
-        np.testing.assert_allclose(answers[:, columns], np.array(moments)[:, columns], atol=0.02, err_msg=name)
+        answers, moments = np.array(moments_of(name, run_here)), np.array(moments)
+        # A guided run rests on the zero-shot rule, whose scores and lesser moments differ between releases.
+        same = np.s_[:1, :2] if name == "guided" else np.s_[:]
+        np.testing.assert_allclose(answers[same], moments[same], atol=0.02, err_msg=name)
 
 
 def test_its_last_run_trains_on(expected):

@@ -24,7 +24,7 @@ def test_fitting_learns_how_long_moments_are_and_that_they_are_found_there():
         # The picture never changes, so only the fitted prior can tell how long the moments are.
         (shown,) = concepts = towers.concepts(1)
         queries = sentences(towers, np.stack([shown] * 5))
-        videos.append(LabelledVideo(towers.video(concepts, [60]), queries, [((2.0, 60.0),)] * 5, place % 3))
+        videos.append(LabelledVideo(towers.video(concepts, [150]), queries, [((2.0, 150.0),)] * 5, place % 3))
     fitted, before, after = cross_validate({"a": videos}, sentences(towers, towers.concepts(9)), towers.bank, DEFAULT)
     assert before["a"].miou < 40 < 60 < after["a"].miou
     assert after["a"].mean_score > 50

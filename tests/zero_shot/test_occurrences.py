@@ -9,6 +9,9 @@ import pipeline
 from grounding.moments import Answer, Curve, Moment
 from grounding.occurrences import every_occurrence
 from grounding.samples import Timeline
+from grounding.zero_shot.constants import DEFAULT
+from grounding.zero_shot.decision import RuleAnswer
+from grounding.zero_shot.relevance import Relevance, context, levels
 from tests.support.towers import span
 from tests.support.videos import write_video
 from tests.video.rows import needs_decord
@@ -16,41 +19,47 @@ from tests.video.rows import needs_decord
 FPS = 30
 
 
-def occurrences(*shots, found=True):
+def occurrences(*shots, searched_seconds=0, cuts=None):
     """Each shot is a picture of its own, with these similarities in its seconds."""
-    rows, levels = np.eye(len(shots)).repeat([len(shot) for shot in shots], axis=0), np.concatenate(shots)
-    timeline = Timeline.evenly(rows, len(rows))
-    answer = Answer((), found, {"similarity": Curve(timeline.spans_seconds.mean(axis=1), levels)})
-    return [span(moment) for moment in every_occurrence(timeline, answer)]
+    rows, curve = np.eye(len(shots)).repeat([len(shot) for shot in shots], axis=0), np.concatenate(shots, dtype=float)
+    timeline = replace(Timeline.evenly(rows, len(rows)), shot_boundaries_seconds=cuts)
+    relevance = Relevance(
+        levels(curve, context(curve, 1), 0, DEFAULT.relevance), timeline.spans_seconds, DEFAULT.relevance
+    )
+    answer = RuleAnswer(
+        (), curves={"similarity": Curve(timeline.spans_seconds.mean(axis=1), curve)}, relevance=relevance
+    )
+    return [span(moment) for moment in every_occurrence(timeline, answer, max(len(rows), searched_seconds))]
 
 
-def test_a_shot_is_one_occurrence_through_its_ups_and_downs():
-    assert occurrences([0.5, 2.4, 2, 0.4, 0.6, 1.9, 1.4, 1.3]) == [(0, 8)]
-    assert occurrences([0, 0], [3, 3], [2.5], [1.6, 1.6], [0], [4]) == [(8, 9), (2, 5)]
+def test_an_occurrence_goes_on_through_brief_dips_and_across_cuts():
+    assert occurrences([0, 0], [2.4, 2, 0.4, 0.6, 1.9, 1.4, 1.3], [0, 0]) == [(2, 9)]
+    assert occurrences([0, 0], [3, 3], [2.8], [0], [4]) == [(6, 7), (2, 5)]
 
 
-def test_a_long_shot_can_hold_several():
-    assert occurrences([0] * 9 + [3, 2] + [0] * 9 + [1.9] + [0] * 9 + [4] + [0] * 9) == [(30, 31), (9, 11)]
+def test_on_a_fixed_camera_an_occurrence_ends_where_the_evidence_does():
+    assert occurrences([1.0, 1.1, 1.2, 1.9, 2.1, 2.1, 2.1]) == [(3, 7)]
+    assert occurrences([1.8, 2.0, 2.0, 2.0, 2.1, 2.0, 2.1]) == [(0, 7)]
+    assert occurrences([0.9, 1.2, 1.1, 1.3, 1.2, 1.2, 1.3]) == []
+    assert occurrences([0] * 9 + [3, 2.5] + [0] * 9 + [1.9] + [0] * 9 + [4] + [0] * 9) == [(30, 31), (9, 11)]
 
 
-def test_a_brief_clear_match_overrules_not_found_but_a_chance_one_does_not():
-    assert occurrences([0] * 20, [2.0], [0] * 20, found=False) == [(20, 21)]
-    assert occurrences([0] * 2000, [2.0], [0] * 2000, found=False) == []
-    assert occurrences([-0.5] * 20, [1.6], found=False) == [(20, 21)]
-    assert occurrences([0] * 20, [1.2], found=False) == []
-    assert occurrences([0] * 20, [1.2], found=True) == [(20, 21)]
+def test_a_match_that_chance_would_give_in_that_much_footage_is_no_occurrence():
+    assert occurrences([0] * 20, [2.0], [0] * 20) == [(20, 21)]
+    assert occurrences([0] * 2000, [2.0], [0] * 2000) == []
+    assert occurrences([0] * 20, [2.0], [0] * 20, searched_seconds=4000) == []
+    assert occurrences([0] * 20, [1.2]) == []
 
 
 def test_a_stored_cut_parts_pictures_that_look_alike():
-    timeline = Timeline.evenly(np.ones((4, 2)), 4)
-    answer = Answer((), True, {"similarity": Curve(np.arange(4) + 0.5, np.array([0, 0, 3, 3]))})
-    (moment,) = every_occurrence(replace(timeline, shot_boundaries_seconds=np.array([2.0])), answer)
-    assert span(moment) == (2, 4)
+    curve = [0] * 5 + [3, 3, 0, 0, 3] + [0] * 5
+    assert occurrences(curve) == [(5, 10)]
+    assert occurrences(curve, cuts=np.array([7.0, 9.0])) == [(5, 7), (9, 10)]
 
 
 def test_a_trained_model_gives_its_likely_moments_that_do_not_touch():
     moments = (Moment(2, 5, 0.8), Moment(3, 6, 0.7), Moment(5, 7, 0.6), Moment(10, 12, 0.5), Moment(20, 22, 0.1))
-    assert every_occurrence(Timeline.evenly(np.ones((30, 2)), 30), Answer(moments)) == (moments[0], moments[3])
+    assert every_occurrence(Timeline.evenly(np.ones((30, 2)), 30), Answer(moments), 30) == (moments[0], moments[3])
 
 
 @cache
@@ -73,7 +82,7 @@ def write_edit(path, shared_data, shots):
 
 def all_of(video, query, **options):
     result = pipeline.Workspace().localize(video, query, all=True, **options)
-    assert result.found == bool(result.moments) and all(moment.score > 0.3 for moment in result.moments)
+    assert result.found == bool(result.moments) and all(moment.fits for moment in result.moments)
     return np.array(sorted(map(span, result.moments)))
 
 
@@ -97,16 +106,10 @@ def test_a_shot_of_under_a_second_is_found_at_any_offset(tmp_path, workspace, sh
 
 @pytest.mark.slow
 @pytest.mark.parametrize("offset", [0.2, 0.6])
-def test_a_lone_brief_shot_is_the_only_occurrence(tmp_path, workspace, shared_data, siglip2, offset):
+def test_a_lone_brief_shot_is_the_only_occurrence_and_the_best_moment(
+    tmp_path, workspace, shared_data, siglip2, offset
+):
     shots = [("lifter", 0, 5 + offset), ("dog", 4, 0.7), ("lifter", 6, 5)]
     dogs = write_edit(video := tmp_path / "edit.mp4", shared_data, shots)
     assert all_of(video, "a dog") == pytest.approx(dogs)
-
-
-@pytest.mark.slow
-@pytest.mark.xfail(reason="the zero-shot rule's prior over lengths prefers the whole video to one brief shot")
-def test_a_lone_brief_shot_is_also_the_best_moment(tmp_path, workspace, shared_data, siglip2):
-    dogs = write_edit(
-        video := tmp_path / "edit.mp4", shared_data, [("lifter", 0, 5.2), ("dog", 4, 0.7), ("lifter", 6, 5)]
-    )
     assert span(pipeline.localize(video, "a dog").moments[0]) == pytest.approx(dogs[0])

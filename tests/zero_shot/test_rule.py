@@ -59,7 +59,7 @@ def test_an_absent_query_is_not_found_and_scores_below_a_present_one():
     assert np.mean([answer.found for answer in absent]) < 0.25
     assert all(len(answer.moments) == 2 for answer in absent)
     high, low = ([answer.moments[0].score for answer in some] for some in (present, absent))
-    assert np.median(low) < 0.1 and max(low) < 0.8 < min(high)
+    assert np.median(low) < 0.1 and max(low) < 0.95 < min(high)
 
 
 def test_a_moment_that_happens_twice_comes_twice():
@@ -70,7 +70,26 @@ def test_a_moment_that_happens_twice_comes_twice():
     (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(concepts[[1]]), 3)
     assert iou(sorted(map(span, answer.moments[:2])), [(8, 48), (68, 74)]).min() > 0.9
     first, second, third = (moment.score for moment in answer.moments)
-    assert second > 0.9 * first > 0.25 and third < 0.01
+    assert second > 0.9 * first > 0.8 and third < 0.2
+    assert [moment.fits for moment in answer.moments] == [True, True, False]
+
+
+def test_a_thing_that_fills_a_video_outscores_a_weaker_match_between_clean_cuts():
+    towers = Towers()
+    thing, other, *rest = towers.concepts(8)
+    rule, query = ZeroShot(towers.bank), towers.sentences(thing[None])
+    videos = towers.video([thing], [230]), towers.video([*rest[:3], 0.4 * thing + other, *rest[3:]], [8] * 7)
+    filled, spliced = (rule.answer(video, query, 1)[0].moments[0] for video in videos)
+    assert span(spliced) == (24, 32) and filled.score > spliced.score and filled.fits
+
+
+@pytest.mark.parametrize("text", ["a dog", "a dog walks down the street"])
+def test_a_lone_brief_shot_within_one_long_shot_is_the_best_moment(text):
+    towers = Towers()
+    setting, thing = towers.concepts(2)
+    timeline = towers.video([setting, thing, setting], [12, 1, 9], flicker=0.1)
+    (answer,) = ZeroShot(towers.bank).answer(timeline, towers.sentences(thing[None]), 1, [text])
+    assert span(answer.moments[0]) == (12, 13)
 
 
 @pytest.mark.parametrize("flicker", [0.1, 0.3])
