@@ -17,7 +17,7 @@ from grounding.zero_shot.relevance import chance_level, context, levels
 from grounding.zero_shot.steps import Steps
 
 # The share of the queries that may fail to fit in their own video.
-_MISSED = 0.07
+_MISSED = 0.09
 _PENALTY = 0.3
 
 
