@@ -23,7 +23,7 @@ from benchmarks.bench import Bench, print_table
 from extractors.backbones import load_text_tower, resolve_recipe
 from extractors.threads import serial_numpy
 from grounding.annotations import read_annotations
-from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.selection import Localizers, SearchOptions
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
@@ -71,7 +71,7 @@ def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Se
         rows = rows + noise[(first := random.integers(len(pool))) : first + 3600]
         for number, part in enumerate(np.split(rows, 60 if hour % 2 else 1)):
             add_video(features, f"{hour}-{number}", part)
-    return open_search(Context(features.workspace), Localizers(), [], ModelChoice())
+    return open_search(Context(features.workspace), Localizers(), [], SearchOptions())
 
 
 def median_seconds(work: Callable[[str], object], queries: Sequence[str]) -> float:

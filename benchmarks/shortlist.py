@@ -18,7 +18,7 @@ from extractors.backbones import resolve_recipe
 from grounding.moments import Span
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.answering.candidates import Candidate, Stretch
+from workflows.answering.candidates import Candidate, Segment
 from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.answering.vlm_shortlist import BLUR_SECONDS, SHARPNESS, Excerpt, shortlist
 from workflows.library.scan import VideoFile
@@ -47,7 +47,7 @@ def main() -> None:
 
     encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
     queries = encoder.encode([sentence for video in labels.values() for sentence in video["sentences"]])
-    stretch = Stretch(
+    stretch = Segment(
         VideoFile("joined", ""), starts[-1], None, joined := Timeline.evenly(np.concatenate(rows), starts[-1])
     )
     # The shortlist reads the curve, so more moments would change nothing.

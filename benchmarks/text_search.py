@@ -39,9 +39,9 @@ from grounding.text_search.query import Phrase
 from grounding.timed_text import Cue, TimedText
 from tests.text_search.talks import TALKS
 from workflows.answering.embedding_cache import EmbeddingCache
-from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.selection import Localizers, SearchOptions
 from workflows.answering.text_matcher import TextMatcher
-from workflows.answering.wanted import Wanted
+from workflows.answering.wanted import SearchOptions
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
@@ -233,7 +233,7 @@ class Measures:
                 write_blank(self.folder / "library" / f"{count}.mp4", start, lines)
         context = Context(WorkspaceFolder(self.folder / "words"))
         with remembering_sentences():
-            words = open_search(context, Localizers(), [self.folder / "library"], ModelChoice(by=frozenset({"speech"})))
+            words = open_search(context, Localizers(), [self.folder / "library"], SearchOptions(by=frozenset({"speech"})))
         questions = [own["sentences"][0] for own in self.labels.values()][:16]
         by_speech = _median_seconds(words, questions)
         by_picture = _median_seconds(search.large_library(self.folder / "pictures", self.splices, hours), questions)
@@ -279,7 +279,7 @@ def _median_seconds(searcher: Searcher, queries: Sequence[str]) -> float:
     times = []
     for query in queries:
         started = time.process_time()
-        searcher.search([query], Wanted(10))
+        searcher.search([query], SearchOptions(10))
         times.append(time.process_time() - started)
     return statistics.median(times[1:])
 

@@ -54,6 +54,12 @@ def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     return overlap / np.where(hull > 0, hull, 1.0)
 
 
+def overlap_share(first: Moment, second: Moment) -> float:
+    """The share of the shorter moment that lies in the other; negative if they lie apart."""
+    shared = min(first.end_seconds, second.end_seconds) - max(first.start_seconds, second.start_seconds)
+    return shared / max(min(moment.end_seconds - moment.start_seconds for moment in (first, second)), 1e-9)
+
+
 def nms(spans: np.ndarray, scores: np.ndarray, threshold: float, top: int) -> tuple[Moment, ...]:
     """The `top` best of (n, 2) spans, skipping empty ones and those whose IoU with a better one exceeds `threshold`."""
     order = np.argsort(-scores, kind="stable")

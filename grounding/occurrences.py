@@ -6,6 +6,7 @@ without a cut. How far it must fall depends on the video, since a fixed camera's
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _LONGEST_DIP_SECONDS = 3.0
 # Rows less alike than this lie in different shots, also where no cut is on record.
 _LEAST_COSINE = 0.7
 
-# Of the best moment's score, the share that another needs when the model has no similarity to go by.
+# Of the best moment's score, the share that another needs where there is no similarity curve to go by.
 _SHARE_OF_BEST = 0.5
 
 
@@ -59,6 +60,12 @@ def every_occurrence(timeline: Timeline, answer: Answer, searched_seconds: float
         for run in _runs(inside)
     ]
     return tuple(sorted(moments, key=lambda moment: -moment.score))
+
+
+def fitting_moments(answer: Answer) -> Answer:
+    """For moments that are distinct already, such as a text's: those that fit, and score nearly as well as the best."""
+    least = _SHARE_OF_BEST * max((moment.score for moment in answer.moments), default=0)
+    return replace(answer, moments=tuple(moment for moment in answer.moments if moment.fits and moment.score >= least))
 
 
 def _shots(timeline: Timeline, rows: np.ndarray) -> Iterator[slice]:

@@ -4,7 +4,7 @@
 from grounding.moments import Moment
 from grounding.timed_text import Cue
 from pipeline._progress import ProgressUpdate
-from pipeline._results import Features, Run
+from pipeline._results import Cut, Features, Run
 from pipeline._shortcuts import Video, localize, search
 from pipeline._workspace import Workspace
 from workflows.answering.results import Curve, Match, Result, SearchResult
@@ -16,4 +16,6 @@ from workflows.features.importing import Import
 from workflows.library.scan import Failure
 from workflows.maintenance.folders import Folder
 from workflows.maintenance.status import Status
+from workflows.library.labels import Label
+from workflows.maintenance.clean import Removal
 from workflows.workspace.errors import InputError, PipelineError

@@ -3,25 +3,27 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
 from extractors.devices import resolve_device
 from extractors.errors import Option, Remedy
 from workflows.answering.localizer import check_queries
-from workflows.answering.selection import ModelChoice
+from workflows.answering.selection import SearchOptions
 from workflows.answering.vlm import VlmSettings
-from workflows.answering.wanted import MOST_MOMENTS, Wanted
+from workflows.answering.wanted import MOST_MOMENTS, SearchOptions
+from workflows.features.joining import JOINER
+from workflows.options import SearchOptions
 from workflows.workspace.context import Compute
 from workflows.workspace.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
-Tracks = str | Iterable[str] | None
+Names = str | Iterable[str] | None
 
 
-class How(TypedDict, total=False):
+class ComputeOptions(TypedDict, total=False):
     """The keywords with which one call departs from the workspace's."""
 
     device: str
@@ -29,52 +31,17 @@ class How(TypedDict, total=False):
     weights: PathLike | None
 
 
-def model_choice(
-    run: PathLike | None = None,
-    zero_shot: bool = False,
-    features: str | None = None,
-    by: Tracks = None,
-    image: bool = False,
-) -> ModelChoice:
-    return ModelChoice(as_text(run), zero_shot, features, frozenset([by] if isinstance(by, str) else by or ()), image)
+def search_options(keywords: Mapping[str, Any]) -> tuple[SearchOptions, dict[str, Any]]:
+    """The search options among the keywords, and the other keywords."""
+    names = {option.name for option in fields(SearchOptions)}
+    given = {name: value for name, value in keywords.items() if name in names}
+    given |= {"run": as_text(given.get("run")), "features": joined(given.get("features"))}
+    given["by"] = [by] if isinstance(by := given.get("by") or (), str) else list(by)
+    return SearchOptions(**given), {name: value for name, value in keywords.items() if name not in names}
 
 
-def wanted(
-    usual_top: int,
-    top: int | None = None,
-    all: bool = False,
-    min_score: float | None = None,
-    from_: float | None = None,
-    to: float | None = None,
-    vlm: VlmSettings | None = None,
-) -> Wanted:
-    count = top if top is not None else MOST_MOMENTS if all else usual_top
-    within = from_ or 0.0, math.inf if to is None else to
-    return Wanted(count, all, -math.inf if min_score is None else min_score, within, vlm)
-
-
-def vlm_settings(url: str | None, model: str | None, frames: int | None) -> VlmSettings | None:
-    if url and model:
-        return VlmSettings(url, model) if frames is None else VlmSettings(url, model, frames=frames)
-    if url or model or frames is not None:
-        remedy = Remedy("Give both {} and {}.", Option("vlm", "URL"), Option("vlm_model", "NAME"))
-        raise InputError("A large model needs its server's address and its name.", remedy)
-    return None
-
-
-def queries_of(query: str | Iterable[str] | None, image: PathLike | None, vlm: VlmSettings | None) -> list[str]:
-    """The sentences in their clean form, or the picture's path."""
-    if image is None and query is not None:
-        return check_queries([query] if isinstance(query, str) else query)
-    if image is None or query is not None:
-        raise InputError(
-            "There is one thing to look for.", Remedy("Give either a sentence or {}.", Option("image", "FILE"))
-        )
-    if vlm:
-        raise InputError("A large model is asked about a sentence.", Remedy("Leave out {}.", Option("vlm")))
-    if not Path(image).is_file():
-        raise InputError(f"There is no image file {image}.")
-    return [os.fspath(image)]
+def joined(features: Names) -> str | None:
+    return features if isinstance(features, str | None) else JOINER.join(features) or None
 
 
 def changed_compute(compute: Compute, changes: Mapping[str, Any]) -> Compute:

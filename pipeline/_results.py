@@ -15,6 +15,15 @@ class Features:
     spans_seconds: np.ndarray
 
 
+@dataclass(frozen=True)
+class Cut:
+    """How many moments were read from how many videos, and the files that were written."""
+
+    moments: int
+    videos: int
+    files: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """A trained model. Its scores, and those of the baselines beside it, are None or empty without validation."""

@@ -3,7 +3,10 @@
 import logging
 import os
 
-from pipeline._keywords import PathLike, Paths, model_choice, queries_of, wanted
+from pipeline._keywords import PathLike, Paths, as_text
+from workflows.options import SearchOptions
+from workflows.retrieval.searcher import Searcher, checked_queries
+from workflows.retrieval.selection import Localizers
 from pipeline._wording import as_python
 from pipeline._workspace import Workspace
 from workflows.answering.results import Match, Result
@@ -29,19 +32,17 @@ class Video:
         fast: bool = False,
         weights: PathLike | None = None,
     ) -> None:
-        opened = Workspace(workspace, device=device, fast=fast, weights=weights)
-        with opened._running() as context:
-            choice = model_choice(run, zero_shot)
-            self._video = open_video(context, opened._localizers, os.fspath(video), choice)
-
-    @property
-    def duration_seconds(self) -> float:
-        return self._video.whole.duration_seconds
+        context = Workspace(workspace, device=device, fast=fast, weights=weights).context
+        with public_errors(as_python):
+            options = SearchOptions(as_text(run), zero_shot)
+            self._searcher = Searcher(open_video(context, Localizers(), os.fspath(video), options))
+            self.duration_seconds = self._searcher.whole.duration_seconds
 
     def localize(self, query: str, *, top: int = 5) -> Result:
         """The `top` moments that fit `query` best."""
         with public_errors(as_python):
-            return self._video.localize(queries_of(query, None, None), wanted(top))[0]
+            options = SearchOptions(top=top)
+            return self._searcher.localize(checked_queries(query, options), options)[0]
 
 
 def localize(

@@ -4,7 +4,7 @@ import shlex
 
 from extractors.errors import Option, Stage
 
-_METHODS = {"import": "import_features"} | {name: name for name in ("extract", "train", "search", "status", "library")}
+_METHODS = {"import": "import_features"} | {name: name for name in ("extract", "train", "search", "status", "library", "calibrate", "clean")}
 
 _CONTROLS = {
     "extract": "“Extract features”",

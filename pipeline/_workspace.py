@@ -1,21 +1,24 @@
 """`pipeline.Workspace`: every stage as a method. The command line and the server call these too."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
 from extractors.errors import Remedy, Stage
 from extractors.video import DecoderName
 from extractors.video.spares import SPARES
 from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
-    How,
+    ComputeOptions,
     PathLike,
     Paths,
-    Tracks,
+    Names,
+    joined,
+    search_options,
     as_paths,
     as_text,
     changed_compute,
@@ -31,6 +34,17 @@ from pipeline._output.files import OutputFiles
 from pipeline._output.runs import draw_learning_curves
 from pipeline._progress import LoggedProgress, ProgressUpdate
 from pipeline._results import Features, Run
+from extractors.errors import Option
+from pipeline._results import Cut
+from pipeline._output.tables import read_matches
+from workflows.options import SearchOptions
+from workflows.library.labels import Label, Labels, checked_label
+from workflows.library.library import Library
+from workflows.maintenance.clean import Removal, clean
+from workflows.retrieval.opening import OpenVideos, open_library, prepare_library
+from workflows.retrieval.searcher import checked_queries
+from workflows.workspace.progress import Progress
+from workflows.workspace.videos import Failure
 from pipeline._wording import as_python
 from workflows.answering.results import Match, Result, SearchResult
 from workflows.answering.selection import Localizers
@@ -53,7 +67,10 @@ from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
 
-Names = str | Iterable[str] | None
+if TYPE_CHECKING:
+    from workflows.calibrate import Calibration
+
+_MOMENTS_IN_A_VIDEO = 5
 
 
 class Workspace:
@@ -67,6 +84,7 @@ class Workspace:
         fast: Accept quicker, slightly less exact features.
         weights: The backbone's file, in place of a download.
         progress: Called with a `ProgressUpdate` as long work goes on. Messages go to the logger "pipeline".
+        extract: If false, a query extracts nothing, and covers only the videos that have features.
     """
 
     def __init__(
@@ -76,16 +94,18 @@ class Workspace:
         device: str = "auto",
         fast: bool = False,
         weights: PathLike | None = None,
-        progress: Callable[[ProgressUpdate], object] | None = None,
+        progress: Callable[[ProgressUpdate], object] | Progress | None = None,
+        extract: bool = True,
     ) -> None:
         with public_errors(as_python):
-            compute = changed_compute(Compute(), {"device": device, "fast": fast, "weights": weights})
-            self._context = Context(WorkspaceFolder(path), compute, LoggedProgress(progress))
+            compute = changed_compute(Compute(may_extract=extract), {"device": device, "fast": fast, "weights": weights})
+            shown = progress if isinstance(progress, Progress) else LoggedProgress(progress)
+            self.context = Context(WorkspaceFolder(path), compute, shown)
         self._localizers = Localizers()
 
     @property
     def path(self) -> Path:
-        return self._context.workspace.root
+        return self.context.workspace.root
 
     def extract(
         self,
@@ -105,7 +125,7 @@ class Workspace:
         shard: tuple[int, int] | None = None,
         ray: str | None = None,
         retry_failed: bool = False,
-        **how: Unpack[How],
+        **compute: Unpack[ComputeOptions],
     ) -> Extraction:
         """Turn videos into features, skipping those that are done. A video that fails is listed, and raises nothing."""
         check_positive(stride=stride, jobs=jobs)
@@ -114,7 +134,7 @@ class Workspace:
         if shard and not (len(shard) == 2 and 1 <= shard[0] <= shard[1]):
             raise InputError(f"shard is (K, N) with K from 1 to N, not {shard!r}.")
         more = {"decoder": decoder, "jobs": jobs, "ray_address": ray, "retry_failed": retry_failed}
-        with self._running(frame_rate=frame_rate, **more, **how) as context:
+        with self._running(frame_rate=frame_rate, **more, **compute) as context:
             return extract(
                 context,
                 as_paths(videos, "videos"),
@@ -139,12 +159,12 @@ class Workspace:
         clips: int | None = None,
         stride: float | None = None,
         key: str | None = None,
-        **how: Unpack[How],
+        **compute: Unpack[ComputeOptions],
     ) -> Export:
         """Write a feature set under the videos' names, to a new HDF5 file or a new folder of .npz files."""
         check_positive(clips=clips, stride=stride)
-        with self._running(**how) as context:
-            return export_features(context, Path(destination), _joined(features), clips, stride, key)
+        with self._running(**compute) as context:
+            return export_features(context, Path(destination), joined(features), clips, stride, key)
 
     @overload
     def train(self, annotations: Paths | None = None, *, seeds: None = None, **keywords: Any) -> Run | None: ...
@@ -167,7 +187,7 @@ class Workspace:
         run: str | None = None,
         overwrite: bool = False,
         tensorboard: bool = False,
-        **how: Any,
+        **compute: Any,
     ) -> Run | list[Run] | None:
         """Train a model on annotations, or resume one. With `seeds`, a list of runs.
 
@@ -178,10 +198,10 @@ class Workspace:
 
         named = {"glove": as_text(glove), "epochs": epochs, "seed": seed}
         changes = dict(set or {}) | {key: value for key, value in named.items() if value is not None}
-        data = as_paths(annotations, "annotations"), as_paths(val, "val"), _joined(features)
+        data = as_paths(annotations, "annotations"), as_paths(val, "val"), joined(features)
         request = TrainingRequest(*data, model, as_text(preset), changes, run, overwrite, tensorboard, as_text(init))
         runs = []
-        with self._running(**how) as context:
+        with self._running(**compute) as context:
             for trained, cached in train(context, [request] if seeds is None else for_each_seed(request, list(seeds))):
                 draw_learning_curves(trained)
                 runs.append(Run(**run_status(trained), cached=cached))
@@ -191,14 +211,7 @@ class Workspace:
         self,
         annotations: Paths,
         *,
-        run: PathLike | None = None,
-        zero_shot: bool = False,
         predictions: PathLike | None = None,
-        by: Tracks = None,
-        vlm: str | None = None,
-        vlm_model: str | None = None,
-        vlm_frames: int | None = None,
-        features: Names = None,
         ties: Literal["hit", "miss"] | None = None,
         train_annotations: PathLike | None = None,
         shuffle_queries: bool = False,
@@ -207,20 +220,16 @@ class Workspace:
         write_submission: PathLike | None = None,
         write_scores: PathLike | None = None,
         report: PathLike | None = None,
-        **how: Unpack[How],
+        **keywords: Any,
     ) -> Evaluation:
-        """Score a run, zero-shot or a file of predictions against annotations."""
+        """Score a run, zero-shot or a file of predictions against annotations. Search options choose the model."""
         _check_ties(ties)
         paths = predictions, train_annotations, write_predictions, write_submission, write_scores, report
         given, training, *outputs = (Path(path) if path else None for path in paths)
-        with self._running(**how) as context:
+        with self._searching(keywords) as (context, options):
             labels, files = as_paths(annotations, "annotations"), EvaluationFiles(*outputs)
-            choice = model_choice(run, zero_shot, _joined(features), by)
-            options = shuffle_queries, skip_missing, vlm_settings(vlm, vlm_model, vlm_frames)
             files.check([*labels, given, training])
-            request = EvaluationRequest(
-                labels, choice, given, ties, training, *options, files.submission, files.need_labels
-            )
+            request = EvaluationRequest(labels, options, given, ties, training, shuffle_queries, skip_missing, files.submission, files.need_labels)
             evaluation, answered = evaluate(context, self._localizers, request)
             files.write(evaluation, answered)
             return evaluation
@@ -234,11 +243,11 @@ class Workspace:
         ties: Literal["hit", "miss"] | None = None,
         skip_missing: bool = False,
         report: Paths | None = None,
-        **how: Unpack[How],
+        **compute: Unpack[ComputeOptions],
     ) -> Comparison:
         """Score runs beside zero-shot and the blind baselines. Runs that differ only in their seed are averaged."""
         _check_ties(ties)
-        with self._running(**how) as context:
+        with self._running(**compute) as context:
             names, labels = list(map(str, as_paths(runs, "runs"))), as_paths(annotations, "annotations")
             metrics = [metric] if isinstance(metric, str) else list(metric or USUAL_METRICS)
             check_reports(reports := as_paths(report, "report"))
@@ -250,87 +259,62 @@ class Workspace:
     def localize(self, video: PathLike, query: str | None = None, **keywords: Any) -> Result: ...
     @overload
     def localize(self, video: PathLike, query: list[str] | tuple[str, ...], **keywords: Any) -> list[Result]: ...
-    def localize(
-        self,
-        video: PathLike,
-        query: str | Iterable[str] | None = None,
-        *,
-        image: PathLike | None = None,
-        by: Tracks = None,
-        top: int | None = None,
-        all: bool = False,
-        min_score: float | None = None,
-        from_: float | None = None,
-        to: float | None = None,
-        run: PathLike | None = None,
-        zero_shot: bool = False,
-        vlm: str | None = None,
-        vlm_model: str | None = None,
-        vlm_frames: int | None = None,
-        speech_model: str | None = None,
-        language: str | None = None,
-        frame_rate: float | None = None,
-        **how: Any,
-    ) -> Result | list[Result]:
+    def localize(self, video: PathLike, query: str | Iterable[str] | None = None, *, speech_model: str | None = None, language: str | None = None, **keywords: Any) -> Result | list[Result]:
         """Find a query or an `image` in a video file, or in an imported video by its name.
 
-        A list of queries gets a list of results. `top` is 5 by default, and with `all` has no limit.
+        The keywords are the fields of `SearchOptions`, and `frame_rate`. A list of queries gets a list of results.
         """
-        with self._running(frame_rate=frame_rate, **how) as context:
-            asked = wanted(5, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
-            queries, choice = queries_of(query, image, asked.vlm), model_choice(run, zero_shot, None, by, bool(image))
+        with self._searching(keywords) as (context, options):
+            options = options if options.all or options.top is not None else replace(options, top=_MOMENTS_IN_A_VIDEO)
+            queries = checked_queries(query, options)
             if names_speech := bool(speech_model or language):
                 remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
-            question = Question(queries, asked)
-            opened = open_video(context, self._localizers, os.fspath(video), choice, question, names_speech)
-            results = opened.localize(queries, asked)
+            opened = open_video(context, self._localizers, os.fspath(video), options, queries, names_speech)
+            results = Searcher(opened).localize(queries, options)
         return results[0] if isinstance(query, str | None) else results
 
     @overload
     def search(self, query: str | None = None, **keywords: Any) -> SearchResult: ...
     @overload
     def search(self, query: list[str] | tuple[str, ...], **keywords: Any) -> list[SearchResult]: ...
-    def search(
-        self,
-        query: str | Iterable[str] | None = None,
-        *,
-        videos: Paths | None = None,
-        features: Names = None,
-        image: PathLike | None = None,
-        by: Tracks = None,
-        top: int | None = None,
-        all: bool = False,
-        min_score: float | None = None,
-        from_: float | None = None,
-        to: float | None = None,
-        run: PathLike | None = None,
-        zero_shot: bool = False,
-        vlm: str | None = None,
-        vlm_model: str | None = None,
-        vlm_frames: int | None = None,
-        on_result: Callable[[SearchResult], object] | None = None,
-        **how: Any,
-    ) -> SearchResult | list[SearchResult]:
+    def search(self, query: str | Iterable[str] | None = None, *, videos: Paths | None = None, on_result: Callable[[SearchResult], object] = lambda result: None, **keywords: Any) -> SearchResult | list[SearchResult]:
         """Find a query or an `image` in `videos`, or else in the whole library.
 
-        A list of queries gets a list of results, and `on_result` is called with each as soon as it is known.
-        `top` is 10 by default, and with `all` has no limit.
+        The keywords are the fields of `SearchOptions`. A list of queries gets a list of results, and `on_result` is
+        called with each as soon as it is known.
         """
-        with self._running(**how) as context:
-            asked = wanted(10, top, all, min_score, from_, to, vlm_settings(vlm, vlm_model, vlm_frames))
-            queries, choice = (
-                queries_of(query, image, asked.vlm),
-                model_choice(run, zero_shot, _joined(features), by, bool(image)),
-            )
-            searcher = open_search(
-                context, self._localizers, as_paths(videos, "videos"), choice, Question(queries, asked)
-            )
-            results = []
-            for result in searcher.results(queries, asked):
+        with self._searching(keywords) as (context, options):
+            queries, results = checked_queries(query, options), []
+            opened = open_library(context, self._localizers, as_paths(videos, "videos"), options, queries)
+            for result in Searcher(opened).search(queries, options):
+                on_result(result)
                 results.append(result)
-                if on_result:
-                    on_result(result)
         return results[0] if isinstance(query, str | None) else results
+
+    def searcher(self, files: Paths, **keywords: Any) -> Callable[..., SearchResult]:
+        """A function like `search` over these video files, which are opened once. It notices no later changes.
+
+        The keywords choose the model and the tracks. Each call may add other search options.
+        """
+        with self._searching(keywords) as (context, options):
+            videos, failures = Library(context).identify([str(path.absolute()) for path in as_paths(files, "files")])
+            searcher = Searcher(OpenVideos(FeatureFinder(context), self._localizers, videos, options, (), failures))
+
+        def search(query: str | None = None, **more: Any) -> SearchResult:
+            with self._searching(keywords | more) as (_, options):
+                (result,) = searcher.search(checked_queries(query, options), options)
+            return result
+
+        return search
+
+    def prepare(self, *, speech: bool = False, text: bool = False, **keywords: Any) -> tuple[Counter[str], list[Failure]]:
+        """Extract what a search of the library would lack, also for videos that failed before.
+
+        With `speech` or `text`, only those are recognised, and switched on. Returns how many videos have each source
+        ("picture", or as in `Extraction.tracks`), and the failures.
+        """
+        with self._searching(keywords | {"retry_failed": True}) as (context, options):
+            return prepare_library(context, self._localizers, options, TrackChoice(speech or None, text or None))
 
     def save(
         self,
@@ -355,11 +339,40 @@ class Workspace:
             )
             return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
 
-    def features(self, video: PathLike, *, features: Names = None, **how: Unpack[How]) -> Features:
+    def cut(self, tables: Paths, *, clip: PathLike | None = None, join: PathLike | None = None, export: PathLike | None = None, pad: float = 0.0, copy: bool = False) -> Cut:
+        """Write the moments of exported tables, or of any annotation files, as `save` does."""
+        with self._running() as context:
+            paths = as_paths(tables, "tables")
+            if not (clip or join or export):
+                raise InputError("Nothing is to be written.", Remedy("Say what, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))))
+            if export and Path(export).exists() and any(path.exists() and path.samefile(export) for path in paths):
+                raise InputError(f"{export} is one of the tables, and would be lost. Choose another name.")
+            matches = read_matches(context, paths)
+        files = self.save(matches, clip=clip, join=join, export=export, pad=pad, copy=copy)
+        return Cut(len(matches), len({match.video for match in matches}), files)
+
+    def calibrate(self, annotations: Paths, *, features: Names = None, afresh: bool = False, **compute: Unpack[ComputeOptions]) -> "Calibration":
+        """Fit zero-shot's constants to labels, for this workspace and backbone."""
+        from workflows.calibrate import calibrate
+
+        with self._running(**compute) as context:
+            self._localizers = Localizers()  # The loaded models have the earlier constants.
+            return calibrate(context, as_paths(annotations, "annotations"), joined(features), afresh)
+
+    def labels(self, *, add: Iterable[Label] = (), remove: Iterable[Label] = ()) -> list[Label]:
+        """The labels in the workspace's own table, which the page also edits, after these changes."""
+        with self._running() as context:
+            store, gone = Labels(context.workspace), {label.id for label in remove}
+            if (new := [checked_label(label, find_video(context, label.video)) for label in add]) or gone:
+                with store.editing() as labels:
+                    labels[:] = [label for label in labels if label.id not in gone] + new
+            return store.all()
+
+    def features(self, video: PathLike, *, features: Names = None, **compute: Unpack[ComputeOptions]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""
-        with self._running(**how) as context:
+        with self._running(**compute) as context:
             file, finder = find_video(context, os.fspath(video)), FeatureFinder(context)
-            name = _joined(features)
+            name = joined(features)
             found, failures = finder.ensure([named_features(context, name)] if name else finder.sets, [file])
             if (own := found.get(file.id)) is None or not own.duration_seconds:
                 remedy = Remedy("Run {}, or {} with a stride.", Stage("extract"), Stage("import"))
@@ -369,11 +382,11 @@ class Workspace:
             timeline = own.load()
         return Features(own.feature_set.kind.id, timeline.rows, timeline.spans_seconds)
 
-    def transcript(self, video: PathLike, *, by: TextTrack = "speech", **how: Unpack[How]) -> tuple[Cue, ...]:
+    def transcript(self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeOptions]) -> tuple[Cue, ...]:
         """What is said in a video, from its subtitles or recognised now; or with `by="text"`, what is on screen."""
         if by not in get_args(TextTrack):
             raise InputError(f"by is 'speech' or 'text', not {by!r}.")
-        with self._running(**how) as context:
+        with self._running(**compute) as context:
             return transcript(context, find_video(context, os.fspath(video)), by)[0].cues
 
     def library(self, *, forget: Paths | None = None) -> list[Folder]:
@@ -388,20 +401,23 @@ class Workspace:
         with self._running() as context:
             return workspace_status(context.workspace)
 
-    def _searcher(self, videos: Sequence[VideoFile], **choice: Any) -> Searcher:
-        """For the server, which keeps one while nothing changes. The keywords are those of `model_choice`."""
+    def clean(self, *, unused: bool = False, caches: bool = False, features: Names = None, dry_run: bool = False) -> list[Removal]:
+        """Remove what stopped commands left behind, and on request more. Labels and checkpoints always stay."""
         with self._running() as context:
-            return Searcher(FeatureFinder(context), self._localizers, model_choice(**choice), videos)
+            return clean(context, unused, caches, [features] if isinstance(features, str) else list(features or ()), dry_run)
+
+    @contextmanager
+    def _searching(self, keywords: Mapping[str, Any]) -> Iterator[tuple[Context, SearchOptions]]:
+        with public_errors(as_python):
+            options, compute = search_options(keywords)
+        with self._running(**compute) as context:
+            yield context, options
 
     @contextmanager
     def _running(self, **changes: Any) -> Iterator[Context]:
         with public_errors(as_python), SPARES.kept():
-            self._context.workspace.manifest.refresh()
-            yield replace(self._context, compute=changed_compute(self._context.compute, changes))
-
-
-def _joined(features: Names) -> str | None:
-    return features if isinstance(features, str | None) else JOINER.join(features) or None
+            self.context.workspace.manifest.refresh()
+            yield replace(self.context, compute=changed_compute(self.context.compute, changes))
 
 
 def _check_ties(ties: str | None) -> None:

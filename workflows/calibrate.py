@@ -11,7 +11,7 @@ from grounding.zero_shot.constants import DEFAULT
 from workflows.answering.calibration import constants_path
 from workflows.answering.models import zero_shot_name
 from workflows.answering.query_encoders import TextTowerEncoder
-from workflows.answering.selection import ModelChoice, select_model
+from workflows.answering.selection import SearchOptions, select_model
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
 from workflows.features.finding import FeatureFinder
@@ -33,7 +33,7 @@ class Calibration:
 def calibrate(context: Context, annotations: Sequence[Path], features: str | None, afresh: bool) -> Calibration:
     files, finder = read_files(context, list(dict.fromkeys(annotations))), FeatureFinder(context)
     videos = {video for file in files for video in labelled_videos(context, file, finder.imports).values()}
-    selection = select_model(finder, ModelChoice(zero_shot=True, features=features), list(videos))
+    selection = select_model(finder, SearchOptions(zero_shot=True, features=features), list(videos))
     encoder = TextTowerEncoder.of(context, selection.kind, "Zero-shot")
     feature_sets = selection.sets[:1] if features else selection.sets
     datasets = {str(file.path): for_training(load_dataset(context, [file], feature_sets)) for file in files}

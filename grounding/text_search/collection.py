@@ -1,6 +1,6 @@
 """Many documents in one set of arrays, so that a few products tell which of them are worth reading."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import fields
 
 import numpy as np
@@ -13,23 +13,19 @@ _ARRAYS = [field.name for field in fields(Document) if field.name != "track"]
 _MOST_TERMS = 32
 
 
-def pack(documents: Sequence[Document]) -> dict[str, np.ndarray]:
-    """Each array of all documents joined, and in "NAME_edges" where each one's part begins."""
-    packed: dict[str, np.ndarray] = {}
-    for name in _ARRAYS:
-        parts = [getattr(document, name) for document in documents]
-        packed |= {name: np.concatenate(parts), f"{name}_edges": np.cumsum([0, *map(len, parts)])}
-    rows = [
-        document.term_sentences + first for document, first in zip(documents, packed["vectors_edges"], strict=False)
-    ]
-    return packed | {"term_sentences": np.concatenate(rows).astype(np.int32)}
+def arrays_of(document: Document) -> dict[str, np.ndarray]:
+    """What a collection keeps of a document."""
+    return {name: getattr(document, name) for name in _ARRAYS} | {"term_sentences": document.term_sentences.astype(np.int32)}
 
 
 class Collection:
-    def __init__(self, packed: Mapping[str, np.ndarray]) -> None:
-        self._arrays = {**packed, "vectors": packed["vectors"].astype(np.float32)}
-        self._stems = np.ascontiguousarray(packed["terms"][:, 1])
-        self.sentence_counts = np.diff(packed["vectors_edges"])
+    def __init__(self, read: Callable[[str], np.ndarray]) -> None:
+        """`read` gives each of `arrays_of` all documents end to end, and as "NAME_edges" where each one's part begins."""
+        arrays = self._arrays = {name + suffix: np.array(read(name + suffix)) for name in _ARRAYS for suffix in ("", "_edges")}
+        arrays["vectors"] = arrays["vectors"].astype(np.float32)
+        arrays["term_sentences"] = read("term_sentences") + arrays["vectors_edges"][:-1].repeat(np.diff(arrays["terms_edges"]))
+        self._stems = np.ascontiguousarray(arrays["terms"][:, 1])
+        self.sentence_counts = np.diff(arrays["vectors_edges"])
 
     def document(self, number: int, track: TextTrack) -> Document:
         parts = {name: slice(*self._arrays[f"{name}_edges"][number : number + 2]) for name in _ARRAYS}

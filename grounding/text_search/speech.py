@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from grounding.moments import Curve, Moment, Span
+from grounding.moments import Curve, Moment, Span, overlap_share
 from grounding.text_search.answer import FITTING_SCORE, TextAnswer
 from grounding.text_search.document import Document
 from grounding.text_search.passage_features import Features, Passages
@@ -118,5 +118,4 @@ def _heard_whole(document: Document, words: slice) -> Span:
 
 
 def _overlap(first: Moment, second: Moment) -> bool:
-    shared = min(first.end_seconds, second.end_seconds) - max(first.start_seconds, second.start_seconds)
-    return shared > 0.3 * min(moment.end_seconds - moment.start_seconds for moment in (first, second))
+    return overlap_share(first, second) > 0.3

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import running
+from pipeline._cli.terminal import Terminal
 
 Names = Annotated[
     list[str] | None,
@@ -18,25 +19,22 @@ Names = Annotated[
 ]
 
 
-def download(
-    names: Names = None, workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False
-) -> None:
+def download(terminal: Terminal, names: Names = None) -> None:
     """Download what a later run without a network needs."""
-    with running(workspace, json, debug) as (_, terminal):
-        from extractors.errors import DownloadError
-        from extractors.prefetch import DEFAULT_NAMES, fetcher
+    from extractors.errors import DownloadError
+    from extractors.prefetch import DEFAULT_NAMES, fetcher
 
-        fetchers = {name: fetcher(name) for name in names or DEFAULT_NAMES}
-        ready, failed = [], []
-        for name, fetch in fetchers.items():
-            try:
-                path = fetch()
-            except DownloadError as error:
-                failed.append({"name": name, "error": error.reason.splitlines()[0]})
-                terminal.log(logging.ERROR, failed[-1]["error"], None)
-            else:
-                ready.append({"name": name, "path": str(path) if path else None})
-                terminal.line(f"{name}: {path or 'needs no download'}")
-        if failed:
-            terminal.say("Check the network, or name a mirror in PIPELINE_MIRROR and HF_ENDPOINT.")
-        terminal.finish({"ready": ready, "failed": failed}, failed=bool(failed))
+    fetchers = {name: fetcher(name) for name in names or DEFAULT_NAMES}
+    ready, failed = [], []
+    for name, fetch in fetchers.items():
+        try:
+            path = fetch()
+        except DownloadError as error:
+            failed.append({"name": name, "error": error.reason.splitlines()[0]})
+            terminal.log(logging.ERROR, failed[-1]["error"], None)
+        else:
+            ready.append({"name": name, "path": str(path) if path else None})
+            terminal.line(f"{name}: {path or 'needs no download'}")
+    if failed:
+        terminal.say("Check the network, or name a mirror in PIPELINE_MIRROR and HF_ENDPOINT.")
+    terminal.finish({"ready": ready, "failed": failed}, failed=bool(failed))

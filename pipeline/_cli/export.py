@@ -6,13 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import running
+from pipeline._cli.terminal import Terminal
 from pipeline._cli.train import Features
 
+if TYPE_CHECKING:
+    from pipeline import Workspace
 
-def export(
-    destination: Annotated[
+
+def export(terminal: Terminal, opened: "Workspace", destination: Annotated[
         Path, Argument(metavar="FILE_OR_DIR", help="A new .h5 or .hdf5 file, or a new folder for .npz files.")
     ],
     features: Features = None,
@@ -21,15 +24,10 @@ def export(
     key: Annotated[
         str | None, Option(metavar="NAME", help="The array's name in each video's HDF5 group or .npz file.")
     ] = None,
-    fast: Annotated[bool, Option("--fast", help="Also take features that were extracted with --fast.")] = False,
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    fast: Annotated[bool, Option("--fast", help="Also take features that were extracted with --fast.")] = False) -> None:
     """Write a feature set for other programs, under the videos' names."""
-    with running(workspace, json, debug, fast=fast) as (opened, terminal):
-        result = opened.export_features(destination, features=features, clips=clips, stride=stride, key=key)
-        for failure in result.failed:
-            terminal.say(f"Failed: {failure}")
-        terminal.line(f"{result.exported:,} exported, {len(result.failed):,} failed, to {result.path}.")
-        terminal.finish(asdict(result), failed=bool(result.failed))
+    result = opened.export_features(destination, features=features, clips=clips, stride=stride, key=key, fast=fast)
+    for failure in result.failed:
+        terminal.say(f"Failed: {failure}")
+    terminal.line(f"{result.exported:,} exported, {len(result.failed):,} failed, to {result.path}.")
+    terminal.finish(asdict(result), failed=bool(result.failed))

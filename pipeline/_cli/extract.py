@@ -7,8 +7,12 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import running
+from pipeline._cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pipeline import Workspace
 
 
 class Decoder(StrEnum):
@@ -23,12 +27,10 @@ def _shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def extract(
-    videos: options.Videos = None,
+def extract(terminal: Terminal, videos: options.Videos = None,
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="See `pipeline backbones`. By default the last one, at first c3d.")
     ] = None,
-    weights: options.Weights = None,
     stride: options.Stride = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="For c3d: fc7 or fc6.")] = None,
     channel_order: Annotated[
@@ -45,45 +47,39 @@ def extract(
     language: options.Language = None,
     text: Annotated[bool | None, Option("--text/--no-text", help="Read on-screen text (an extra). Remembered.")] = None,
     frame_rate: options.FrameRate = None,
-    fast: options.Fast = False,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Workers; by default one, or one for each GPU.")
     ] = None,
     shard: Annotated[str | None, Option(metavar="K/N", help="Take only share K of N, balanced by size.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster; local starts one.")] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Try videos that failed before again.")] = False,
-    device: options.Device = "auto",
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    device: options.Device = "auto", opened: "Workspace" = options.COMPUTE.only('weights', 'fast')) -> None:
     """Turn videos into features, skipping those that are done."""
     share = None if shard is None else _shard(shard)
-    with running(workspace, json, debug, weights=weights, fast=fast) as (opened, terminal):
-        recipe: dict[str, Any] = {
-            "backbone": backbone,
-            "stride": stride,
-            "layer": layer,
-            "channel_order": channel_order,
-        }
-        recipe |= {"speech": speech, "text": text, "speech_model": speech_model, "language": language}
-        workers: dict[str, Any] = {"jobs": jobs, "shard": share, "ray": ray, "device": device}
-        result = opened.extract(
-            videos or None, decoder=decoder.value, frame_rate=frame_rate, retry_failed=retry_failed, **recipe, **workers
-        )
-        for failure in result.failed:
-            terminal.say(f"Failed: {failure}")
-        if result.failed:
-            terminal.say("A failed video is tried again when its file changes, or with --retry-failed.")
-        counts = f"{result.extracted:,} extracted, {result.cached:,} cached, {len(result.failed):,} failed"
-        terminal.line(f"{counts}, with {result.backbone}.")
-        if worded := [
-            f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"
-        ]:
-            terminal.line(f"Videos with words: {', '.join(worded)}.")
-        if result.extracted or result.cached:
-            from extractors.backbones import has_text_tower
+    recipe: dict[str, Any] = {
+        "backbone": backbone,
+        "stride": stride,
+        "layer": layer,
+        "channel_order": channel_order,
+    }
+    recipe |= {"speech": speech, "text": text, "speech_model": speech_model, "language": language}
+    workers: dict[str, Any] = {"jobs": jobs, "shard": share, "ray": ray, "device": device}
+    result = opened.extract(
+        videos or None, decoder=decoder.value, frame_rate=frame_rate, retry_failed=retry_failed, **recipe, **workers
+    )
+    for failure in result.failed:
+        terminal.say(f"Failed: {failure}")
+    if result.failed:
+        terminal.say("A failed video is tried again when its file changes, or with --retry-failed.")
+    counts = f"{result.extracted:,} extracted, {result.cached:,} cached, {len(result.failed):,} failed"
+    terminal.line(f"{counts}, with {result.backbone}.")
+    if worded := [
+        f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"
+    ]:
+        terminal.line(f"Videos with words: {', '.join(worded)}.")
+    if result.extracted or result.cached:
+        from extractors.backbones import has_text_tower
 
-            ask = '`pipeline search "a sentence"`, or with labels ' if has_text_tower(result.backbone) else ""
-            terminal.line(f"Next: {ask}`pipeline train`.")
-        terminal.finish(asdict(result), failed=bool(result.failed))
+        ask = '`pipeline search "a sentence"`, or with labels ' if has_text_tower(result.backbone) else ""
+        terminal.line(f"Next: {ask}`pipeline train`.")
+    terminal.finish(asdict(result), failed=bool(result.failed))

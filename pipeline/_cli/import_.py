@@ -6,12 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import running
+from pipeline._cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pipeline import Workspace
 
 
-def import_(
-    source: Annotated[
+def import_(terminal: Terminal, opened: "Workspace", source: Annotated[
         Path, Argument(metavar="FILE_OR_DIR", help="An HDF5 or .pt file, or a folder of .npy, .npz or .pt.")
     ],
     name: Annotated[
@@ -21,17 +24,12 @@ def import_(
     recipe: Annotated[
         str | None,
         Option(metavar="FILE_OR_NAME", help="Only if they are exactly this backbone's or recipe's features."),
-    ] = None,
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    ] = None) -> None:
     """Bring in features that were extracted elsewhere."""
-    with running(workspace, json, debug) as (opened, terminal):
-        result = opened.import_features(source, name=name, stride=stride, recipe=recipe)
-        for failure in result.failed:
-            terminal.say(f"Failed: {failure}")
-        terminal.line(
-            f"{result.imported:,} imported, {result.cached:,} cached, {len(result.failed):,} failed, as {result.name}."
-        )
-        terminal.finish(asdict(result), failed=bool(result.failed))
+    result = opened.import_features(source, name=name, stride=stride, recipe=recipe)
+    for failure in result.failed:
+        terminal.say(f"Failed: {failure}")
+    terminal.line(
+        f"{result.imported:,} imported, {result.cached:,} cached, {len(result.failed):,} failed, as {result.name}."
+    )
+    terminal.finish(asdict(result), failed=bool(result.failed))

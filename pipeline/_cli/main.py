@@ -28,6 +28,7 @@ from pipeline._cli import (
     train,
     transcript,
 )
+from pipeline._cli.command import as_typer_command
 
 app = typer.Typer(
     name="pipeline",
@@ -86,7 +87,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "presets": catalogues.presets,
 }
 for _name, _command in _COMMANDS.items():
-    app.command(_name, cls=_Command)(_command)
+    app.command(_name, cls=_Command)(as_typer_command(_command))
 
 
 def main() -> None:

@@ -8,78 +8,74 @@ from typing import Annotated, Any
 from typer import Option
 
 from grounding.timecodes import format_duration
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import running
+from pipeline._cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pipeline import Workspace
 
 _MOST_FAILURES_SHOWN = 20
 _SET_COUNTS = ("done", "fast", "partial", "missing")
 
 
-def status(workspace: options.Workspace = None, json: options.Json = False, debug: options.Debug = False) -> None:
+def status(terminal: Terminal, opened: "Workspace") -> None:
     """Show the stages, features, tracks, runs and disk use."""
-    with running(workspace, json, debug) as (opened, terminal):
-        report = asdict(opened.status())
-        if not opened.path.exists():
-            terminal.line(
-                f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one."
-            )
-            terminal.finish(report)
-            return
-        stages, disk = report["stages"], report["disk_bytes"]
-        terminal.line(f"Workspace {report['workspace']}\n")
-        counts = ([name, stage["done"], stage["stale"], len(stage["failed"])] for name, stage in stages.items())
-        terminal.table(["stage", "done", "stale", "failed"], counts, "<>>>")
-        if report["features"]:
-            terminal.line()
-            sets = (
-                [*(own[key] for key in _SET_COUNTS), _length(own["seconds"]), own["description"], own["id"]]
-                for own in report["features"]
-            )
-            terminal.table(["videos", *_SET_COUNTS[1:], "length", "features", "id"], sets, ">>>>><<")
-        if report["tracks"]:
-            terminal.line()
-            header = ["videos", "with words", "missing", "length", "track", "id"]
-            terminal.table(header, map(_track_row, report["tracks"]), ">>>><<")
-        if report["runs"]:
-            terminal.line()
-            terminal.table(
-                ["run", "model", "features", "state", "val mIoU", "zero-shot"], map(_run_row, report["runs"]), "<<<<>>"
-            )
-        failures = [(name, failure) for name, stage in stages.items() for failure in stage["failed"]]
-        terminal.line()
-        for name, failure in failures[:_MOST_FAILURES_SHOWN]:
-            item = "" if failure["item"] in failure["error"] else f"{failure['item']}: "
-            terminal.line(f"Failed in {name}: {item}{failure['error']}")
-        if len(failures) > _MOST_FAILURES_SHOWN:
-            terminal.line(f"And {len(failures) - _MOST_FAILURES_SHOWN:,} more, which --json lists.")
-        parts = ", ".join(f"{name} {_size(size)}" for name, size in disk.items() if size >= 100_000)
-        terminal.line(f"Disk: {_size(sum(disk.values()))}" + (f" ({parts})" if parts else ""))
+    report = asdict(opened.status())
+    if not opened.path.exists():
+        terminal.line(
+            f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one."
+        )
         terminal.finish(report)
+        return
+    stages, disk = report["stages"], report["disk_bytes"]
+    terminal.line(f"Workspace {report['workspace']}\n")
+    counts = ([name, stage["done"], stage["stale"], len(stage["failed"])] for name, stage in stages.items())
+    terminal.table(["stage", "done", "stale", "failed"], counts, "<>>>")
+    if report["features"]:
+        terminal.line()
+        sets = (
+            [*(own[key] for key in _SET_COUNTS), _length(own["seconds"]), own["description"], own["id"]]
+            for own in report["features"]
+        )
+        terminal.table(["videos", *_SET_COUNTS[1:], "length", "features", "id"], sets, ">>>>><<")
+    if report["tracks"]:
+        terminal.line()
+        header = ["videos", "with words", "missing", "length", "track", "id"]
+        terminal.table(header, map(_track_row, report["tracks"]), ">>>><<")
+    if report["runs"]:
+        terminal.line()
+        terminal.table(
+            ["run", "model", "features", "state", "val mIoU", "zero-shot"], map(_run_row, report["runs"]), "<<<<>>"
+        )
+    failures = [(name, failure) for name, stage in stages.items() for failure in stage["failed"]]
+    terminal.line()
+    for name, failure in failures[:_MOST_FAILURES_SHOWN]:
+        item = "" if failure["item"] in failure["error"] else f"{failure['item']}: "
+        terminal.line(f"Failed in {name}: {item}{failure['error']}")
+    if len(failures) > _MOST_FAILURES_SHOWN:
+        terminal.line(f"And {len(failures) - _MOST_FAILURES_SHOWN:,} more, which --json lists.")
+    parts = ", ".join(f"{name} {_size(size)}" for name, size in disk.items() if size >= 100_000)
+    terminal.line(f"Disk: {_size(sum(disk.values()))}" + (f" ({parts})" if parts else ""))
+    terminal.finish(report)
 
 
-def library(
-    forget: Annotated[
+def library(terminal: Terminal, opened: "Workspace", forget: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Stop searching this folder. Its features stay. Repeatable.")
-    ] = None,
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    ] = None) -> None:
     """List the folders that a search covers, or forget one."""
-    with running(workspace, json, debug) as (opened, terminal):
-        folders = opened.library(forget=forget or None)
-        rows = [
-            [folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders
-        ]
-        if rows:
-            terminal.table(["videos", "folder"], rows, "><")
-        else:
-            terminal.line("The library is empty. `pipeline extract --videos DIR` adds a folder.")
-        terminal.finish({"folders": list(map(asdict, folders))})
+    folders = opened.library(forget=forget or None)
+    rows = [
+        [folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders
+    ]
+    if rows:
+        terminal.table(["videos", "folder"], rows, "><")
+    else:
+        terminal.line("The library is empty. `pipeline extract --videos DIR` adds a folder.")
+    terminal.finish({"folders": list(map(asdict, folders))})
 
 
-def clean(
-    unused: Annotated[
+def clean(terminal: Terminal, opened: "Workspace", unused: Annotated[
         bool, Option("--unused", help="Also features and tracks of videos that have changed or gone.")
     ] = False,
     caches: Annotated[
@@ -92,27 +88,20 @@ def clean(
     features: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also this feature set, or recognised track by id. Repeatable.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False) -> None:
     """Remove what stopped commands left behind. Labels and checkpoints always stay."""
-    with running(workspace, json, debug) as (opened, terminal):
-        from workflows.maintenance import clean as cleaning
-
-        removals = cleaning.clean(opened._context, unused, caches, features or [], dry_run)
-        sizes: Counter[str] = Counter()
-        for removal in removals:
-            sizes[removal.reason] += removal.size_bytes
-        for reason, size in sizes.items():
-            terminal.line(f"{'Would remove' if dry_run else 'Removed'} {_size(size)}: {reason}")
-            for video in sorted({one.video for one in removals if one.video and one.reason == reason}):
-                terminal.line(f"  {video}")
-        if not removals:
-            terminal.line("Nothing to remove.")
-        paths, videos = [str(one.path) for one in removals], sorted({one.video for one in removals if one.video})
-        terminal.finish({"removed": paths, "videos": videos, "bytes": sizes.total(), "dry_run": dry_run})
+    removals = opened.clean(unused=unused, caches=caches, features=features or None, dry_run=dry_run)
+    sizes: Counter[str] = Counter()
+    for removal in removals:
+        sizes[removal.reason] += removal.size_bytes
+    for reason, size in sizes.items():
+        terminal.line(f"{'Would remove' if dry_run else 'Removed'} {_size(size)}: {reason}")
+        for video in sorted({one.video for one in removals if one.video and one.reason == reason}):
+            terminal.line(f"  {video}")
+    if not removals:
+        terminal.line("Nothing to remove.")
+    paths, videos = [str(one.path) for one in removals], sorted({one.video for one in removals if one.video})
+    terminal.finish({"removed": paths, "videos": videos, "bytes": sizes.total(), "dry_run": dry_run})
 
 
 def _track_row(own: dict[str, Any]) -> list[object]:

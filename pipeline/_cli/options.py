@@ -1,12 +1,33 @@
 """The options that several commands share."""
 
+from dataclasses import Field, fields
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from grounding.errors import GroundingError
 from grounding.timecodes import parse_seconds
+from workflows.options import SearchOptions
+
+
+class Flags(dict[str, Any]):
+    """Flags that several commands take, each by its name. A command declares them as one parameter's default."""
+
+    def only(self, *names: str) -> Any:
+        return Flags({name: self[name] for name in names})
+
+
+def _flags(**flags: tuple[Any, Any]) -> Any:
+    """From each flag's annotation and default."""
+    return Flags({name: Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default) for name, (annotation, default) in flags.items()})
+
+
+def _search_flag(option: Field) -> tuple[Any, Any]:
+    name, about = option.name.strip("_").replace("_", "-"), option.metadata
+    flag = Option(f"--{name}", metavar=about["metavar"], help=about["help"], parser=_seconds if about["metavar"] == "TIME" else None)
+    return Annotated[option.type, flag], option.default
 
 
 def _seconds(text: str) -> float:
@@ -16,16 +37,10 @@ def _seconds(text: str) -> float:
         raise BadParameter(str(error)) from error
 
 
-Workspace = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="Where features and runs are kept; else PIPELINE_WORKSPACE, else .pipeline."),
-]
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
-Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")]
 Fast = Annotated[
-    bool, Option("--fast", help="Accept quicker, slightly less exact features. A query skims unseen long videos.")
+    bool, Option("--fast", help="Accept quicker, slightly less exact features. A query reads part of an unseen long video.")
 ]
 FrameRate = Annotated[
     float | None,
@@ -35,28 +50,6 @@ Videos = Annotated[list[Path] | None, Option(metavar="PATH", help="A folder of v
 Features = Annotated[
     str | None, Option(metavar="NAME", help="An import's or a backbone's name, or a feature set's id.")
 ]
-Run = Annotated[str | None, Option(metavar="NAME_OR_PATH", help="A run of the workspace, or any checkpoint.")]
-ZeroShot = Annotated[bool, Option("--zero-shot", help="Answer without a trained model.")]
-Top = Annotated[
-    int | None,
-    Option(metavar="K", help="How many moments to give for a query; by default 5 in a video, 10 in a search."),
-]
-All = Annotated[bool, Option("--all", help="Give every occurrence once, and nothing else.")]
-MinScore = Annotated[float | None, Option(metavar="SCORE", help="Leave out moments that score less, from 0 to 1.")]
-From = Annotated[
-    float | None, Option("--from", metavar="TIME", parser=_seconds, help="Look only from here on, such as 90 or 1:30.")
-]
-To = Annotated[float | None, Option("--to", metavar="TIME", parser=_seconds, help="Look only up to here.")]
-Image = Annotated[Path | None, Option(metavar="FILE", help="Look for this picture, in place of a sentence.")]
-By = Annotated[
-    list[str] | None,
-    Option(metavar="picture|speech|text", help="Search only these tracks; by default all. Repeatable."),
-]
-Vlm = Annotated[
-    str | None, Option(metavar="URL", help="Send frames for a second look to a large model behind the OpenAI chat API.")
-]
-VlmModel = Annotated[str | None, Option(metavar="NAME", help="That model's name on its server.")]
-VlmFrames = Annotated[int | None, Option(metavar="N", help="The most frames to send it for a query; by default 64.")]
 SpeechModel = Annotated[
     str | None, Option(metavar="NAME", help="The Whisper model; at first openai/whisper-base. Remembered.")
 ]
@@ -76,3 +69,14 @@ Pad = Annotated[float, Option(metavar="SECONDS", help="Add this much before and 
 Copy = Annotated[bool, Option("--copy", help="Cut without encoding again, from the key frame before.")]
 Nearest = Annotated[bool, Option("--nearest", help="Also write the moments that don't fit to clips and exports.")]
 Stride = Annotated[float | None, Option(metavar="SECONDS", help="The time from one row to the next.")]
+
+_WORKSPACE = Option(metavar="DIR", help="Where features and runs are kept; else PIPELINE_WORKSPACE, else .pipeline.")
+EVERYWHERE = _flags(
+    workspace=(Annotated[Path | None, _WORKSPACE], None),
+    json=(Annotated[bool, Option("--json", help="Print the result as one JSON object.")], False),
+    debug=(Annotated[bool, Option("--debug", help="Show the traceback of an error.")], False),
+)
+COMPUTE = _flags(weights=(Weights, None), fast=(Fast, False), device=(Device, "auto"))
+SEARCH = _flags(**{option.name: _search_flag(option) for option in fields(SearchOptions)})
+OUTPUTS = _flags(clip=(Clip, None), plot=(Plot, None), export=(Export, None), join=(Join, None), pad=(Pad, 0.0), copy=(Copy, False), nearest=(Nearest, False))
+SPEECH = _flags(speech_model=(SpeechModel, None), language=(Language, None))

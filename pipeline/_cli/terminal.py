@@ -1,4 +1,4 @@
-"""Results to stdout, messages and progress to stderr, and errors to an exit status."""
+"""Results to stdout, and messages and progress to stderr."""
 
 import json
 import logging
@@ -20,9 +20,6 @@ from grounding.timecodes import format_duration
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 from workflows.workspace.progress import Progress
-
-if TYPE_CHECKING:
-    from pipeline._workspace import Workspace
 
 _LOG_EVERY_SECONDS = 15.0
 _BAR_AFTER_SECONDS = 0.5
@@ -92,43 +89,6 @@ class Terminal(Progress):
         if bar := self._shown_bar:
             self._shown_bar = None
             bar.stop()
-
-
-@contextmanager
-def running(
-    workspace: Path | None, as_json: bool, debug: bool, **compute: Any
-) -> Iterator[tuple["Workspace", Terminal]]:
-    """A command's surroundings. `compute` holds its device, weights and whether it is fast."""
-    terminal = Terminal(as_json)
-    # A scheduler's polite stop tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with public_errors(as_command):
-            from extractors.storage.downloads import downloads_as_tasks
-            from pipeline._workspace import Workspace
-
-            opened = Workspace(workspace, **compute)
-            opened._context = replace(opened._context, progress=terminal)
-            with downloads_as_tasks(terminal.task):
-                yield opened, terminal
-    except KeyboardInterrupt:
-        _fail(terminal, logging.INFO, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
-    except typer.Exit:
-        raise
-    except Exception as error:
-        if debug:
-            raise
-        if isinstance(error, PipelineError):
-            _fail(terminal, logging.ERROR, str(error), 2 if isinstance(error, InputError) else 1)
-        _fail(
-            terminal, logging.ERROR, f"unexpected {type(error).__name__}: {error}\n--debug shows where it happened.", 1
-        )
-
-
-def _fail(terminal: Terminal, level: int, message: str, status: int) -> NoReturn:
-    terminal.log(level, message, None)
-    terminal.finish({"error": message})
-    raise typer.Exit(status)
 
 
 def _print(text: str, stream: TextIO) -> None:

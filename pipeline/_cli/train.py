@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
-from pipeline._cli.terminal import Terminal, running
+from pipeline._cli.terminal import Terminal
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
 
 if TYPE_CHECKING:
+    from pipeline import Workspace
     from pipeline._results import Run
 
 _HEADLINE_METRICS = ("mIoU", "R1@0.3", "R1@0.5", "R1@0.7", "R5@0.5")
@@ -23,8 +25,7 @@ Features = Annotated[
 ]
 
 
-def train(
-    annotations: Annotated[
+def train(terminal: Terminal, annotations: Annotated[
         list[Path] | None,
         Option(
             metavar="FILE", help="Labels; by default the last ones, or annotations.* beside the videos. Repeatable."
@@ -58,35 +59,27 @@ def train(
     ] = None,
     run: Annotated[str | None, Option(metavar="NAME", help="The run's name; by default made from its inputs.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run of that name, from the start.")] = False,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log for TensorBoard (an extra).")] = False,
-    weights: options.Weights = None,
-    fast: options.Fast = False,
-    device: options.Device = "auto",
-    workspace: options.Workspace = None,
-    json: options.Json = False,
-    debug: options.Debug = False,
-) -> None:
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log for TensorBoard (an extra).")] = False, opened: "Workspace" = options.COMPUTE) -> None:
     """Train a model on annotations, or resume one."""
-    with running(workspace, json, debug, device=device, weights=weights, fast=fast) as (opened, terminal):
-        from pipeline._output.runs import verdict
-        from workflows.runs.settings import parse_changes
+    from pipeline._output.runs import verdict
+    from workflows.runs.settings import parse_changes
 
-        what: dict[str, Any] = {"val": val or None, "features": features, "model": model, "preset": preset}
-        how: dict[str, Any] = {"set": parse_changes(changes or []), "glove": glove, "epochs": epochs, "seed": seed}
-        how |= {"init": init, "run": run, "overwrite": overwrite, "tensorboard": tensorboard}
-        if seeds is not None:
-            if runs := opened.train(annotations or None, seeds=_numbers(seeds), **what, **how):
-                for each in runs:
-                    _show(terminal, each)
-                names = run or " ".join(each.name for each in runs)
-                terminal.line(f"Next: `pipeline compare {names} --annotations FILE`.")
-                terminal.finish({"runs": [{"run": each.name, **asdict(each)} for each in runs]})
-        elif trained := opened.train(annotations or None, **what, **how):
-            _show(terminal, trained)
-            terminal.line(verdict(trained.name, trained.shortcoming, as_command))
-            naming = f" --run {trained.name}" if trained.shortcoming else ""
-            terminal.line(f'Next: `pipeline localize VIDEO "a sentence"{naming}`.')
-            terminal.finish({"run": trained.name, **asdict(trained)})
+    what: dict[str, Any] = {"val": val or None, "features": features, "model": model, "preset": preset}
+    how: dict[str, Any] = {"set": parse_changes(changes or []), "glove": glove, "epochs": epochs, "seed": seed}
+    how |= {"init": init, "run": run, "overwrite": overwrite, "tensorboard": tensorboard}
+    if seeds is not None:
+        if runs := opened.train(annotations or None, seeds=_numbers(seeds), **what, **how):
+            for each in runs:
+                _show(terminal, each)
+            names = run or " ".join(each.name for each in runs)
+            terminal.line(f"Next: `pipeline compare {names} --annotations FILE`.")
+            terminal.finish({"runs": [{"run": each.name, **asdict(each)} for each in runs]})
+    elif trained := opened.train(annotations or None, **what, **how):
+        _show(terminal, trained)
+        terminal.line(verdict(trained.name, trained.shortcoming, as_command))
+        naming = f" --run {trained.name}" if trained.shortcoming else ""
+        terminal.line(f'Next: `pipeline localize VIDEO "a sentence"{naming}`.')
+        terminal.finish({"run": trained.name, **asdict(trained)})
 
 
 def _numbers(seeds: str) -> list[int]:

@@ -139,15 +139,6 @@ def _by_video(result: Result | SearchResult | Match) -> list[Result]:
         result = SearchResult(query=result.query, matches=(result,), found=None, model="", note=None, covered=1)
     best = {match.video: match for match in reversed(result.matches)}
     return [
-        Result(
-            query=result.query,
-            moments=tuple(other.moment for other in result.matches if other.video == match.video),
-            found=result.found,
-            model=result.model,
-            note=result.note,
-            video=match.video,
-            duration_seconds=match.duration_seconds or match.moment.end_seconds,
-            curves=match.curves,
-        )
+        Result.of(result, match.video, match.duration_seconds or match.moment.end_seconds, match.curves)
         for match in sorted(best.values(), key=lambda match: match.rank)
     ]

@@ -15,12 +15,12 @@ from pipeline._web.reporting import Reported
 from pipeline._wording import as_page
 from pipeline._workspace import Workspace
 from workflows.answering.first_look import FirstLook
-from workflows.answering.selection import Localizers, ModelChoice, select_model
+from workflows.answering.selection import Localizers, SearchOptions, select_model
 from workflows.features.extraction.request import rescan
 from workflows.features.finding import FeatureFinder
 from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
 from workflows.library.scan import Failure
-from workflows.workspace.errors import InputError, PipelineError, public_errors
+from workflows.workspace.errors import NoAnnotationsError, InputError, PipelineError, public_errors
 from workflows.workspace.progress import counted
 
 _MOST_FAILURES_NAMED = 10
@@ -39,32 +39,20 @@ def _report_outcome(summary: str, failures: Sequence[Failure]) -> None:
 
 
 def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
-    with workspace._running(retry_failed=True) as context:
-        finder = FeatureFinder(context)
-        videos = with_picture(context, finder.library)
-        selection = select_model(finder, ModelChoice(run, zero_shot), videos, for_search=True)
-        FirstLook(finder, selection, Localizers().get(context, selection), videos).sparse_pass()
-        found, failures = finder.ensure(selection.sets, videos, verify=False)
-        failed = {failure.video for failure in failures}
-        for failure in extract_tracks(context, [video for video in finder.library if video.path not in failed])[1]:
-            context.progress.warn(str(failure))
-    _report_outcome(f"{len({video.id for video in videos if video.file} & found.keys()):,} ready", failures)
+    counts, failures = workspace.prepare(run=run, zero_shot=zero_shot)
+    _report_outcome(f"{counts['picture']:,} ready", failures)
 
 
-def _recognise(choice: TrackChoice, source: str, workspace: Workspace) -> None:
-    with workspace._running(retry_failed=True) as context:
-        remember_track_choice(context.workspace, choice)
-        rescan(context)
-        counts, failures = extract_tracks(context, FeatureFinder(context).library)
+def _recognise(source: str, workspace: Workspace, **tracks: bool) -> None:
+    counts, failures = workspace.prepare(**tracks)
     _report_outcome(f"Words were found in {counted(counts[source], 'video')}", failures)
 
 
 def _train(workspace: Workspace, features: str | None) -> None:
     try:
         run = workspace.train(features=features)
-    except InputError as error:
-        if "There are no annotations" in error.reason:
-            error.remedy = Remedy("Accept or mark some moments first.")
+    except NoAnnotationsError as error:
+        error.remedy = Remedy("Accept or mark some moments first.")
         raise
     if run:
         _report(run=run.name, outcome=verdict(run.name, run.shortcoming, as_page))
@@ -72,8 +60,8 @@ def _train(workspace: Workspace, features: str | None) -> None:
 
 _WORK: dict[str, Callable[..., None]] = {
     "extract": _extract,
-    "speech": partial(_recognise, TrackChoice(speech=True), "recognised"),
-    "text": partial(_recognise, TrackChoice(text=True), "on screen"),
+    "speech": partial(_recognise, "recognised", speech=True),
+    "text": partial(_recognise, "on screen", text=True),
     "train": _train,
 }
 
@@ -83,8 +71,7 @@ def main() -> None:
     end_with(order["server"])
     try:
         with public_errors(as_page), downloads_as_tasks(progress.task):
-            workspace = Workspace(order["workspace"], **order["compute"])
-            workspace._context = replace(workspace._context, progress=progress)
+            workspace = Workspace(order["workspace"], progress=progress, **order["compute"])
             _WORK[order["kind"]](workspace, **order["arguments"])
     except PipelineError as error:
         _report(error=str(error))

@@ -1,10 +1,11 @@
 """What the routes take and give. Times are seconds."""
 
-from typing import Annotated, Literal
+from dataclasses import fields
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, create_model
 
-from workflows.answering import selection
+from workflows.options import SearchOptions
 
 # A file's name need not be valid Unicode, and JSON must be.
 Name = Annotated[str, PlainSerializer(lambda text: text.encode(errors="replace").decode(), return_type=str)]
@@ -17,27 +18,32 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class ModelChoice(_Request):
+class RunChoice(_Request):
     """With neither, the model that `pipeline localize` would take."""
 
     run: str | None = None
     zero_shot: bool = False
 
     @property
-    def choice(self) -> selection.ModelChoice:
-        return selection.ModelChoice(self.run, self.zero_shot)
+    def choice(self) -> SearchOptions:
+        return SearchOptions(self.run, self.zero_shot)
 
 
-class LibraryRequest(ModelChoice):
+class LibraryRequest(RunChoice):
     rescan: bool = Field(default=True, description="False takes the folders as they were last seen.")
 
 
-class SearchRequest(ModelChoice):
+_PAGE_OPTIONS: dict[str, Any] = {
+    option.name: (option.type, Field(default=option.default, description=option.metadata["help"]))
+    for option in fields(SearchOptions)
+    if option.metadata["on_page"]
+}
+_PageOptions: Any = create_model("_PageOptions", __base__=RunChoice, **_PAGE_OPTIONS)
+
+
+class SearchRequest(_PageOptions):
     query: str | None = None
     image: str | None = Field(default=None, pattern=ID_PATTERN, description="A picture's id, in place of the query.")
-    by: list[Track] = Field(default=[], description="The tracks to search; by default all that a video has.")
-    all: bool = Field(default=False, description="Each occurrence once, and nothing else.")
-    min_score: float | None = Field(default=None, ge=0, le=1)
     video: str | None = Field(default=None, description="A video's id; by default all videos.")
     top: int | None = Field(default=None, ge=1, le=_MOST_MOMENTS, description="By default 10, or with `all` the most.")
 
@@ -46,7 +52,7 @@ class SearchRequest(ModelChoice):
         return self.top or (_MOST_MOMENTS if self.all else 10)
 
 
-class JobRequest(ModelChoice):
+class JobRequest(RunChoice):
     kind: Literal["extract", "train", "speech", "text"]
 
 

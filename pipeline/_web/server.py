@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import uvicorn
@@ -38,10 +39,10 @@ def serve_page(
     host: str,
     port: int,
     token: str | None,
-    vlm: VlmSettings | None,
+    vlm: dict[str, Any],
     announce: Callable[[str], None],
 ) -> None:
-    context = workspace._context
+    context = workspace.context
     # An empty folder is no mistake here: the page notices videos that are put into it later.
     if sources and all(source.is_dir() for source in sources) and find_videos(sources) == ([], []):
         context.workspace.create()

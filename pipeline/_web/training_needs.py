@@ -5,7 +5,7 @@ from pipeline._web.labelling import Labelling
 from pipeline._web.schemas import TrainingNeeds
 from workflows.training.plan import _FEWEST_VIDEOS_TO_HOLD_OUT, TrainingRequest, _annotation_paths
 from workflows.workspace.context import Context
-from workflows.workspace.errors import InputError
+from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.progress import counted, some_of
 
 
@@ -16,10 +16,10 @@ def training_needs(context: Context, labelling: Labelling) -> TrainingNeeds:
         paths = _annotation_paths(context, TrainingRequest())[0]
     except GroundingError:
         return TrainingNeeds(possible=False, validated=False, note="Training needs a labels file that can be read.")
-    except InputError as error:
-        if "There are no annotations" not in error.reason:
-            return TrainingNeeds(possible=False, validated=False, note=error.reason)
+    except NoAnnotationsError:
         paths = []
+    except InputError as error:
+        return TrainingNeeds(possible=False, validated=False, note=error.reason)
     if others := [path.name for path in paths if path != context.workspace.labels]:
         return TrainingNeeds(possible=True, validated=True, note=f"Training also reads {some_of(others)}.")
     if videos >= fewest:

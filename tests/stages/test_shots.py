@@ -10,7 +10,7 @@ from grounding.models.windows import crop
 from grounding.moments import Answer, Moment
 from tests.support.commands import run_here
 from tests.support.videos import write_video
-from workflows.answering.candidates import Candidate, Stretch
+from workflows.answering.candidates import Candidate, Segment
 from workflows.answering.shot_boundaries import ShotBoundaries
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import feature_sets, library_videos
@@ -47,7 +47,7 @@ def opened(folder):
 
 
 def refined(context, features, spans, **options):
-    stretch = Stretch.of(features.video, features, features.load())
+    stretch = Segment.of(features.video, features, features.load())
     ranked = [Candidate(Moment(*span, 0.1), stretch, Answer(())) for span in spans]
     ranked = ShotBoundaries(context).refine("", ranked, **options)
     return np.array([(each.moment.start_seconds, each.moment.end_seconds) for each in ranked])

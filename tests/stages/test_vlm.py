@@ -19,7 +19,7 @@ from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Timeline
 from tests.support.chat_server import Response, chat_server, fails, says
 from tests.support.commands import COLOURS, run_here, wait_until, write_scenes, write_table
-from workflows.answering.candidates import Candidate, Stretch
+from workflows.answering.candidates import Candidate, Segment
 from workflows.answering.vlm import VlmRefiner, VlmSettings, limits_note, shortlist
 from workflows.answering.vlm_client import VlmError
 from workflows.answering.vlm_prompt import parse_reply
@@ -49,7 +49,7 @@ def sees_green(request):
 
 def candidate(levels, video=None, start_seconds=0.0, found=True, span=(0, 4)):
     timeline = Timeline.evenly(np.zeros((len(levels), 1)), len(levels))
-    stretch = Stretch(video or VideoFile("a", "a"), start_seconds + len(levels), None, timeline, start_seconds)
+    stretch = Segment(video or VideoFile("a", "a"), start_seconds + len(levels), None, timeline, start_seconds)
     curves = {"similarity": Curve(timeline.spans_seconds.mean(axis=1), np.asarray(levels, float))}
     return Candidate(Moment(*span, 0.4), stretch, Answer((), found, curves))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from workflows.refiners import candidate_count
 from extractors.errors import Option, Remedy
 from grounding.annotations import Annotation, AnnotationFile
 from grounding.annotations.document import Document
@@ -18,7 +19,7 @@ from grounding.moments import Curve
 from workflows.answering.evidence import ensure_texts, pictured_videos
 from workflows.answering.localizer import EncodedQuery, Localizer
 from workflows.answering.scoring import SCORED, Answers, localize_pairs, score
-from workflows.answering.selection import Localizers, ModelChoice, select_model
+from workflows.answering.selection import Localizers, SearchOptions, select_model
 from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos
@@ -51,17 +52,18 @@ def answers_of_model(
     context: Context,
     localizers: Localizers,
     files: Sequence[AnnotationFile],
-    choice: ModelChoice,
+    choice: SearchOptions,
     skip_missing: bool = False,
     shuffle_queries: bool = False,
-    vlm: VlmSettings | None = None,
 ) -> Answered:
-    imports = FeatureFinder(context).imports if choice.reads_picture else []
+    candidate_count(choice)
+    reads_picture = "picture" in choice.tracks
+    imports = FeatureFinder(context).imports if reads_picture else []
     videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
     pictured = pictured_videos(context, choice, videos)
     selection = (
         select_model(FeatureFinder(context), choice, pictured)
-        if choice.reads_picture and (pictured or not videos)
+        if reads_picture and (pictured or not videos)
         else None
     )
     run, sets = (selection.run, selection.sets) if selection else (None, [])
@@ -76,8 +78,8 @@ def answers_of_model(
     has_clips = any(row.query_id is not None or row.ratings for row in rows)
     answers: Answers = [()] * len(pairs)
     saliency = [clip_saliency(pair.row.duration_seconds or 0.0, ()) for pair in pairs] if has_clips else None
-    queries, wanted = _queries(localizer, dataset, shuffle_queries), replace(SCORED, vlm=vlm)
-    for index, result in localize_pairs(localizer, dataset, queries, wanted, texts, context.progress):
+    queries, choice = _queries(localizer, dataset, shuffle_queries), replace(choice, top=SCORED.top)
+    for index, result in localize_pairs(localizer, dataset, queries, choice, texts, context.progress):
         answers[index] = result.moments
         if saliency:
             shown = result.curve

@@ -12,7 +12,7 @@ from extractors.errors import DownloadError, Option, Remedy
 from grounding.evaluation.differences import paired_difference
 from grounding.evaluation.metrics import Ties
 from workflows.answering.scoring import blind_scores
-from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.selection import Localizers, SearchOptions
 from workflows.datasets.dataset import Pair
 from workflows.datasets.labelled_videos import read_files
 from workflows.evaluate.answers import Answered, answers_of_model
@@ -80,7 +80,7 @@ def compare(
         trained.extend(trained_videos(context, answered, annotations))
 
     for path in runs:
-        answered = answers_of_model(context, localizers, files, ModelChoice(str(path)), skip_missing)
+        answered = answers_of_model(context, localizers, files, SearchOptions(str(path)), skip_missing)
         add(path, answered)
         pairs = [pair for pair in pairs or answered.dataset.pairs if pair.position in scored[path]]
         if not pairs:
@@ -88,7 +88,7 @@ def compare(
     members: dict[str, list[object]] = {name: [run.path for run in group] for name, group in groups.items()}
     if features := _zero_shot_features(context, list(runs.values()), pairs):
         try:
-            choice = ModelChoice(zero_shot=True, features=features)
+            choice = SearchOptions(zero_shot=True, features=features)
             add("zero-shot", answered := answers_of_model(context, localizers, files, choice, skip_missing))
             members[answered.name] = ["zero-shot"]
             pairs = [pair for pair in pairs if pair.position in scored["zero-shot"]]

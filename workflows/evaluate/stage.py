@@ -11,7 +11,7 @@ from grounding.annotations.submissions import query_ids
 from grounding.evaluation.metrics import Ties
 from grounding.moments import Span
 from workflows.answering.scoring import blind_baselines, fixed_span_of
-from workflows.answering.selection import Localizers, ModelChoice
+from workflows.answering.selection import Localizers, SearchOptions
 from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.datasets.labelled_videos import read_files
@@ -26,13 +26,12 @@ from workflows.workspace.folder import fingerprint
 @dataclass(frozen=True)
 class EvaluationRequest:
     annotations: Sequence[Path]
-    choice: ModelChoice
+    choice: SearchOptions
     predictions: Path | None = None
     ties: Ties | None = None
     train_annotations: Path | None = None
     shuffle_queries: bool = False
     skip_missing: bool = False
-    vlm: VlmSettings | None = None
     # The submission that will be written. Its queries need ids.
     submission: Path | None = None
     needs_labels: bool = True
@@ -62,7 +61,7 @@ class Evaluation:
 
 def evaluate(context: Context, localizers: Localizers, request: EvaluationRequest) -> tuple[Evaluation, Answered]:
     choice = request.choice
-    if request.predictions and (choice.run or choice.zero_shot or choice.by or request.vlm or request.shuffle_queries):
+    if request.predictions and (choice.run or choice.zero_shot or choice.by or choice.vlm or request.shuffle_queries):
         options = map(Option, ("run", "zero_shot", "by", "vlm", "shuffle_queries"))
         raise InputError("Predictions are scored as they are.", Remedy("Leave out {}, {}, {}, {} and {}.", *options))
     files = read_files(context, request.annotations, request.needs_labels)
@@ -73,7 +72,7 @@ def evaluate(context: Context, localizers: Localizers, request: EvaluationReques
     if request.predictions:
         answered = answers_in_file(context, files, request.predictions, choice.features)
     else:
-        how = request.skip_missing, request.shuffle_queries, request.vlm
+        how = request.skip_missing, request.shuffle_queries
         answered = answers_of_model(context, localizers, files, choice, *how)
     run, dataset, pairs = answered.run, answered.dataset, answered.dataset.pairs
     ties = request.ties or (run.metadata.settings["ties"] if run else "hit")

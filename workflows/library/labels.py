@@ -2,15 +2,18 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from extractors.storage.atomic import write_bytes
 from grounding.annotations import Annotation
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.errors import GroundingError
 from workflows.library.label_table import COLUMNS, LabelTable, read_label_table
+from grounding.queries import clean_query
+from workflows.workspace.videos import VideoFile
 from workflows.workspace.claims import locked
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
@@ -31,6 +34,13 @@ class Label:
     def id(self) -> str:
         """From the content, so that the file needs no column of ids, and people can edit it."""
         return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query)
+
+
+def checked_label(label: Label, video: VideoFile) -> Label:
+    """As it is stored: with its video's path and id, and its query in the clean form."""
+    if not 0 <= label.start_seconds < label.end_seconds < math.inf:
+        raise InputError(f"A label can't last from {label.start_seconds:g} s to {label.end_seconds:g} s.")
+    return replace(label, video=video.path, query=clean_query(label.query), video_id=None if video.only_named else video.id)
 
 
 class Labels:

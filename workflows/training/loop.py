@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
@@ -70,8 +71,8 @@ class Training:
         if tensors:
             self._optimization.restore(tensors)
             progress.say(f"Resuming at step {self._state.step:,}.")
-        self._localizer = Localizer(context, TrainedModel(metadata, self._optimization.ema_model, data.encoder))
-        self._queries = self._localizer.encode([pair.row.query for pair in data.validation.dataset.pairs])
+        self._localizer = partial(Localizer, context, TrainedModel(context, metadata, self._optimization.ema_model, data.encoder))
+        self._queries = self._localizer().encode([pair.row.query for pair in data.validation.dataset.pairs])
         ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
 
     def run(self) -> None:
@@ -168,7 +169,7 @@ class Training:
 
     def _scores(self, refine: bool) -> dict[str, float]:
         dataset = self._data.validation.dataset
-        answers = answer_pairs(self._localizer, dataset, self._queries, replace(SCORED, refine=refine))
+        answers = answer_pairs(self._localizer(refines=refine), dataset, self._queries)
         return score(dataset.pairs, answers, self._settings.ties).means()
 
     @torch.inference_mode()

@@ -16,6 +16,10 @@ class InputError(PipelineError):
     """Wrong usage, or input that can't be used."""
 
 
+class NoAnnotationsError(InputError):
+    """There is nothing to train on."""
+
+
 @contextmanager
 def public_errors(wording: Wording) -> Iterator[None]:
     """Let expected failures out only as PipelineError or InputError, with their remedies in this wording."""

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException
 
 from pipeline._web import schemas
 from pipeline._web.state import ServerState
-from workflows.answering.selection import ModelChoice, Selection
+from workflows.answering.selection import SearchOptions, Selection
 from workflows.maintenance.status import run_status
 from workflows.runs.checkpoints import Run, list_runs
 from workflows.workspace.claims import locked
@@ -19,7 +19,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     def finished_runs() -> list[schemas.Run]:
         """The finished runs, newest first, each with its validation beside the baselines'."""
         runs = [run for run in list_runs(workspace)[0] if run.metadata.finished_at]
-        return [_described(run, state.ready(ModelChoice())[0]) for run in runs]
+        return [_described(run, state.ready(SearchOptions())[0]) for run in runs]
 
     @router.delete("/runs/{name}", status_code=204)
     def delete_run(name: str) -> None:

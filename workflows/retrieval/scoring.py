@@ -8,26 +8,24 @@ from grounding.evaluation.baselines import WHOLE_VIDEO, best_fixed_span, blind_a
 from grounding.evaluation.highlights import clip_saliency, highlight_scores
 from grounding.evaluation.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Moment, Span
-from workflows.answering.candidates import Stretch
+from workflows.answering.candidates import Segment
 from workflows.answering.localizer import EncodedQuery, Localizer
 from workflows.answering.results import Result
-from workflows.answering.wanted import Wanted
+from workflows.answering.wanted import SearchOptions
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.features.tracks import TrackFile
 from workflows.workspace.progress import SILENT, Progress
 
 Answers = list[tuple[Moment, ...]]
-SCORED = Wanted(MOMENTS_SCORED)
+SCORED = SearchOptions(top=MOMENTS_SCORED)
 
 # Enough to fill a model's batches, and few enough to bound the memory.
 _PAIRS_AT_ONCE = 256
 
 
-def answer_pairs(
-    localizer: Localizer, dataset: Dataset, queries: Sequence[EncodedQuery], wanted: Wanted = SCORED
-) -> Answers:
+def answer_pairs(localizer: Localizer, dataset: Dataset, queries: Sequence[EncodedQuery]) -> Answers:
     """Every pair's moments, from its video's features. Without features it has none."""
-    moments = {index: result.moments for index, result in localize_pairs(localizer, dataset, queries, wanted)}
+    moments = {index: result.moments for index, result in localize_pairs(localizer, dataset, queries)}
     return [moments.get(index, ()) for index in range(len(dataset.pairs))]
 
 
@@ -35,7 +33,7 @@ def localize_pairs(
     localizer: Localizer,
     dataset: Dataset,
     queries: Sequence[EncodedQuery],
-    wanted: Wanted = SCORED,
+    options: SearchOptions = SCORED,
     texts: Mapping[str, Sequence[TrackFile]] = {},
     progress: Progress = SILENT,
 ) -> Iterator[tuple[int, Result]]:
@@ -45,16 +43,16 @@ def localize_pairs(
         if pair.video and (pair.features or texts.get(pair.video.id)):
             by_video.setdefault((pair.video, pair.features and pair.features.identity), []).append(index)
     every_shot = bool(localizer.model and localizer.model.ends_on_rows)
-    asked: dict[int, tuple[Stretch, EncodedQuery]] = {}
+    asked: dict[int, tuple[Segment, EncodedQuery]] = {}
     with progress.task("Answering", sum(map(len, by_video.values())), "pairs") as advance:
         for number, indexes in enumerate(by_video.values(), 1):
             video, features = dataset.pairs[indexes[0]].video, dataset.pairs[indexes[0]].features
             assert video is not None
             timeline = dataset.timeline(indexes[0], every_shot) if features else None
-            whole = Stretch.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
+            whole = Segment.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
             asked |= {index: (whole, queries[index]) for index in indexes}
             if len(asked) >= _PAIRS_AT_ONCE or number == len(by_video):
-                yield from zip(asked, localizer.localize(list(asked.values()), wanted), strict=True)
+                yield from zip(asked, localizer.localize(list(asked.values()), options), strict=True)
                 advance(len(asked))
                 asked.clear()
 

@@ -7,9 +7,10 @@ from functools import cache
 
 import numpy as np
 
+from workflows.options import SearchOptions
 from extractors.errors import VideoError
 from grounding.zero_shot import unit
-from workflows.answering.candidates import Candidate, Stretch
+from workflows.answering.candidates import Candidate, Refiner, Segment
 from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 
@@ -22,32 +23,31 @@ _LONGEST_GAP_SECONDS = 4.0
 _NEAR_SECONDS = 0.499
 
 
-class ShotBoundaries:
+class ShotBoundaries(Refiner):
     def __init__(self, context: Context) -> None:
         self._decoder = context.decoder()
         self._found: dict[tuple[str, float, float], float | None] = {}
 
-    def refine(self, query: str, ranked: Sequence[Candidate], every: bool = False) -> list[Candidate]:
-        """With `every`, no moment is too unlikely to be worth decoding for."""
+    def refine(self, query: str, ranked: Sequence[Candidate], options: SearchOptions) -> list[Candidate]:
         refined, stored_in = list(ranked), cache(_stored_boundaries)
         for place, candidate in enumerate(ranked):
-            moment, stretch = candidate.moment, candidate.stretch
-            if moment.track != "picture" or stretch.features is None:
+            moment, segment = candidate.moment, candidate.segment
+            if not candidate.ends_on_rows or segment.features is None:
                 continue
             start, end = moment.start_seconds, moment.end_seconds
             is_likely = place == 0 or (place < _MOST_REFINED and moment.fits is not False)
-            if (stored := stored_in(stretch)) is not None:
+            if (stored := stored_in(segment)) is not None:
                 start, end = _nearest(stored, start), _nearest(stored, end)
-            elif stretch.features.video.file and (every or is_likely):
-                start, end = self._decoded_boundaries(stretch.features.video, stretch, (start, end))
+            elif segment.features.video.file and (options.all or is_likely):
+                start, end = self._decoded_boundaries(segment.features.video, segment, (start, end))
             if start < end:
                 refined[place] = replace(candidate, moment=replace(moment, start_seconds=start, end_seconds=end))
         return refined
 
-    def _decoded_boundaries(self, video: VideoFile, stretch: Stretch, ends_seconds: Sequence[float]) -> list[float]:
-        if stretch.timeline is None or len(stretch.timeline.rows) < 2:
+    def _decoded_boundaries(self, video: VideoFile, segment: Segment, ends_seconds: Sequence[float]) -> list[float]:
+        if segment.timeline is None or len(segment.timeline.rows) < 2:
             return list(ends_seconds)
-        rows, spans = unit(stretch.timeline.rows), stretch.timeline.spans_seconds + stretch.start_seconds
+        rows, spans = unit(segment.timeline.rows), segment.timeline.spans_seconds + segment.start_seconds
         centres, changes = spans.mean(axis=1), 1 - np.einsum("td,td->t", rows[:-1], rows[1:])
         stands_out = (changes > _LEAST_CHANGE * np.median(changes)) & (np.diff(centres) <= _LONGEST_GAP_SECONDS)
         boundaries = []
@@ -65,11 +65,11 @@ class ShotBoundaries:
         return self._found.get(key)
 
 
-def _stored_boundaries(stretch: Stretch) -> np.ndarray | None:
-    """The cuts inside the stretch, and its two ends, so that a moment neither leaves it nor lets go of an end."""
-    if stretch.features is None or stretch.timeline is None or (cuts := stretch.features.shot_boundaries()) is None:
+def _stored_boundaries(segment: Segment) -> np.ndarray | None:
+    """The cuts inside the segment, and its two ends, so that a moment neither leaves it nor lets go of an end."""
+    if segment.features is None or segment.timeline is None or (cuts := segment.features.shot_boundaries()) is None:
         return None
-    start, end = stretch.start_seconds, stretch.start_seconds + stretch.timeline.duration_seconds
+    start, end = segment.start_seconds, segment.start_seconds + segment.timeline.duration_seconds
     return np.concatenate([[start, end], cuts[(start < cuts) & (cuts < end)]])
 
 

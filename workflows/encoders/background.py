@@ -1,6 +1,6 @@
 """The generic sentences' embeddings for the default backbone, shipped so that a first answer needn't compute them.
 
-After a change to grounding/zero_shot/bank.txt, make them again with `python -m workflows.answering.shipped_bank`.
+After a change to grounding/zero_shot/bank.txt, make them again with `python -m workflows.encoders.background`.
 """
 
 from pathlib import Path
@@ -18,7 +18,7 @@ def shipped_bank(recipe: Recipe) -> np.ndarray | None:
 
 
 def _path(recipe: Recipe) -> Path:
-    return Path(__file__).with_name(f"bank-{recipe.weights_sha256[:16]}.npy")
+    return Path(__file__).with_name(f"background-{recipe.weights_sha256[:16]}.npy")
 
 
 if __name__ == "__main__":

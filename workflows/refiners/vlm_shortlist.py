@@ -30,14 +30,14 @@ def shortlist(
     sharpness: float = SHARPNESS,
     blur_seconds: float = BLUR_SECONDS,
 ) -> list[Excerpt]:
-    """The parts of the candidates' stretches that are likeliest to hold the moment, of at most `seconds` in all.
+    """The parts of the candidates' segments that are likeliest to hold the moment, of at most `seconds` in all.
 
     Videos come in the order of their best candidates, and each one's excerpts in order of time.
     """
     by_video: dict[VideoFile, list[Candidate]] = {}
     for candidate in ranked:
-        if candidate.stretch.timeline:
-            by_video.setdefault(candidate.stretch.video, []).append(candidate)
+        if candidate.segment.timeline:
+            by_video.setdefault(candidate.segment.video, []).append(candidate)
     weights = [_weights(own, sharpness, blur_seconds) for own in by_video.values()]
     if not weights:
         return []
@@ -51,14 +51,14 @@ def shortlist(
 
 
 def _bounds(candidate: Candidate) -> tuple[float, float]:
-    stretch = candidate.stretch
-    return stretch.start_seconds, stretch.start_seconds + (stretch.timeline.duration_seconds if stretch.timeline else 0)
+    segment = candidate.segment
+    return segment.start_seconds, segment.start_seconds + (segment.timeline.duration_seconds if segment.timeline else 0)
 
 
 def _weights(candidates: Sequence[Candidate], sharpness: float, blur_seconds: float) -> np.ndarray:
-    """For each second of one video; -1 outside its stretches, and in a margin that parts it from the next video."""
+    """For each second of one video; -1 outside its segments, and in a margin that parts it from the next video."""
     weights = np.full(math.ceil(max(_bounds(each)[1] for each in candidates)) + _MARGIN_SECONDS, -1.0)
-    for stretch, first in {each.stretch: each for each in candidates}.items():
+    for segment, first in {each.segment: each for each in candidates}.items():
         start, end = _bounds(first)
         seconds = np.arange(math.floor(start), math.ceil(end))
         if first.answer.found is not None and first.answer.curves:
@@ -71,7 +71,7 @@ def _weights(candidates: Sequence[Candidate], sharpness: float, blur_seconds: fl
             own = np.exp(sharpness * levels)
         else:
             own = np.zeros(len(seconds))
-            for moment in (each.moment for each in candidates if each.stretch is stretch):
+            for moment in (each.moment for each in candidates if each.segment is segment):
                 own[(moment.start_seconds < seconds + 1) & (seconds < moment.end_seconds)] += moment.score
         reach = math.ceil(3 * blur_seconds)
         blur = np.exp(-0.5 * (np.arange(-reach, reach + 1) / blur_seconds) ** 2)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
 
+from workflows.options import SearchOptions
+from workflows.workspace.context import Context
 from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
 from grounding.timed_text import TimedText
@@ -12,7 +14,7 @@ from workflows.library.scan import VideoFile
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class Segment:
     """What is known of a video, or of a part of it. The timeline counts from `start_seconds`."""
 
     video: VideoFile
@@ -31,7 +33,7 @@ class Stretch:
         features: VideoFeatures | None,
         timeline: Timeline | None,
         texts: Sequence[TimedText] = (),
-    ) -> "Stretch":
+    ) -> "Segment":
         """A whole video."""
         duration = features.duration_seconds if features else max(text.duration_seconds for text in texts)
         return cls(video, duration, features, timeline, 0.0, tuple(texts))
@@ -39,13 +41,24 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A moment in its video's own time, with the stretch and the model's answer that it came from."""
+    """A moment in its video's own time, with the segment and the model's answer that it came from."""
 
     moment: Moment
-    stretch: Stretch
+    segment: Segment
     answer: Answer
+    # Whether the moment starts and ends on the edges of the picture's rows.
+    ends_on_rows: bool = True
 
 
-class Refiner(Protocol):
-    def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
+class Refiner(ABC):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @staticmethod
+    def candidates_needed(options: SearchOptions) -> int:
+        """How many moments it wants to choose from. It raises an error for options of its own that are wrong."""
+        return 0
+
+    @abstractmethod
+    def refine(self, query: str, ranked: Sequence[Candidate], options: SearchOptions) -> list[Candidate]:
         """Better moments, from a look at the videos' files. A moment whose file can't be read stays as it is."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from workflows.options import SearchOptions
 from extractors.errors import ExpectedError, Option, Remedy
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, write_json
@@ -39,6 +40,18 @@ class VlmSettings:
     # The most that are sent for one query.
     frames: int = 64
     timeout_seconds: float = field(default_factory=_timeout_seconds)
+
+    @classmethod
+    def of(cls, options: SearchOptions) -> "VlmSettings | None":
+        url, model, frames = options.vlm, options.vlm_model, options.vlm_frames
+        if url and options.image:
+            raise InputError("A large model is asked about a sentence.", Remedy("Leave out {}.", Option("vlm")))
+        if url and model:
+            return cls(url, model) if frames is None else cls(url, model, frames)
+        if url or model or frames is not None:
+            remedy = Remedy("Give both {} and {}.", Option("vlm", "URL"), Option("vlm_model", "NAME"))
+            raise InputError("A large model needs its server's address and its name.", remedy)
+        return None
 
     def __post_init__(self) -> None:
         try:
@@ -73,8 +86,8 @@ class VlmClient:
         try:
             import openai
         except ImportError as error:
-            raise InputError("A large model needs one more package: pip install 'moment-pipeline[vlm]'.") from error
-        self._settings, self._folder = settings, workspace.prepared / "vlm"
+            raise InputError('A large model needs the vlm extra: pip install ".[vlm]" in the project\'s folder.') from error
+        self.model, self._settings, self._folder = settings.model, settings, workspace.prepared / "vlm"
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds characters that no key has. Copy the key again.")

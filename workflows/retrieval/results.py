@@ -1,6 +1,7 @@
 """What a question gets back. Python returns these as they are; the command line and the page show them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 
 from grounding.moments import Moment
 from workflows.library.scan import Failure
@@ -26,32 +27,64 @@ class Match:
     rank: int = field(default=1, compare=False)
     # Of the whole video.
     duration_seconds: float = field(default=0.0, compare=False, repr=False)
-    # Over the stretch of the video that was read.
+    # Over the segment of the video that was read.
     curves: tuple[Curve, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """The answer to one query in one video."""
-
+class _Outcome:
     query: str
-    # Best first. Empty when the model knows none of the query's words, or when nothing passes what was asked for.
-    moments: tuple[Moment, ...]
-    # False: nothing fits, and the moments are only the nearest. None: this model can't tell.
+    # Whether any moment fits, allowing for how much was searched. None: this model can't tell.
     found: bool | None
     # The run's name, or "zero-shot" and the backbone's.
     model: str
     # Anything worth knowing about how the query was understood.
     note: str | None
+    # The name of each newer run that did not answer, and why.
+    passed_over: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    # How much of the picture's time was looked at. Below 1 until every video has had its full pass.
+    share_seen: float = field(default=1.0, compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult(_Outcome):
+    """The answer to one query in many videos."""
+
+    # Best first. Empty when the model knows none of the query's words, or when nothing passes what was asked for.
+    matches: tuple[Match, ...]
+    # How many videos were searched, and which were not. Those that are `failed` as well could not be read at all.
+    covered: int
+    left_out: tuple[Failure, ...] = ()
+    failed: tuple[Failure, ...] = ()
+    # How many videos have sound, but neither subtitles nor a transcript yet.
+    unsearched_sound: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(_Outcome):
+    """The answer to one query in one video."""
+
+    moments: tuple[Moment, ...]
     video: str = field(default="", compare=False)
     duration_seconds: float = field(default=0.0, compare=False)
     curves: tuple[Curve, ...] = field(default=(), compare=False, repr=False)
     # Each word of the query with its weight, from models that attend to words.
     word_attention: tuple[tuple[str, float], ...] = field(default=(), compare=False, repr=False)
-    # The name of each newer run that did not answer, and why.
-    passed_over: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
-    # How much of the picture's time was looked at. Below 1 until a video has had its full pass.
-    share_seen: float = field(default=1.0, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, search: SearchResult, video: str, duration_seconds: float, curves: Iterable[Curve], word_attention: Iterable[tuple[str, float]] = ()) -> "Result":
+        """A search's moments in one of its videos. Of several curves with one name, the first is kept."""
+        named: dict[str, Curve] = {}
+        for curve in curves:
+            named.setdefault(curve.name, curve)
+        return cls(
+            **{shared.name: getattr(search, shared.name) for shared in fields(_Outcome)},
+            moments=tuple(match.moment for match in search.matches if match.video == video),
+            video=video,
+            duration_seconds=duration_seconds,
+            curves=tuple(named.values()),
+            word_attention=tuple(word_attention),
+        )
 
     @property
     def curve(self) -> Curve | None:
@@ -72,23 +105,3 @@ class Result:
             )
             for rank, moment in enumerate(self.moments, 1)
         )
-
-
-@dataclass(frozen=True, kw_only=True)
-class SearchResult:
-    """The answer to one query in many videos. Its other fields mean what a `Result`'s do."""
-
-    query: str
-    matches: tuple[Match, ...]
-    # Whether any match is better than chance would give in a library of this size.
-    found: bool | None
-    model: str
-    note: str | None
-    # How many videos were searched, and which were not. Those that are `failed` as well could not be read at all.
-    covered: int
-    left_out: tuple[Failure, ...] = ()
-    failed: tuple[Failure, ...] = ()
-    # How many videos have sound, but neither subtitles nor a transcript yet.
-    unsearched_sound: int = 0
-    passed_over: tuple[tuple[str, str], ...] = ()
-    share_seen: float = 1.0

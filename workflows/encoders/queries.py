@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -18,7 +20,6 @@ from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import bank_sentences, unit
 from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
 from workflows.answering.shipped_bank import shipped_bank
-from workflows.answering.words_and_embedding import WordsAndEmbedding
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -32,19 +33,23 @@ _FEWEST_CACHED = 16
 _MOST_TOWER_WORDS = 48
 
 
-class QueryEncoder(Protocol):
+class QueryEncoder(ABC):
+    @abstractmethod
     def encode(self, queries: Sequence[str]) -> list[Query]: ...
 
     def tokens(self, query: str) -> list[str]:
         """The words that a model's attention refers to."""
+        return []
 
-    def can_read(self, query: str) -> bool: ...
+    def can_read(self, query: str) -> bool:
+        return True
 
     def note(self, query: str) -> str | None:
-        """What a person should know about how this query is understood."""
+        """What a person should know about how this query is read."""
+        return None
 
 
-class WordEncoder:
+class WordEncoder(QueryEncoder):
     def __init__(self, words: Sequence[str], tokenizer: str) -> None:
         self._id_of = {word: number for number, word in enumerate(words, FIRST_WORD_ID)}
         self._tokenizer = tokenizer
@@ -67,13 +72,7 @@ class WordEncoder:
         return f"Only the first {MOST_WORDS} words were read." if len(self.tokens(query)) == MOST_WORDS else None
 
 
-class _WholeSentences:
-    def tokens(self, query: str) -> list[str]:
-        return []
-
-    def can_read(self, query: str) -> bool:
-        return True
-
+class _WholeSentences(QueryEncoder):
     def note(self, query: str) -> str | None:
         if len(query.split()) > _MOST_TOWER_WORDS:
             return f"The model reads about the first {_MOST_TOWER_WORDS} words of a query. A shorter one does better."
@@ -141,6 +140,20 @@ class SentenceModelEncoder(_WholeSentences):
     @cached_property
     def _encoder(self) -> SentenceEncoder:
         return SentenceEncoder()
+
+
+class WordsAndEmbedding(_WholeSentences):
+    """For a model that reads both. The text encoder reads any sentence, so unknown words are no reason to refuse one."""
+
+    def __init__(self, words: WordEncoder, tower: TextTowerEncoder) -> None:
+        self.words, self.tower = words, tower
+
+    def encode(self, queries: Sequence[str]) -> list[Query]:
+        pairs = zip(self.tower.encode(queries), self.words.encode(queries), strict=True)
+        return [replace(embedded, word_ids=worded.word_ids) for embedded, worded in pairs]
+
+    def tokens(self, query: str) -> list[str]:
+        return self.words.tokens(query)
 
 
 def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind, words: Sequence[str]) -> QueryEncoder:

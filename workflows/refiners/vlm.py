@@ -8,17 +8,17 @@ from functools import partial
 
 import numpy as np
 
+from workflows.options import SearchOptions
 from extractors.errors import Remedy, VideoError
-from grounding.moments import Moment, Span
-from workflows.answering.candidates import Candidate
+from grounding.moments import Moment, Span, overlap_share
+from workflows.answering.candidates import Candidate, Refiner
 from workflows.answering.vlm_client import VlmClient, VlmError, VlmSettings
 from workflows.answering.vlm_prompt import content, parse_reply, question
 from workflows.answering.vlm_shortlist import Excerpt, shortlist
 from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 
-__all__ = ["VlmRefiner", "VlmSettings", "limits_note", "shortlist"]
-
+_CANDIDATES = 20
 _MOST_FRAMES_PER_SECOND = 2
 _FRAME_HEIGHT = 336
 
@@ -36,23 +36,27 @@ def limits_note(query: str) -> str | None:
     )
 
 
-class VlmRefiner:
-    def __init__(self, context: Context, settings: VlmSettings) -> None:
-        self._settings, self._progress = settings, context.progress
-        self._client, self._decoder = VlmClient(context.workspace, settings), context.decoder()
-        self._workspace = context.workspace
-        self._progress.say(
-            f"Sending up to {settings.frames} frames for each query to {settings.model} at {settings.host}."
-        )
+class VlmRefiner(Refiner):
+    _settings: VlmSettings | None = None
 
-    def refine(self, query: str, ranked: Sequence[Candidate]) -> list[Candidate]:
+    @staticmethod
+    def candidates_needed(options: SearchOptions) -> int:
+        return _CANDIDATES if VlmSettings.of(options) else 0
+
+    def refine(self, query: str, ranked: Sequence[Candidate], options: SearchOptions) -> list[Candidate]:
         """The moments that the model names, and then the other picture moments, which no longer fit."""
-        pictures = [each for each in ranked if each.moment.track == "picture" and each.stretch.video.file]
+        if (settings := VlmSettings.of(options)) is None:
+            return list(ranked)
+        if settings != self._settings:
+            self._client, self._decoder = VlmClient(self._context.workspace, settings), self._context.decoder()
+            self._settings = settings
+            self._context.progress.say(f"Sending up to {settings.frames} frames for each query to {settings.model} at {settings.host}.")
+        pictures = [each for each in ranked if each.moment.track == "picture" and each.segment.video.file]
         if not (excerpts := shortlist(pictures)):
             if any(each.moment.track == "picture" for each in ranked):
                 self._warn("can't be shown a video whose file is not here.")
             return list(ranked)
-        times, frame_seconds = _frame_times(excerpts, self._settings.frames)
+        times, frame_seconds = _frame_times(excerpts, settings.frames)
         try:
             named = [
                 _candidate(span, video, pictures)
@@ -77,7 +81,7 @@ class VlmRefiner:
         shown = [(each.start_seconds, each.end_seconds) for each in excerpts if each.video == video]
         try:
             return self._client.ask(
-                [video.id, self._workspace.frame_rates().get(video.path), times, _FRAME_HEIGHT, question(query)],
+                [video.id, self._context.workspace.frame_rates().get(video.path), times, _FRAME_HEIGHT, question(query)],
                 lambda: content(query, times, self._decoder.thumbnails(video.path, times, _FRAME_HEIGHT)),
                 partial(parse_reply, shown=shown, frame_seconds=frame_seconds),
             )
@@ -85,7 +89,7 @@ class VlmRefiner:
             raise VlmError(f"can't be shown {error.reason}") from error
 
     def _warn(self, cause: str, remedy: Remedy | None = None) -> None:
-        self._progress.warn(f"Answering without the large model: {self._settings.model} {cause}", remedy)
+        self._context.progress.warn(f"Answering without the large model: {self._client.model} {cause}", remedy)
 
 
 def _frame_times(excerpts: Sequence[Excerpt], most: int) -> tuple[dict[VideoFile, list[float]], float]:
@@ -101,13 +105,11 @@ def _frame_times(excerpts: Sequence[Excerpt], most: int) -> tuple[dict[VideoFile
 
 def _candidate(span: Span, video: VideoFile, ranked: Sequence[Candidate]) -> Candidate:
     """The model gives no score, so its moments take the best one of the first stage."""
-    own = (candidate for candidate in ranked if candidate.stretch.video == video)
+    own = (candidate for candidate in ranked if candidate.segment.video == video)
     nearest = min(own, key=lambda candidate: abs(candidate.moment.start_seconds - span[0]))
-    return Candidate(Moment(*span, ranked[0].moment.score, fits=True), nearest.stretch, nearest.answer)
+    return Candidate(Moment(*span, ranked[0].moment.score, fits=True), nearest.segment, nearest.answer)
 
 
 def _overlap(first: Candidate, second: Candidate) -> bool:
     """Whether half of the shorter moment lies in the other."""
-    starts, ends = zip(*((each.moment.start_seconds, each.moment.end_seconds) for each in (first, second)), strict=True)
-    shorter = min(end - start for start, end in zip(starts, ends, strict=True))
-    return first.stretch.video == second.stretch.video and 2 * (min(ends) - max(starts)) >= shorter
+    return first.segment.video == second.segment.video and overlap_share(first.moment, second.moment) >= 0.5

@@ -1,19 +1,23 @@
 """A first answer in long, unseen videos: a sparse pass over all of them, and a close look where the queries point."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from grounding.timecodes import format_clock
+from workflows.refiners.candidates import Segment
+from workflows.retrieval.localizer import EncodedQuery
+from workflows.retrieval.models import ZeroShotModel
+from workflows.retrieval.results import Match
 from extractors.devices import resolve_device
 from extractors.errors import Option, Remedy, Stage
 from grounding.coarse_to_fine import look_closer
-from workflows.answering.early_answers import MOST_EARLY_ANSWERS, EarlyAnswers
 from workflows.answering.localizer import Localizer
-from workflows.answering.row_similarity import RowSimilarity
 from workflows.answering.selection import Selection
-from workflows.answering.wanted import Question, Wanted
+from workflows.answering.wanted import SearchOptions
 from workflows.features.extraction.partial_extraction import PartialExtraction
-from workflows.features.finding import FeatureFinder, can_be_extracted
+from workflows.features.finding import FeatureFinder
 from workflows.features.partial import PartialFeatures, PartialStore
 from workflows.features.store import FeatureSet
 from workflows.features.tracks.subtitles import ensure_streams
@@ -23,9 +27,10 @@ from workflows.workspace.context import Context
 # With less video than this for each query, the close looks add up to about as many frames as a fast full pass.
 _LEAST_SECONDS_PER_QUERY = 240
 _SHORTEST_VIDEO_SECONDS = 30
+_MOST_EARLY_ANSWERS = 3
 
 
-class FirstLook:
+class CoarsePass:
     """Over those of the videos that have no features yet, if the model can answer from a part of their rows."""
 
     def __init__(
@@ -35,9 +40,9 @@ class FirstLook:
         target = finder.extraction_target(selection.sets)
         self._target = target if target and _suits(target, localizer) else None
         whole = finder.find(selection.sets, videos) if self._target else {video.id for video in videos}
-        self._videos = list({v.id: v for v in videos if v.id not in whole and can_be_extracted(v)}.values())
+        self._videos = list({v.id: v for v in videos if v.id not in whole and v.is_on_disk}.values())
 
-    def features(self, question: Question | None) -> dict[str, PartialFeatures]:
+    def features(self, queries: Sequence[str], options: SearchOptions) -> dict[str, PartialFeatures]:
         """By id, the videos that are to be answered without a full pass.
 
         Where a full pass is to follow, the same look gives an early answer, and that pass then reuses its rows.
@@ -47,34 +52,34 @@ class FirstLook:
             return {}
         if not context.compute.may_extract:
             return PartialStore(self._target).searchable(self._videos)
-        if question is None or not (context.compute.fast or context.progress.shows_early_answers):
+        if not queries or not (context.compute.fast or context.progress.shows_early_answers):
             return {}
-        queries = list(dict.fromkeys(question.queries))
+        queries = list(dict.fromkeys(queries))
         if not context.compute.fast:
-            self._look(queries[:MOST_EARLY_ANSWERS], question.wanted, is_final=False)
+            self._look(queries[:_MOST_EARLY_ANSWERS], options, is_final=False)
             return {}
-        return {} if question.wanted.every_occurrence else self._look(queries, question.wanted, is_final=True)
+        return {} if options.all else self._look(queries, options, is_final=True)
 
-    def sparse_pass(self) -> None:
+    def make_searchable(self) -> None:
         """Make the videos searchable, without any query."""
         if self._target and (durations := self._long_enough(_LEAST_SECONDS_PER_QUERY)):
             with self._extraction(durations) as extraction:
-                extraction.sparse_pass(durations)
+                extraction.coarse_pass(durations)
 
-    def _look(self, queries: Sequence[str], wanted: Wanted, is_final: bool) -> dict[str, PartialFeatures]:
+    def _look(self, queries: Sequence[str], options: SearchOptions, is_final: bool) -> dict[str, PartialFeatures]:
         context, model = self._context, self._localizer.model
         durations = self._long_enough(_LEAST_SECONDS_PER_QUERY * (len(queries) if is_final else 1))
         if not (durations and queries and model):
             return {}
         with self._extraction(durations) as extraction:
-            similarity, encoded = RowSimilarity(context, model), self._localizer.encode(queries)
-            early = EarlyAnswers(context, self._localizer, encoded, wanted, with_videos=len(durations) > 1)
+            similarity, encoded = model.zero_shot, self._localizer.encode(queries)
+            early = _EarlyAnswers(context, self._localizer, encoded, options, with_videos=len(durations) > 1)
             extraction.on_rows = early.offer
-            extraction.sparse_pass(durations)
-            directions = np.stack([similarity.direction(query) for query in encoded])
+            extraction.coarse_pass(durations)
+            directions = np.stack([model.direction(query.text, query.inputs) for query in encoded if query.inputs])
             if extraction.kept:
                 early.offer(*_most_promising(extraction, similarity, directions))
-                _look_closer(context, extraction, similarity, directions, wanted)
+                _look_closer(context, extraction, similarity, directions, options)
             if extraction.kept and not is_final:
                 early.offer(*_most_promising(extraction, similarity, directions))
             found = {id_: extraction.features(id_) for id_ in extraction.kept}
@@ -110,7 +115,7 @@ def _completing(partials: Sequence[PartialFeatures]) -> Remedy:
 
 
 def _look_closer(
-    context: Context, extraction: PartialExtraction, similarity: RowSimilarity, directions: np.ndarray, wanted: Wanted
+    context: Context, extraction: PartialExtraction, similarity: ZeroShotModel, directions: np.ndarray, options: SearchOptions
 ) -> None:
     """The videos stand end to end. Each one's sparse pass has its first and last row, so no gap spans two."""
     plans = dict(extraction.kept)
@@ -124,19 +129,46 @@ def _look_closer(
             for id_, own, first in by_video:
                 extraction.ensure(id_, own - first, advance)
                 if kept := extraction.kept.get(id_):
-                    scores.append(similarity.scores(kept.rows_at(own - first), directions))
+                    scores.append(similarity.similarities(kept.rows_at(own - first), directions))
                 else:
                     scores.append(np.zeros((len(directions), len(own))))
         return np.concatenate(scores, axis=1)
 
     sparse = np.concatenate([kept.sparse + first for kept, first in zip(plans.values(), firsts, strict=False)])
-    look_closer(sparse, (ends > wanted.within_seconds[0]) & (starts < wanted.within_seconds[1]), look)
+    look_closer(sparse, (ends > options.within_seconds[0]) & (starts < options.within_seconds[1]), look)
 
 
 def _most_promising(
-    extraction: PartialExtraction, similarity: RowSimilarity, directions: np.ndarray
+    extraction: PartialExtraction, similarity: ZeroShotModel, directions: np.ndarray
 ) -> list[PartialFeatures]:
     """For each query, the video with its best row."""
-    peaks = [similarity.scores(kept.rows, directions).max(axis=1) for kept in extraction.kept.values()]
+    peaks = [similarity.similarities(kept.rows, directions).max(axis=1) for kept in extraction.kept.values()]
     ids = list(extraction.kept)
     return [extraction.features(ids[best]) for best in np.unique(np.argmax(peaks, axis=0))]
+
+
+class _EarlyAnswers:
+    """Says each query's best moment so far, whenever that changes."""
+
+    def __init__(
+        self, context: Context, localizer: Localizer, queries: Sequence[EncodedQuery], options: SearchOptions, with_videos: bool
+    ) -> None:
+        self._progress, self._with_videos = context.progress, with_videos
+        self._queries = queries[:_MOST_EARLY_ANSWERS] if context.progress.shows_early_answers else []
+        self._answer = partial(Localizer(context, localizer.model, refines=False).localize, options=SearchOptions(top=1, from_=options.from_, to=options.to))
+        # By query and video.
+        self._best: dict[str, dict[str, Match]] = {query.text: {} for query in self._queries}
+        self._said: dict[str, str] = {}
+
+    def offer(self, *videos: PartialFeatures) -> None:
+        for own in videos if self._queries else ():
+            segment = Segment.of(own.video, own, own.load())
+            for result in self._answer([(segment, query) for query in self._queries]):
+                self._best[result.query] |= {match.video: match for match in result.matches}
+        for query, matches in self._best.items():
+            if match := max(matches.values(), key=lambda match: match.moment.score, default=None):
+                place = f"{format_clock(match.moment.start_seconds)} to {format_clock(match.moment.end_seconds)}"
+                place += f" in {match.video}" if self._with_videos else ""
+                if self._said.get(query) != place:
+                    self._said[query] = place
+                    self._progress.say(f'Best so far for "{query}": {place}, score {match.moment.score:.2f}.')

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from workflows.options import SearchOptions
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import ExtractorError, Option, Remedy, Stage
 from extractors.recipe import Recipe
-from workflows.answering.image_queries import ImageModel
+from workflows.retrieval.models import ImageModel
 from workflows.answering.localizer import Localizer
 from workflows.answering.models import LoadedModel, TrainedModel, ZeroShotModel, zero_shot_name
 from workflows.features.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
@@ -18,35 +19,8 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
 
-TRACKS = ("picture", "speech", "text")
 _MOST_RUNS_NAMED = 3
 _MOST_LOADED = 3
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    """What the user said. With nothing, `select_model` chooses."""
-
-    run: str | None = None
-    zero_shot: bool = False
-    features: str | None = None
-    # The tracks to search. With none named, all that a video has.
-    by: frozenset[str] = frozenset()
-    # Whether the queries are pictures.
-    image: bool = False
-
-    def __post_init__(self) -> None:
-        for track in self.by - set(TRACKS):
-            raise InputError(f"There is no track {track!r}. Choose from {', '.join(TRACKS)}.")
-        if self.image and (self.run or self.by - {"picture"}):
-            remedy = Remedy("Leave out {} and {}.", Option("run"), Option("by"))
-            raise InputError("A picture is compared with the videos' frames, by no trained model.", remedy)
-        if self.run and not self.reads_picture:
-            raise InputError("A run reads the picture.", Remedy("Add {}.", Option("by", "picture")))
-
-    @property
-    def reads_picture(self) -> bool:
-        return not self.by or "picture" in self.by
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +49,7 @@ class Selection:
 
 
 def select_model(
-    finder: FeatureFinder, choice: ModelChoice, videos: Sequence[VideoFile], for_search: bool = False
+    finder: FeatureFinder, options: SearchOptions, videos: Sequence[VideoFile], for_search: bool = False
 ) -> Selection:
     """The named run. Else, of zero-shot and the runs that validation showed to be good, whichever reads most videos.
 
@@ -83,34 +57,32 @@ def select_model(
     A run that can't judge relevance is one of those others in a search, once zero-shot has features to search.
     """
     context = finder.context
-    if choice.run and choice.zero_shot:
-        raise InputError("Two models were named.", Remedy("Choose {} or {}.", Option("run"), Option("zero_shot")))
-    named = named_features(context, choice.features) if choice.features else None
-    if choice.run:
-        return _named_run(finder, find_run(context.workspace, choice.run), named)
+    named = named_features(context, options.features) if options.features else None
+    if options.run:
+        return _named_run(finder, find_run(context.workspace, str(options.run)), named)
     zero_shot = _zero_shot(finder, named, videos)
-    runs, damaged = ([], {}) if choice.zero_shot or choice.image else list_runs(context.workspace)
+    runs, damaged = ([], {}) if options.zero_shot or options.image else list_runs(context.workspace)
     for error in damaged.values():
         context.progress.warn(error, Remedy("Running the same {} again mends it.", Stage("train")))
-    options = [_of_run(finder, run, named) for run in runs if run.metadata.finished_at]
-    if not options:
+    trained = [_of_run(finder, run, named) for run in runs if run.metadata.finished_at]
+    if not trained:
         return zero_shot
 
-    reasons = {option: option.run.metadata.shortcoming for option in options if option.run}
+    reasons = {each: each.run.metadata.shortcoming for each in trained if each.run}
     if for_search and zero_shot.kind.has_text_tower and finder.find(zero_shot.sets, videos):
-        unfit = (option for option in options if option.run and not option.run.metadata.judges_relevance)
-        reasons |= {option: reasons[option] or "can't judge which video holds a query" for option in unfit}
-    reach = {option: _reach(finder, option, videos, named) for option in (*options, zero_shot)}
+        unfit = (each for each in trained if each.run and not each.run.metadata.judges_relevance)
+        reasons |= {each: reasons[each] or "can't judge which video holds a query" for each in unfit}
+    reach = {each: _reach(finder, each, videos, named) for each in (*trained, zero_shot)}
     while True:
-        trusted = max((option for option in reach if not reasons.get(option)), key=reach.__getitem__, default=zero_shot)
+        trusted = max((each for each in reach if not reasons.get(each)), key=reach.__getitem__, default=zero_shot)
         best = trusted if reach[trusted] or not any(reach.values()) else max(reach, key=reach.__getitem__)
         if not reach[best] or (problem := _missing_backbone(finder, best, videos)) is None:
             break
         reach[best], reasons[best] = 0, f"lacks its backbone: {problem.rstrip('.')}"
     passed_over = []
-    for option in options[: options.index(best)] if best.run else options:
-        reads = f"can read only {reach[option]:,} of the {counted(len(videos), 'video')}"
-        passed_over.append((option.name, reasons[option] or (reads if reach[option] else "can't read these features")))
+    for each in trained[: trained.index(best)] if best.run else trained:
+        reads = f"can read only {reach[each]:,} of the {counted(len(videos), 'video')}"
+        passed_over.append((each.name, reasons[each] or (reads if reach[each] else "can't read these features")))
     for name, reason in passed_over[:_MOST_RUNS_NAMED]:
         context.progress.say(
             f"Passing over the run {name}, which {reason}.", Remedy("{} takes it.", Option("run", name))
@@ -193,22 +165,22 @@ def _named_first(sets: list[FeatureSet], named: FeatureSet | None) -> list[Featu
     return sorted(sets, key=lambda features: named is None or features.kind.id != named.kind.id)
 
 
-def _reach(finder: FeatureFinder, option: Selection, videos: Sequence[VideoFile], named: FeatureSet | None) -> int:
+def _reach(finder: FeatureFinder, selection: Selection, videos: Sequence[VideoFile], named: FeatureSet | None) -> int:
     """How many of the videos it has rows for, or could get them."""
-    if (named and not named.kind.stands_in_for(option.kind)) or not (option.run or option.kind.has_text_tower):
+    if (named and not named.kind.stands_in_for(selection.kind)) or not (selection.run or selection.kind.has_text_tower):
         return 0
-    extractable = {video.id for video in videos if option.kind.recipe and can_be_extracted(video)}
-    return len(extractable) + len(finder.find(option.sets, [video for video in videos if video.id not in extractable]))
+    extractable = {video.id for video in videos if selection.kind.recipe and can_be_extracted(video)}
+    return len(extractable) + len(finder.find(selection.sets, [video for video in videos if video.id not in extractable]))
 
 
-def _missing_backbone(finder: FeatureFinder, option: Selection, videos: Sequence[VideoFile]) -> str | None:
+def _missing_backbone(finder: FeatureFinder, selection: Selection, videos: Sequence[VideoFile]) -> str | None:
     """Why the weights that it needs can't be found or downloaded."""
-    context, recipe = finder.context, option.kind.recipe
+    context, recipe = finder.context, selection.kind.recipe
     if recipe is None or not context.compute.may_extract:
         return None
-    found = finder.find(option.sets, videos)
+    found = finder.find(selection.sets, videos)
     try:
-        if option.run is None or any(video.id not in found and can_be_extracted(video) for video in videos):
+        if selection.run is None or any(video.id not in found and can_be_extracted(video) for video in videos):
             ensure_weights(recipe, context.compute.weights_for(context.workspace, recipe))
     except ExtractorError as error:
         return error.reason.splitlines()[0]

@@ -1,1 +1,0 @@
-"""From a query to moments. Every command, the page and training answer through `localizer`."""

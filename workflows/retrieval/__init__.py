@@ -1,0 +1,1 @@
+"""From a query to moments, in one video or a whole library."""

@@ -1,0 +1,117 @@
+"""Queries to videos that have been opened. One video is a library of one, which needs no index."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+from extractors.errors import Option, Remedy
+from extractors.threads import serial_numpy
+from grounding.errors import GroundingError
+from grounding.queries import clean_query
+from grounding.timecodes import format_clock
+from workflows.features.finding import FeatureFinder
+from workflows.features.loading import DamagedFeaturesError
+from workflows.options import SearchOptions
+from workflows.refiners import candidate_count
+from workflows.refiners.candidates import Segment
+from workflows.retrieval.coverage import with_coverage
+from workflows.retrieval.localizer import EncodedQuery, text_count
+from workflows.retrieval.opening import OpenVideos
+from workflows.retrieval.pictures import Pictures
+from workflows.retrieval.results import Result, SearchResult
+from workflows.retrieval.texts import TextIndex
+from workflows.workspace.errors import InputError
+from workflows.workspace.progress import SILENT
+
+T = TypeVar("T")
+# Enough to encode them at full speed, and few enough for the first results to come soon.
+_QUERIES_AT_ONCE = 64
+
+
+def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -> list[str]:
+    """The sentences in their clean form, or the picture's path. It comes first, so that a slip costs no extraction."""
+    candidate_count(options)
+    if (query is None) == (options.image is None):
+        remedy = Remedy("Give either a sentence or {}.", Option("image", "FILE"))
+        raise InputError("There is one thing to look for.", remedy)
+    try:
+        return [str(options.image)] if query is None else [*map(clean_query, [query] if isinstance(query, str) else query)]
+    except GroundingError as error:
+        raise InputError(f"Can't search for that: {error}. Describe the moment in a sentence.") from error
+
+
+class Searcher:
+    def __init__(self, videos: OpenVideos) -> None:
+        self.videos, self._localizer = videos, videos.localizer
+
+    def localize(self, queries: Sequence[str], options: SearchOptions) -> list[Result]:
+        """For a library of one video, which is read whole."""
+        whole, passed_over = self.whole, self.videos.passed_over
+        if options.within_seconds[0] >= whole.duration_seconds:
+            raise InputError(f"{whole.video.path} ends at {format_clock(whole.duration_seconds)}.")
+        results = self._localizer.localize([(whole, query) for query in self._localizer.encode(queries)], options)
+        return [with_coverage(replace(each, passed_over=passed_over), self.videos.features.values()) for each in results]
+
+    def search(self, queries: Sequence[str], options: SearchOptions) -> Iterator[SearchResult]:
+        """Each query's result, as soon as it is known."""
+        model, pictures, texts = self._localizer.model, self._pictures, self._texts
+        if model and queries and not texts and not any(map(model.encoder.can_read, queries)):
+            raise InputError(f"{queries[0]!r}: {model.encoder.note(queries[0])}")
+        progress = self.videos.context.progress if len(queries) > 1 else SILENT
+        with progress.task("Searching", len(queries), "queries") as advance:
+            for first in range(0, len(queries), _QUERIES_AT_ONCE):
+                encoded = self._localizer.encode(batch := queries[first : first + _QUERIES_AT_ONCE])
+                self._localizer.text_matcher.prepare(batch if texts else ())
+                for query in encoded:
+                    with serial_numpy():
+                        result = self._mending(partial(self._search, query, options, pictures, texts))
+                    yield result
+                    advance(1)
+
+    @cached_property
+    def whole(self) -> Segment:
+        """All that is known of the only video."""
+        (video,), model = self.videos.covered.values(), self._localizer.model
+        features, texts = self.videos.features.get(video.id), self.videos.texts.get(video.id, ())
+        timeline = features.load(every_shot=model.ends_on_rows) if features and model else None
+        return Segment.of(video, features, timeline, [file.load() for file in texts])
+
+    @cached_property
+    def _pictures(self) -> Pictures | None:
+        features = self.videos.features.values()
+        return self._mending(partial(Pictures, self.videos.context, self._localizer, features)) if features else None
+
+    @cached_property
+    def _texts(self) -> TextIndex | None:
+        return self._localizer.text_matcher.open_index(self.videos.texts) if self.videos.texts else None
+
+    def _search(self, query: EncodedQuery, options: SearchOptions, pictures: Pictures | None, texts: TextIndex | None) -> SearchResult:
+        videos = self.videos
+        count = min(candidate_count(options), options.most_per_video(len(videos.covered)))
+        seen = pictures.evidence(query, options, count) if pictures else []
+        read = [
+            (Segment(videos.covered[id_], (videos.features.get(id_) or videos.texts[id_][0]).duration_seconds), answer)
+            for id_, answer in (texts.answers(query.text, text_count(options)) if texts else ())
+        ]
+        result = replace(
+            self._localizer.result(query, seen, read, options, len(videos.covered)),
+            covered=videos.covered_files,
+            left_out=videos.left_out,
+            failed=videos.failed,
+            unsearched_sound=videos.unsearched_sound,
+            passed_over=videos.passed_over,
+        )
+        return with_coverage(result, videos.features.values())
+
+    def _mending(self, work: Callable[[], T]) -> T:
+        """A library is too large to verify beforehand, so a damaged file is redone when the work comes across it."""
+        mended = set()
+        while True:
+            try:
+                return work()
+            except DamagedFeaturesError as error:
+                if error.video.id in mended or self.videos.selection is None:
+                    raise
+                mended.add(error.video.id)
+                FeatureFinder(self.videos.context).ensure(self.videos.selection.sets, [error.video])

@@ -1,1 +1,0 @@
-"""Moments across a whole library of videos."""
