@@ -3,16 +3,13 @@
 import hashlib
 import json
 import os
-import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import platformdirs
@@ -24,16 +21,13 @@ from extractors.storage.atomic import publish, write_bytes
 if TYPE_CHECKING:
     from requests import Session
 
-T = TypeVar("T")
-# Takes a download's title, its bytes so far and its size.
-Report = Callable[[str, int, int | None], None]
+# Takes a task's name, total and unit. Yields a function to call with each amount done.
+ShowTask = Callable[[str, float, str], AbstractContextManager[Callable[[float], object]]]
 
+# How long a host may take to accept a connection, or stay silent afterwards.
+TIMEOUT_SECONDS = 15.0
 _PROGRAM = "moment-pipeline"
-_FIRST_ANSWER_SECONDS = 15.0
-_SILENCE_SECONDS = 60.0
-_PRINT_EVERY_SECONDS = 5.0
 _CHUNK_BYTES = 1 << 14
-_report: ContextVar[Report | None] = ContextVar("report", default=None)
 
 
 @dataclass(frozen=True)
@@ -121,7 +115,7 @@ def fetch(download: Download) -> Path:
             try:
                 _fetch_from(session, url, download, path)
                 return path
-            except (RequestException, TimeoutError, ValueError) as error:
+            except (RequestException, ValueError) as error:
                 failures.append(describe_failure(url, error))
     raise DownloadError(f"Could not download {download.title or download.name} {', nor '.join(failures)}.")
 
@@ -138,77 +132,49 @@ def describe_failure(url: str, error: BaseException) -> str:
     return f"from {host}: {cause.splitlines()[0].rstrip('.')}"
 
 
-def first_answer(request: Callable[[], T]) -> T:
-    """The result of a small request, or a TimeoutError soon if the network is closed.
+@contextmanager
+def _tqdm_task(name: str, total: float, unit: str) -> Iterator[Callable[[float], object]]:
+    from tqdm import tqdm
 
-    A socket's timeout is not enough: it doesn't cover the name lookup, and starts anew for each of a host's addresses.
-    """
-    outcome: Future[T] = Future()
+    with tqdm(desc=name, total=total or None, unit=unit, unit_scale=True, delay=5, mininterval=5) as bar:
+        yield bar.update
 
-    def ask() -> None:
-        try:
-            outcome.set_result(request())
-        except Exception as error:
-            outcome.set_exception(error)
 
-    threading.Thread(target=ask, daemon=True).start()
-    if not wait([outcome], _FIRST_ANSWER_SECONDS).done:
-        raise TimeoutError(f"no answer in {_FIRST_ANSWER_SECONDS:g} s")
-    return outcome.result()
+_show_task: ContextVar[ShowTask] = ContextVar("show_task", default=_tqdm_task)
 
 
 @contextmanager
-def downloads_as_tasks(
-    task: Callable[[str, float, str], AbstractContextManager[Callable[[float], object]]],
-) -> Iterator[None]:
-    """Show each download in the block as a task, which takes a name, a total and a unit, and yields an `advance`."""
-    lock, shown, advance, megabytes = threading.Lock(), None, None, 0
-
-    def report(title: str, done: int, total: int | None) -> None:
-        nonlocal shown, advance, megabytes
-        with lock:  # The hub's client reports from several threads.
-            if shown != (title, total):
-                stack.close()
-                size = f" ({total / 1e6:,.0f} MB)" if total and total >= 1e6 else ""
-                shown, megabytes = (title, total), 0
-                advance = stack.enter_context(task(f"Downloading {title}{size}", (total or 0) / 1e6, "MB"))
-            if advance and done // 10**6 > megabytes:
-                advance(done // 10**6 - megabytes)
-                megabytes = done // 10**6
-            if advance and done == total:
-                advance(done / 1e6 - megabytes)
-                advance = None
-                stack.close()
-
-    with ExitStack() as stack:
-        earlier = _report.set(report)
-        try:
-            yield
-        finally:
-            _report.reset(earlier)
+def downloads_as_tasks(show_task: ShowTask) -> Iterator[None]:
+    """Show the downloads in the block this way, in place of a tqdm bar on stderr."""
+    earlier = _show_task.set(show_task)
+    try:
+        yield
+    finally:
+        _show_task.reset(earlier)
 
 
-def progress_printer() -> Report:
-    """Reports to the surrounding `downloads_as_tasks`, or else prints a line every few seconds."""
-    if report := _report.get():
-        return report
-    printed_at = time.monotonic()
+@contextmanager
+def download_progress(title: str, size_bytes: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the bytes so far, from any thread. A size of 0 stands for an unknown one."""
+    lock, shown_bytes = threading.Lock(), 0
 
-    def print_line(title: str, done: int, total: int | None) -> None:
-        nonlocal printed_at
-        if time.monotonic() - printed_at > _PRINT_EVERY_SECONDS:
-            printed_at = time.monotonic()
-            of_total = f" of {total / 1e6:,.0f}" if total else ""
-            print(f"Downloading {title}: {done / 1e6:,.0f}{of_total} MB", file=sys.stderr)
+    def reach(done_bytes: int) -> None:
+        nonlocal shown_bytes
+        with lock:
+            if done_bytes >= shown_bytes + 10**6 or shown_bytes < done_bytes == size_bytes:
+                advance((done_bytes - shown_bytes) / 1e6)
+                shown_bytes = done_bytes
 
-    return print_line
+    size = f" ({size_bytes / 1e6:,.0f} MB)" if size_bytes >= 1e6 else ""
+    with _show_task.get()(f"Downloading {title}{size}", size_bytes / 1e6, "MB") as advance:
+        yield reach
 
 
 def _session() -> "Session":
     from requests import Session
     from requests.adapters import HTTPAdapter, Retry
 
-    retry = Retry(total=3, connect=1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+    retry = Retry(total=3, connect=0, read=1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
     session = Session()
     # Byte ranges refer to the file as it is stored, so it must not be compressed on the way.
     session.headers.update(
@@ -222,7 +188,6 @@ def _session() -> "Session":
 def _fetch_from(session: "Session", url: str, download: Download, path: Path) -> None:
     from requests import RequestException
 
-    first_answer(lambda: session.head(url, timeout=_FIRST_ANSWER_SECONDS))
     part = path.with_name(f"{path.name}.part")
     for _ in range(2):  # A damaged file is fetched once more.
         while True:
@@ -242,18 +207,18 @@ def _fetch_from(session: "Session", url: str, download: Download, path: Path) ->
 
 def _append(session: "Session", url: str, part: Path, title: str) -> None:
     headers = {"Range": f"bytes={_size(part)}-"} if _size(part) else {}
-    with session.get(url, headers=headers, stream=True, timeout=_SILENCE_SECONDS) as response:
+    with session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if headers and response.status_code == 416:  # Nothing is left to fetch. The hash tells if the part is right.
             return
         response.raise_for_status()
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise ValueError("it answered with a web page in place of the file")
         with part.open("ab" if response.status_code == 206 else "wb") as file:
-            length, report = response.headers.get("Content-Length"), progress_printer()
-            total = file.tell() + int(length) if length else None
-            for chunk in response.iter_content(_CHUNK_BYTES):
-                file.write(chunk)
-                report(title, file.tell(), total)
+            length = response.headers.get("Content-Length")
+            with download_progress(title, file.tell() + int(length) if length else 0) as reach:
+                for chunk in response.iter_content(_CHUNK_BYTES):
+                    file.write(chunk)
+                    reach(file.tell())
 
 
 def _size(path: Path) -> int:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from extractors.backbones.weights.hub import (
 from extractors.errors import ExtractorError, Option, Remedy
 from extractors.storage.atomic import temporary_beside
 from extractors.storage.downloads import cache_folder, file_sha256
-from extractors.timed_text import whisper_conversion
 
 DEFAULT_MODEL = WHISPER_REPOSITORY
 _NAME_ANOTHER = Remedy("Give {} a size such as small, a name on the hub, or a folder.", Option("speech_model"))
@@ -47,22 +45,18 @@ def whisper_folder(name: str = DEFAULT_MODEL) -> Path:
     source = source_folder(name)
     folder = cache_folder() / "whisper" / combined_sha256([*map(file_sha256, weights_in(source))])[:20]
     if not folder.is_dir():
-        _convert(source, folder, whisper_conversion.convert if name == DEFAULT_MODEL else convert_with_library)
+        _convert(source, folder)
     return folder
 
 
-def convert_with_library(source: Path, folder: Path) -> None:
+def _convert(source: Path, folder: Path) -> None:
     from ctranslate2.converters import TransformersConverter
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    TransformersConverter(str(source)).convert(str(folder), quantization="int8")
-
-
-def _convert(source: Path, folder: Path, convert: Callable[[Path, Path], None]) -> None:
     temporary = temporary_beside(folder)
     try:
-        convert(source, temporary)
+        TransformersConverter(str(source)).convert(str(temporary), quantization="int8")
         for name in _COPIED_FILES:
             shutil.copyfile(source / name, temporary / name)
         temporary.rename(folder)

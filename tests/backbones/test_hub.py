@@ -140,9 +140,11 @@ def test_sharded_bin_weights_are_downloaded_with_progress_and_read(tiny_siglip, 
         torch.save({name: tensors[name] for name in tensors if shard_of[name] == shard}, folder / shard)
     (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shard_of}))
     code = f"""
+import contextlib
+from extractors.storage.downloads import downloads_as_tasks
 heard = []
-hub.progress_printer = lambda: lambda *report: heard.append(report)
-print(hub.model_folder({NAME!r}), max(done for _, done, _ in heard), sep="\\n")
+with downloads_as_tasks(lambda *task: contextlib.nullcontext(heard.append)):
+    print(hub.model_folder({NAME!r}), round(sum(heard) * 1e6), sep="\\n")
 """
     with serve_hub({NAME: {OLD: folder}}) as hub:
         downloaded, done = output(code, first_run_environment(tmp_path, hub.url)).splitlines()

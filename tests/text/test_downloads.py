@@ -1,13 +1,14 @@
 import hashlib
 import socket
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import DownloadError
-from extractors.storage.downloads import Download, cache_folder, fetch
+from extractors.storage.downloads import Download, cache_folder, downloads_as_tasks, fetch
 from tests.support.commands import run_here
 from tests.support.mirror import serve_folder
 
@@ -64,14 +65,14 @@ def test_a_busy_server_is_asked_again_by_name_and_progress_is_reported(published
 
     with serve_folder(published, before_answer=busy_at_first) as url:
         monkeypatch.setenv("PIPELINE_MIRROR", url)
-        monkeypatch.setattr("extractors.storage.downloads.progress_printer", lambda: lambda *now: heard.append(now))
-        assert fetch(FILE).read_bytes() == CONTENT
+        with downloads_as_tasks(lambda *task: heard.append(task) or nullcontext(heard.append)):
+            assert fetch(FILE).read_bytes() == CONTENT
     assert [agent.split()[0] for agent in agents] == ["moment-pipeline"] * 2
-    assert heard[-1] == ("file.bin", len(CONTENT), len(CONTENT))
+    assert heard == [("Downloading file.bin", len(CONTENT) / 1e6, "MB"), len(CONTENT) / 1e6]
 
 
 def test_redirects_may_take_longer_than_a_closed_network_is_given(published, monkeypatch):
-    monkeypatch.setattr("extractors.storage.downloads._FIRST_ANSWER_SECONDS", 1)
+    monkeypatch.setattr("extractors.storage.downloads.TIMEOUT_SECONDS", 1)
 
     def redirect_slowly(request):
         if request.path.count("/hop") == 2:
@@ -88,10 +89,10 @@ def test_redirects_may_take_longer_than_a_closed_network_is_given(published, mon
 
 
 def test_a_host_that_never_answers_is_given_up(published, monkeypatch):
-    monkeypatch.setattr("extractors.storage.downloads._FIRST_ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("extractors.storage.downloads.TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("PIPELINE_MIRROR", f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}")
-        with pytest.raises(DownloadError, match=r"^Could not download file.bin from 127.0.0.1:\d+: no answer in 0.2 s"):
+        with pytest.raises(DownloadError, match=r"^Could not download file.bin from 127.0.0.1:\d+: timed out"):
             fetch(FILE)
 
 

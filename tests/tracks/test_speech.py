@@ -1,5 +1,3 @@
-import filecmp
-import json
 import os
 import shutil
 import subprocess
@@ -8,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from extractors.timed_text import speech, whisper_conversion
-from extractors.timed_text.whisper_models import DEFAULT_MODEL, convert_with_library, source_folder
+from extractors.backbones.weights.hub import WHISPER_FILES
+from extractors.errors import ExtractorError
+from extractors.timed_text import speech
+from extractors.timed_text.whisper_models import whisper_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
 from workflows.features.extraction.request import scan_sources
@@ -133,15 +133,10 @@ def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, wo
     assert [speech.language_code(name) for name in ("German", "pt-BR", "ZH")] == ["de", "pt", "zh"]
 
 
-def test_the_default_model_is_converted_as_the_library_converts_it(whisper, tmp_path):
-    convert_with_library(source_folder(DEFAULT_MODEL), expected := tmp_path / "expected")
-    whisper_conversion.convert(source_folder(DEFAULT_MODEL), converted := tmp_path / "converted")
-    for name in ("model.bin", "vocabulary.json"):
-        assert filecmp.cmp(converted / name, expected / name, shallow=False)
-    ours, theirs = (json.loads((folder / "config.json").read_bytes()) for folder in (converted, expected))
-    assert ours | {"loader": None} == theirs | {"loader": None}
-
-
-def test_a_failed_conversion_gives_its_cause(tmp_path):
-    with pytest.raises(RuntimeError, match=r"No such file.*config\.json"):
-        whisper_conversion.convert(tmp_path, tmp_path / "converted")
+def test_a_failed_conversion_names_the_model_and_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "cache"))
+    for name in (*WHISPER_FILES, "model.safetensors"):
+        (tmp_path / name).write_text('{"model_type": "whisper"}')
+    with pytest.raises(ExtractorError, match=f"The Whisper model in {tmp_path} could not be converted: .+"):
+        whisper_folder(str(tmp_path))
+    assert list((tmp_path / "cache/whisper").iterdir()) == []

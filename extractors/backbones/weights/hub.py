@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy
-from extractors.storage.downloads import describe_failure, file_sha256, first_answer, progress_printer
+from extractors.storage.downloads import TIMEOUT_SECONDS, describe_failure, download_progress, file_sha256
 
 # The hub's client and transformers read this when they are imported, which is always after this module.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -126,22 +126,18 @@ def _download(repository: str, needs: Sequence[str], what: str) -> Path:
 
     pin = PINS.get(repository)
     revision = pin.revision if pin else "main"
-
-    def download(names: list[str], again: bool = False) -> Path:
-        options: dict[str, Any] = {"allow_patterns": [*map(escape, names)], "tqdm_class": _progress_bar(repository)}
-        return Path(snapshot_download(repository, revision=revision, force_download=again, **options))
-
     try:
-        listing = first_answer(lambda: model_info(repository, revision=revision, files_metadata=True)).siblings or []
+        listing = model_info(repository, revision=revision, files_metadata=True, timeout=TIMEOUT_SECONDS).siblings or []
         settings, weights = _choose_files(repository, [file.rfilename for file in listing], needs, what)
-        known = {
-            file.rfilename: file.lfs.sha256 for file in listing if file.lfs and file.rfilename in settings + weights
-        }
+        known = {f.rfilename: f.lfs.sha256 for f in listing if f.lfs and f.rfilename in settings + weights}
         known |= {"model.safetensors": pin.sha256} if pin else {}
-        download(settings)
-        folder = download(weights)  # Last, so that a folder with weights is known to be complete.
-        if damaged := _damaged(folder, known):
-            download(damaged, again=True)
+        with download_progress(repository, sum(f.size or 0 for f in listing if f.rfilename in weights)) as reach:
+            download = partial(snapshot_download, repository, revision=revision)
+            download(allow_patterns=[*map(escape, settings)], tqdm_class=_bar(lambda _: None))
+            # The weights come last, so that a folder that has them is known to be complete.
+            folder = Path(download(allow_patterns=[*map(escape, weights)], tqdm_class=_bar(reach)))
+            if damaged := _damaged(folder, known):
+                download(allow_patterns=[*map(escape, damaged)], tqdm_class=_bar(reach), force_download=True)
         if damaged := _damaged(folder, known):
             raise ValueError(f"{damaged[0]} arrived damaged twice")
         return folder
@@ -173,21 +169,17 @@ def _choose_files(repository: str, names: list[str], needs: Sequence[str], what:
     return matching(*_SETTINGS_FILES, *needs, "tokenizer*"), weights
 
 
-def _progress_bar(repository: str) -> type:
-    """A tqdm class, which is how the client reports progress, that prints progress as other downloads do."""
+def _bar(reach: Callable[[int], None]) -> Any:
+    """The client reports progress only to a tqdm class. This one prints nothing, and passes the bytes on."""
     from tqdm import tqdm
-
-    report, furthest = progress_printer(), 0
 
     class Bar(tqdm):
         def __init__(self, *arguments: Any, name: str | None = None, **options: Any) -> None:
             super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
 
         def update(self, n: float | None = 1) -> None:
-            nonlocal furthest
             super().update(n or 0)
-            if self.unit == "B" and self.total:  # There is a bar for bytes received, and one for bytes written.
-                furthest = max(furthest, int(self.n))
-                report(repository, min(furthest, int(self.total)), int(self.total))
+            if self.unit == "B" and self.total:
+                reach(int(min(self.n, self.total)))
 
     return Bar
