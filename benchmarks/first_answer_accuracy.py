@@ -18,7 +18,7 @@ from extractors.backbones.reuse import Reusing
 from extractors.chosen_rows import compute_rows, list_rows
 from extractors.video import DecoderProcess
 from extractors.video.spares import SPARES
-from workflows.features.extraction import partial_extraction, worker
+from workflows.extraction import partial, picture
 
 
 def run(bench: Bench) -> None:
@@ -59,9 +59,9 @@ def _rows_looked_up(video: Path) -> Iterator[None]:
 
     reusing = Reusing(backbone, dict(known))
     with (
-        patch.object(partial_extraction, "compute_rows", look_up),
-        patch.object(partial_extraction, "load_backbone", return_value=reusing),
-        patch.object(worker, "load_backbone", return_value=reusing),
+        patch.object(partial, "compute_rows", look_up),
+        patch.object(partial, "load_backbone", return_value=reusing),
+        patch.object(picture, "load_backbone", return_value=reusing),
     ):
         yield
 

@@ -20,8 +20,8 @@ import numpy as np
 from benchmarks.bench import print_table
 from extractors.timed_text.lines import Line
 from extractors.timed_text.subtitles import read_subtitle_file
-from workflows.features.extraction.request import scan_sources
-from workflows.features.tracks import TrackChoice, remember_track_choice, transcript
+from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -69,7 +69,7 @@ def main() -> None:
     context = Context(WorkspaceFolder(arguments.workspace))
     remember_track_choice(context.workspace, TrackChoice(speech=True))
     rows = []
-    for video in scan_sources(context, [folder])[0]:
+    for video in Library(context).add([folder])[0]:
         started = time.process_time()
         heard, _ = transcript(context, video)
         cost = (time.process_time() - started) / heard.duration_seconds

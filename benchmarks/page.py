@@ -24,8 +24,8 @@ from playwright.sync_api import Page, expect, sync_playwright
 from benchmarks.bench import print_table
 from extractors.backbones import resolve_recipe
 from pipeline._demo import _write_video
-from workflows.features.extraction.request import scan_sources
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -45,7 +45,7 @@ def fill(folder: Path, count: int) -> None:
     features = FeatureSet(workspace, FeatureKind.of(resolve_recipe("siglip2")))
     features.create()
     spans = np.arange(_ROWS)[:, None] + np.array([0.0, 1.0])
-    videos, _ = scan_sources(Context(workspace), [folder / "videos"])
+    videos, _ = Library(Context(workspace)).add([folder / "videos"])
     for video in videos:
         rows = random.standard_normal((_ROWS, features.kind.dimension), np.float32)
         features.write(FeatureFile(video.id, video.path, video.id, _ROWS, float(_ROWS)), rows, spans, {})

@@ -21,8 +21,8 @@ from grounding.zero_shot import ZeroShot
 from workflows.answering.candidates import Candidate, Stretch
 from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.answering.vlm_shortlist import BLUR_SECONDS, SHARPNESS, Excerpt, shortlist
-from workflows.library.scan import VideoFile
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import VideoFile
 
 _FOLDS = 3
 

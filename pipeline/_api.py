@@ -10,10 +10,10 @@ from pipeline._workspace import Workspace
 from workflows.answering.results import Curve, Match, Result, SearchResult
 from workflows.evaluate.compare import Comparison
 from workflows.evaluate.stage import Evaluation
-from workflows.features.exporting import Export
-from workflows.features.extraction.stage import Extraction
+from workflows.export import Export
+from workflows.extraction.picture import Extraction
 from workflows.features.importing import Import
-from workflows.library.scan import Failure
-from workflows.maintenance.folders import Folder
+from workflows.library.library import Folder
 from workflows.maintenance.status import Status
 from workflows.workspace.errors import InputError, PipelineError
+from workflows.workspace.videos import Failure

@@ -37,21 +37,21 @@ from workflows.answering.selection import Localizers
 from workflows.answering.wanted import Question
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
-from workflows.features.exporting import Export, export_features
-from workflows.features.extraction.request import RecipeChoice, extract
-from workflows.features.extraction.stage import Extraction
-from workflows.features.finding import FeatureFinder, named_features
+from workflows.export import Export, export_features
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.picture import Extraction
+from workflows.extraction.stage import RecipeChoice, extract
+from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.features.importing import Import, import_features
 from workflows.features.joining import JOINER
-from workflows.features.tracks import TrackChoice, remember_track_choice, transcript
-from workflows.library.scan import VideoFile
+from workflows.library.library import Folder, Library
 from workflows.localize import find_video, open_video
-from workflows.maintenance.folders import Folder, forget_folder, list_folders
 from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.search.searcher import Searcher, open_search
 from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.videos import VideoFile
 
 Names = str | Iterable[str] | None
 
@@ -380,8 +380,8 @@ class Workspace:
         """The folders that a search covers, after taking out those in `forget`. Their features are kept."""
         with self._running() as context:
             for folder in as_paths(forget, "forget"):
-                forget_folder(context, folder)
-            return list_folders(context)
+                Library(context).forget(folder)
+            return Library(context).folders()
 
     def status(self) -> Status:
         """What each stage has done, without computing anything."""

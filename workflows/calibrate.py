@@ -14,7 +14,7 @@ from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.answering.selection import ModelChoice, select_model
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 

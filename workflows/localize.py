@@ -1,6 +1,5 @@
 """The localize stage: one video, opened once for any number of queries."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,16 +15,15 @@ from workflows.answering.localizer import Localizer
 from workflows.answering.results import Result
 from workflows.answering.selection import Localizers, ModelChoice, Selection, select_model
 from workflows.answering.wanted import Question, Wanted
-from workflows.features.extraction.frame_rates import show_warnings, state_frame_rate
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.picture import show_warnings
+from workflows.extraction.tracks import unsearched_sound
 from workflows.features.loading import VideoFeatures
-from workflows.features.store import library_videos
-from workflows.features.tracks import unsearched_sound
+from workflows.library.library import Library
 from workflows.library.names import match_names
-from workflows.library.scan import VideoFile, identify
 from workflows.workspace.context import Context
-from workflows.workspace.errors import InputError, is_read_only
-from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.errors import InputError
+from workflows.workspace.videos import VideoFile
 
 _TRACK_NAMES = {"picture": "picture", "speech": "speech", "text": "on-screen text"}
 
@@ -54,7 +52,7 @@ def open_video(
 ) -> OpenVideo:
     """Given the `question`, fast mode may open a long video for that alone: in part, and without its speech."""
     video = find_video(context, name)
-    state_frame_rate(context, [video])
+    Library(context).state_frame_rate([video])
     selection = (
         select_model(FeatureFinder(context), choice, [video]) if pictured_videos(context, choice, [video]) else None
     )
@@ -86,7 +84,7 @@ def find_video(context: Context, name: str) -> VideoFile:
     path = Path(name)
     if path.is_file():
         file = str(path.parent.resolve() / path.name)
-        videos, failures = identify(context.workspace, [file], context.progress, join=False)
+        videos, failures = Library(context).identify([file], join=False)
         if failures:
             raise InputError(str(failures[0]))
         return videos[0]
@@ -97,7 +95,7 @@ def find_video(context: Context, name: str) -> VideoFile:
         remedy = Remedy("To look through many videos, use {}.", Stage("search", Option("videos", name)))
         raise InputError(f"{name} is a folder.", remedy)
     # Only a bare name is looked up: a path that isn't there is a mistake, and another folder's video no answer to it.
-    for video in match_names([name] if path.name == name else [], library_videos(context, also_outside=True)).values():
+    for video in match_names([name] if path.name == name else [], Library(context).videos(also_outside=True)).values():
         context.progress.say(f"{name} is taken to mean {video.path}.")
         return video
     raise InputError(f"There is no file {name}, and the workspace knows no video of that name.")
@@ -106,19 +104,9 @@ def find_video(context: Context, name: str) -> VideoFile:
 def _picture(
     context: Context, selection: Selection, video: VideoFile, every_shot: bool
 ) -> tuple[VideoFeatures, Timeline]:
-    """The video's rows, extracted if need be; into a temporary folder where the workspace is read-only."""
-    try:
-        features = _features(FeatureFinder(context), selection, video)
-        return features, features.load(every_shot)
-    except OSError as error:
-        if not (is_read_only(error) and (recipe := selection.kind.recipe)):
-            raise
-    context.progress.warn(f"The workspace {context.workspace.root} is read-only, so these features won't be kept.")
-    compute = replace(context.compute, weights=context.compute.weights_for(context.workspace, recipe))
-    with tempfile.TemporaryDirectory() as folder:
-        finder = FeatureFinder(Context(WorkspaceFolder(folder), compute, context.progress))
-        features = _features(finder, replace(selection, sets=finder.readable_as(selection.kind)), video)
-        return features, features.load(every_shot)
+    """The video's rows, extracted if need be."""
+    features = _features(FeatureFinder(context), selection, video)
+    return features, features.load(every_shot)
 
 
 def _features(finder: FeatureFinder, selection: Selection, video: VideoFile) -> VideoFeatures:

@@ -34,7 +34,7 @@ def transcript(
     """Print a video's words with their times, from its subtitles or recognised now."""
     with running(workspace, json, debug) as (opened, terminal):
         from pipeline._output.transcripts import check_transcript_path, write_transcript
-        from workflows.features import tracks
+        from workflows.extraction import tracks
         from workflows.localize import find_video
 
         if export:

@@ -1,21 +1,20 @@
 """Reads moments back from an exported table, or from any annotations whose videos can be found."""
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from unicodedata import normalize
 
 from extractors.video.editing import describe_media
-from grounding.annotations import Annotation, AnnotationFile
+from grounding.annotations import Annotation
 from grounding.annotations.annotation import Problems
 from grounding.annotations.table import as_spreadsheet_text, plain_title
 from grounding.errors import GroundingError
 from grounding.moments import Moment
 from grounding.timecodes import format_clock
 from workflows.answering.results import Match
-from workflows.datasets.labelled_videos import find_files, read_files
+from workflows.datasets.labelled_videos import read_files
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 
 
@@ -23,7 +22,8 @@ def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:
     """In the order of the tables and their rows. One error lists all of a table's rows that can't be cut."""
     matches = []
     for file in read_files(context, tables):
-        videos, problems = _find_videos(context, file), Problems(file.path)
+        names, problems = list(dict.fromkeys(row.video for row in file.rows)), Problems(file.path)
+        videos = Library(context).paths_of_names(names, file.path.resolve().parent)
         with context.decoder() as decoder:
             durations = {name: describe_media(decoder, path).duration_seconds for name, path in videos.items()}
         for row in file.rows:
@@ -33,26 +33,6 @@ def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:
                 matches += _matches(row, videos[row.video], durations[row.video])
         problems.raise_any()
     return matches
-
-
-def _find_videos(context: Context, file: AnnotationFile) -> dict[str, str]:
-    """An export names a video as it was typed, so a path may also start from the current folder."""
-    names = list(dict.fromkeys(row.video for row in file.rows))
-    paths = {
-        name: str(path.parent.resolve() / path.name)
-        for name in names
-        # macOS stores an accent apart from its letter, and other systems with it.
-        for spelling in (normalize("NFD", name), normalize("NFC", name), name)
-        for path in (Path(spelling), file.path.parent / spelling)
-        # Unlike Path's own test, this one is not upset by a cell that no file could be named.
-        if os.path.isfile(path)  # noqa: PTH113
-    }
-    if others := [name for name in names if name not in paths]:
-        for name, video in find_files(context, file, others).items():
-            paths[name] = video.path
-            if Path(name).name != name:
-                context.progress.warn(f"There is no file {name}, so {video.path} is taken for it.")
-    return paths
 
 
 def _matches(row: Annotation, video: str, duration_seconds: float) -> list[Match]:

@@ -16,12 +16,12 @@ from pipeline._wording import as_page
 from pipeline._workspace import Workspace
 from workflows.answering.first_look import FirstLook
 from workflows.answering.selection import Localizers, ModelChoice, select_model
-from workflows.features.extraction.request import rescan
-from workflows.features.finding import FeatureFinder
-from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
-from workflows.library.scan import Failure
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
+from workflows.library.library import Library
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 from workflows.workspace.progress import counted
+from workflows.workspace.videos import Failure
 
 _MOST_FAILURES_NAMED = 10
 
@@ -54,7 +54,7 @@ def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
 def _recognise(choice: TrackChoice, source: str, workspace: Workspace) -> None:
     with workspace._running(retry_failed=True) as context:
         remember_track_choice(context.workspace, choice)
-        rescan(context)
+        Library(context).rescan()
         counts, failures = extract_tracks(context, FeatureFinder(context).library)
     _report_outcome(f"Words were found in {counted(counts[source], 'video')}", failures)
 

@@ -11,9 +11,10 @@ from pipeline._web import schemas
 from pipeline._web.library import WatchedLibrary
 from workflows.library.label_table import LabelTable
 from workflows.library.labels import Label, Labels
-from workflows.library.names import match_labelled
-from workflows.library.scan import file_mark, file_status
+from workflows.library.library import Library
+from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
+from workflows.workspace.videos import file_mark, file_status
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Labelling:
 
     def _shown(self, labels: list[Label]) -> list[schemas.Label]:
         listing, by_name = self._library.listing, {label.video for label in labels if not label.video_id}
-        named = match_labelled(self._workspace, by_name, listing.videos.values()) if by_name else {}
+        named = Library(Context(self._workspace)).match(by_name, listing.videos.values()) if by_name else {}
         videos = [listing.videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
         return [
             schemas.Label(

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 
 from fastapi import HTTPException
 
-from workflows.features.extraction.request import rescan
-from workflows.features.store import library_videos
-from workflows.features.tracks import remembered_tracks
-from workflows.library.scan import Failure, VideoFile, file_mark, file_status, find_videos
+from workflows.library.library import Library
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
+from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status
 
 # However large the library or slow its disk, watching it takes at most this share of the time.
 _MOST_SHARE_OF_TIME = 0.05
@@ -39,7 +37,7 @@ class Listing:
 
 class WatchedLibrary:
     def __init__(self, context: Context) -> None:
-        self._context, self._lock = context, threading.RLock()
+        self._context, self._library, self._lock = context, Library(context), threading.RLock()
         # Beside the labels, since neither can be made again. `clean` leaves both alone.
         self.uploads = context.workspace.root / "uploads"
         self._next_look = 0.0
@@ -51,11 +49,7 @@ class WatchedLibrary:
         """Take in new, changed and removed files."""
         with self._lock:
             files, folders = self._look()
-            if (files, folders, self._recorded()) != (
-                self.listing.file_marks,
-                self.listing.folder_marks,
-                self.listing.recorded,
-            ):
+            if self._differs(files, folders):
                 self.listing = self._scan(files, folders)
             return self.listing
 
@@ -66,8 +60,7 @@ class WatchedLibrary:
         try:
             started, (files, folders) = time.monotonic(), self._look()
             self._next_look = started + (time.monotonic() - started) / _MOST_SHARE_OF_TIME
-            known = self.listing.file_marks, self.listing.folder_marks, self.listing.recorded
-            if files == self._last_seen and (files, folders, self._recorded()) != known:
+            if files == self._last_seen and self._differs(files, folders):
                 self.listing = self._scan(files, folders)
             self._last_seen = files
         finally:
@@ -90,9 +83,12 @@ class WatchedLibrary:
             raise HTTPException(404, "That video is not in the library: its file has changed or gone.")
         return video
 
+    def _differs(self, files: dict[str, str | None], folders: dict[str, str | None]) -> bool:
+        listing = self.listing
+        return (files, folders, self._recorded()) != (listing.file_marks, listing.folder_marks, listing.recorded)
+
     def _look(self) -> tuple[dict[str, str | None], dict[str, str | None]]:
-        sources = self._context.workspace.recall_paths("sources")
-        found, _ = find_videos(sources, with_audio="speech" in remembered_tracks(self._context.workspace))
+        found, _ = self._library.files_in(sources := self._library.sources)
         files = {*found, *(video.path for video in self.listing.videos.values())}
         files |= {path for paths in find_sidecars(VideoFile(path, "") for path in files).values() for path in paths}
         folders = {path.rpartition(os.sep)[0] for path in files} | set(map(str, sources))
@@ -105,7 +101,7 @@ class WatchedLibrary:
         return hash(tuple(entry.time for entry in manifest.entries("scan").values()))
 
     def _scan(self, files: dict[str, str | None], folders: dict[str, str | None]) -> Listing:
-        unreadable, known = rescan(self._context), library_videos(self._context)
+        unreadable, known = self._library.rescan(), self._library.videos()
         videos = {video.id: video for video in known if video.file}
         sizeless = _marks(video.path for video in known if not video.file)
         unreadable += [Failure(path, "The file is empty.") for path, mark in sizeless.items() if mark]

@@ -10,12 +10,12 @@ from extractors.video import DecoderProcess, VideoInfo
 from grounding.moments import Span
 from grounding.timecodes import format_clock
 from pipeline._output.report import jpeg
-from workflows.features.tracks import is_audio_only
-from workflows.features.tracks.subtitles import ensure_streams
-from workflows.library.scan import VideoFile
+from workflows.extraction.tracks import is_audio_only
+from workflows.extraction.tracks.subtitles import ensure_streams
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.videos import VideoFile
 
 _THUMBNAIL_HEIGHT = 144
 _SHORTEST_SPAN_SECONDS = 0.01

@@ -27,8 +27,7 @@ from pipeline._web.state import ServerState
 from pipeline._wording import as_page
 from pipeline._workspace import Workspace
 from workflows.answering.vlm import VlmSettings
-from workflows.features.extraction.request import scan_sources
-from workflows.library.scan import find_videos
+from workflows.library.library import Library
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
@@ -43,11 +42,11 @@ def serve_page(
 ) -> None:
     context = workspace._context
     # An empty folder is no mistake here: the page notices videos that are put into it later.
-    if sources and all(source.is_dir() for source in sources) and find_videos(sources) == ([], []):
+    if sources and all(source.is_dir() for source in sources) and Library(context).files_in(sources) == ([], []):
         context.workspace.create()
         context.workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
     elif sources:
-        for failure in scan_sources(context, sources)[1]:
+        for failure in Library(context).add(sources)[1]:
             context.progress.warn(str(failure))
     token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
     try:

@@ -18,15 +18,15 @@ from pipeline._workspace import Workspace
 from workflows.answering.results import Result, SearchResult
 from workflows.answering.selection import ModelChoice, Selection, select_model
 from workflows.answering.vlm import VlmSettings
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.tracks import ensure_tracks
 from workflows.features.loading import VideoFeatures
-from workflows.features.tracks import ensure_tracks
-from workflows.library.scan import VideoFile
 from workflows.runs.checkpoints import list_runs
 from workflows.search.searcher import Searcher
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint, stamp
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import VideoFile
 
 _WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*")
 

@@ -6,14 +6,15 @@ from extractors.video.formats import AUDIO_SUFFIXES
 from pipeline._web import schemas
 from pipeline._web.library import Listing
 from workflows.answering.selection import Selection
+from workflows.extraction.tracks import unsearched_sound, with_picture
+from workflows.extraction.tracks.registry import track_sets
+from workflows.extraction.tracks.store import TrackSet
+from workflows.extraction.tracks.subtitles import STREAMS, ensure_streams
 from workflows.features.loading import VideoFeatures
 from workflows.features.partial import PartialStore
 from workflows.features.store import key_of
-from workflows.features.tracks import unsearched_sound, with_picture
-from workflows.features.tracks.store import TrackSet, track_sets
-from workflows.features.tracks.subtitles import STREAMS, ensure_streams
-from workflows.library.scan import VideoFile, suffix_of
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile, suffix_of
 
 _ONLY_SOUND = "It has only sound, and can be searched once it is transcribed."
 

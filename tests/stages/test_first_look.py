@@ -56,7 +56,7 @@ def test_an_answer_says_what_was_looked_at_and_extract_completes_it(video, works
     count = len(computed)
     again = run_here("localize", video, QUERY, "--fast", "--json")
     assert again.json == first.json and len(computed) == count
-    assert "Skimming 1 video" in first.err and "Skimming" not in again.err
+    assert "Coarse pass over 1 video" in first.err and "Coarse pass" not in again.err
     run_here("localize", video, "something else", "--fast")
     run_here("extract", "--videos", video, "--backbone", tiny_tower, "--fast")
     assert len(set(computed)) == len(computed) > count
@@ -78,7 +78,7 @@ def test_without_fast_an_early_answer_comes_before_the_exact_one(video, workspac
 def test_a_program_without_fast_gets_only_the_full_pass(video, caplog):
     with caplog.at_level(logging.INFO, "pipeline"):
         assert pipeline.Workspace().localize(video, QUERY).share_seen == 1
-    assert "Extracting" in caplog.text and "Skimming" not in caplog.text
+    assert "Extracting" in caplog.text and "Coarse pass" not in caplog.text
 
 
 @pytest.mark.parametrize("arguments", [[QUERY, "--all"], [QUERY, "a second query"]], ids=["all", "many queries"])

@@ -168,16 +168,17 @@ def test_a_local_ray_equals_one_process_even_with_a_gpu_that_is_not_cudas(librar
 
 def test_a_node_says_what_it_cannot_see(library, tmp_path):
     from extractors.backbones import resolve_recipe
-    from workflows.features.extraction.ray_workers import what_is_missing
-    from workflows.features.extraction.stage import ensure_backbone
-    from workflows.features.extraction.task import Task
-    from workflows.features.extraction.worker import Job, work
-    from workflows.library.scan import VideoFile
+    from workflows.extraction.picture import PictureJob
+    from workflows.extraction.ray_workers import what_is_missing
+    from workflows.features.store import FeatureKind, FeatureSet
     from workflows.workspace.context import Compute
+    from workflows.workspace.folder import WorkspaceFolder
+    from workflows.workspace.videos import VideoFile
 
     def job(name):
-        own = Job(tmp_path, resolve_recipe("pixels"), [VideoFile(str(library / name), "id")], Compute())
-        return Task(own, work, ensure_backbone, uses_gpus=False)
+        recipe = resolve_recipe("pixels")
+        store = FeatureSet(WorkspaceFolder(tmp_path), FeatureKind.of(recipe))
+        return PictureJob(store, [VideoFile(str(library / name), "id")], Compute(), recipe)
 
     (tmp_path / "witness").write_text("secret")
     assert what_is_missing(job("clip0.mp4"), tmp_path / "witness", "secret") is None

@@ -13,7 +13,8 @@ from tests.support.videos import write_video
 from workflows.answering.candidates import Candidate, Stretch
 from workflows.answering.shot_boundaries import ShotBoundaries
 from workflows.features.loading import VideoFeatures
-from workflows.features.store import feature_sets, library_videos
+from workflows.features.store import feature_sets
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -42,7 +43,7 @@ def extracted(folder, backbone, *options):
 
 def opened(folder):
     context = Context(WorkspaceFolder(folder / "w"))
-    ((video,), (feature_set,)) = library_videos(context), feature_sets(context.workspace)
+    ((video,), (feature_set,)) = Library(context).videos(), feature_sets(context.workspace)
     return context, VideoFeatures(video, feature_set, feature_set.find(video.id, fast=True), 7.0)
 
 

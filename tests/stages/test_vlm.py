@@ -23,11 +23,11 @@ from workflows.answering.candidates import Candidate, Stretch
 from workflows.answering.vlm import VlmRefiner, VlmSettings, limits_note, shortlist
 from workflows.answering.vlm_client import VlmError
 from workflows.answering.vlm_prompt import parse_reply
-from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress
+from workflows.workspace.videos import VideoFile
 
 pytest.importorskip("openai")
 

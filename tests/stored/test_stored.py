@@ -57,7 +57,7 @@ def test_its_labels_and_its_index_are_read(expected):
 def test_its_partial_features_answer_without_the_backbone(version, tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).with_name(f"{version}.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr("workflows.features.extraction.partial_extraction.load_backbone")
+    monkeypatch.delattr("workflows.extraction.partial.load_backbone")
     # Which rows deserve a close look may change between releases. The stored ones alone must give the stored answer.
     monkeypatch.setattr("workflows.answering.first_look.look_closer", lambda *_: None)
     expected = json.loads(Path("expected.json").read_text())

@@ -5,7 +5,7 @@ import pytest
 
 from extractors.errors import DownloadError
 from extractors.timed_text.whisper_models import whisper_folder
-from workflows.features.tracks import ensure_tracks
+from workflows.extraction.tracks import ensure_tracks
 from workflows.library.scan import identify
 from workflows.workspace.context import Compute, Context
 from workflows.workspace.folder import WorkspaceFolder

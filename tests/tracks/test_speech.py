@@ -12,8 +12,8 @@ from extractors.timed_text import speech
 from extractors.timed_text.whisper_models import whisper_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
-from workflows.features.extraction.request import scan_sources
-from workflows.features.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
+from workflows.extraction.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -102,7 +102,7 @@ def test_after_a_change_of_language_a_search_keeps_the_transcripts_and_extract_r
     for name in ("silence", "noise"):
         write_video(tmp_path / f"videos/{name}.mp4", seconds=1, fps=1, sound=SOUNDS[name])
     context = Context(WorkspaceFolder(), progress=messages)
-    videos, _ = scan_sources(context, [tmp_path / "videos"])
+    videos, _ = Library(context).add([tmp_path / "videos"])
     ensure_tracks(context, videos, ["speech"], ["speech"])
     remember_track_choice(context.workspace, TrackChoice(speech=True, language="de"))
     ensure_tracks(context, videos, ["speech"], ["speech"])

@@ -5,9 +5,9 @@ from extractors.errors import ExtractorError
 from extractors.timed_text.subtitles import read_subtitle_file
 from grounding.timed_text import Cue
 from pipeline._output.transcripts import write_transcript
-from workflows.library.scan import VideoFile
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.errors import InputError
+from workflows.workspace.videos import VideoFile
 
 EXPECTED = [(1.0, 2.5, "Le café est déplacé à côté, si x < 3 & y > 4"), (3.0, 4.0, "Room 101")]
 SRT = """1

@@ -10,8 +10,8 @@ from tests.support.commands import obey_permissions, run, run_here, write_scenes
 from tests.support.videos import write_video
 from tests.tracks.test_subtitle_files import srt
 from workflows.answering.results import Match
-from workflows.features.extraction.request import scan_sources
-from workflows.features.tracks import ensure_tracks, is_audio_only, unsearched_sound
+from workflows.extraction.tracks import ensure_tracks, is_audio_only, unsearched_sound
+from workflows.library.library import Library
 from workflows.library.scan import identify
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
@@ -75,7 +75,7 @@ def test_embedded_subtitles_are_on_the_pictures_clock(talk, read, ffmpeg, tmp_pa
 def test_a_warm_library_opens_no_file_and_starts_no_process(talk, workspace):
     def ensure():
         context = Context(WorkspaceFolder())
-        videos, _ = scan_sources(context, [talk.parent])
+        videos, _ = Library(context).add([talk.parent])
         events.clear()
         return ensure_tracks(context, videos, ["speech", "text"], ["speech"])[0]
 
@@ -98,7 +98,7 @@ def test_tracks_outlast_the_manifest_the_video_and_damage(talk, read, workspace)
     shutil.rmtree(workspace / "manifest")
     assert words(read(talk)) == ["one two"]
     context = Context(WorkspaceFolder())
-    (video,), _ = scan_sources(context, [talk.parent])
+    (video,), _ = Library(context).add([talk.parent])
     shutil.rmtree(talk.parent)
     (file,) = ensure_tracks(context, [type(video)(video.path, video.id)], ["speech"], ["speech"])[0][video.id]
     assert words([file.load().cues]) == ["one two"]

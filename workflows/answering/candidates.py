@@ -8,7 +8,7 @@ from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
 from grounding.timed_text import TimedText
 from workflows.features.loading import VideoFeatures
-from workflows.library.scan import VideoFile
+from workflows.workspace.videos import VideoFile
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import cast
 
 from grounding.timed_text import TextTrack
 from workflows.answering.selection import ModelChoice
-from workflows.features.tracks import TrackFile, ensure_tracks, is_audio_only, remembered_tracks, with_picture
-from workflows.library.scan import Failure, VideoFile
+from workflows.extraction.tracks import TrackFile, ensure_tracks, is_audio_only, remembered_tracks, with_picture
 from workflows.workspace.context import Context
+from workflows.workspace.videos import Failure, VideoFile
 
 
 def pictured_videos(context: Context, choice: ModelChoice, videos: Sequence[VideoFile]) -> Sequence[VideoFile]:

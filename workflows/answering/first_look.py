@@ -12,13 +12,13 @@ from workflows.answering.localizer import Localizer
 from workflows.answering.row_similarity import RowSimilarity
 from workflows.answering.selection import Selection
 from workflows.answering.wanted import Question, Wanted
-from workflows.features.extraction.partial_extraction import PartialExtraction
-from workflows.features.finding import FeatureFinder, can_be_extracted
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.partial import PartialExtraction
+from workflows.extraction.tracks.subtitles import ensure_streams
 from workflows.features.partial import PartialFeatures, PartialStore
 from workflows.features.store import FeatureSet
-from workflows.features.tracks.subtitles import ensure_streams
-from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 # With less video than this for each query, the close looks add up to about as many frames as a fast full pass.
 _LEAST_SECONDS_PER_QUERY = 240
@@ -35,7 +35,7 @@ class FirstLook:
         target = finder.extraction_target(selection.sets)
         self._target = target if target and _suits(target, localizer) else None
         whole = finder.find(selection.sets, videos) if self._target else {video.id for video in videos}
-        self._videos = list({v.id: v for v in videos if v.id not in whole and can_be_extracted(v)}.values())
+        self._videos = list({v.id: v for v in videos if v.id not in whole and v.is_on_disk}.values())
 
     def features(self, question: Question | None) -> dict[str, PartialFeatures]:
         """By id, the videos that are to be answered without a full pass.
@@ -59,7 +59,7 @@ class FirstLook:
         """Make the videos searchable, without any query."""
         if self._target and (durations := self._long_enough(_LEAST_SECONDS_PER_QUERY)):
             with self._extraction(durations) as extraction:
-                extraction.sparse_pass(durations)
+                extraction.coarse_pass(durations)
 
     def _look(self, queries: Sequence[str], wanted: Wanted, is_final: bool) -> dict[str, PartialFeatures]:
         context, model = self._context, self._localizer.model
@@ -70,7 +70,7 @@ class FirstLook:
             similarity, encoded = RowSimilarity(context, model), self._localizer.encode(queries)
             early = EarlyAnswers(context, self._localizer, encoded, wanted, with_videos=len(durations) > 1)
             extraction.on_rows = early.offer
-            extraction.sparse_pass(durations)
+            extraction.coarse_pass(durations)
             directions = np.stack([similarity.direction(query) for query in encoded])
             if extraction.kept:
                 early.offer(*_most_promising(extraction, similarity, directions))

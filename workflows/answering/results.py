@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from grounding.moments import Moment
-from workflows.library.scan import Failure
+from workflows.workspace.videos import Failure
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from workflows.answering.localizer import EncodedQuery, Localizer
 from workflows.answering.results import Result
 from workflows.answering.wanted import Wanted
 from workflows.datasets.dataset import Dataset, Pair
-from workflows.features.tracks import TrackFile
+from workflows.extraction.tracks import TrackFile
 from workflows.workspace.progress import SILENT, Progress
 
 Answers = list[tuple[Moment, ...]]

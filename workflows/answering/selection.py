@@ -9,14 +9,14 @@ from extractors.recipe import Recipe
 from workflows.answering.image_queries import ImageModel
 from workflows.answering.localizer import Localizer
 from workflows.answering.models import LoadedModel, TrainedModel, ZeroShotModel, zero_shot_name
-from workflows.features.extraction.request import ZERO_SHOT_BACKBONE, last_recipe
-from workflows.features.finding import FeatureFinder, can_be_extracted, named_features
-from workflows.features.store import FeatureKind, FeatureSet
-from workflows.library.scan import VideoFile
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.stage import ZERO_SHOT_BACKBONE
+from workflows.features.store import FeatureKind, FeatureSet, last_recipe
 from workflows.runs.checkpoints import Run, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
+from workflows.workspace.videos import VideoFile
 
 TRACKS = ("picture", "speech", "text")
 _MOST_RUNS_NAMED = 3
@@ -69,7 +69,7 @@ class Selection:
         if self.kind.recipe is None:
             cause = f"{self.name} was trained on {self.kind}, so it can't read a raw video such as {video.path}."
             return cause, Remedy("Name a video of that import, or use {}.", Option("zero_shot", True))
-        if not can_be_extracted(video):
+        if not video.is_on_disk:
             return f"{video.path} has gone, and has no {self.kind}.", None
         return f"{video.path} has no features for {self.name} yet.", Remedy("Extract them first.")
 
@@ -197,7 +197,7 @@ def _reach(finder: FeatureFinder, option: Selection, videos: Sequence[VideoFile]
     """How many of the videos it has rows for, or could get them."""
     if (named and not named.kind.stands_in_for(option.kind)) or not (option.run or option.kind.has_text_tower):
         return 0
-    extractable = {video.id for video in videos if option.kind.recipe and can_be_extracted(video)}
+    extractable = {video.id for video in videos if option.kind.recipe and video.is_on_disk}
     return len(extractable) + len(finder.find(option.sets, [video for video in videos if video.id not in extractable]))
 
 
@@ -208,7 +208,7 @@ def _missing_backbone(finder: FeatureFinder, option: Selection, videos: Sequence
         return None
     found = finder.find(option.sets, videos)
     try:
-        if option.run is None or any(video.id not in found and can_be_extracted(video) for video in videos):
+        if option.run is None or any(video.id not in found and video.is_on_disk for video in videos):
             ensure_weights(recipe, context.compute.weights_for(context.workspace, recipe))
     except ExtractorError as error:
         return error.reason.splitlines()[0]

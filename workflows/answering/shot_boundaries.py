@@ -10,8 +10,8 @@ import numpy as np
 from extractors.errors import VideoError
 from grounding.zero_shot import unit
 from workflows.answering.candidates import Candidate, Stretch
-from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 # Without stored boundaries each end costs decoding from a key frame, so only a few likely moments are looked at.
 _MOST_REFINED = 5

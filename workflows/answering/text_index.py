@@ -12,7 +12,7 @@ from extractors.storage.hdf5 import opened, read_arrays, write_arrays
 from grounding.moments import Answer
 from grounding.text_search import Collection, Document, TextQuery, match, no_match, pack
 from grounding.timed_text import TimedText
-from workflows.features.tracks import TrackFile
+from workflows.extraction.tracks import TrackFile
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 

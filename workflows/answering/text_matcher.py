@@ -14,7 +14,7 @@ from grounding.moments import Answer
 from grounding.text_search import DOCUMENT_VERSION, Document, TextQuery, match, subject_of
 from grounding.timed_text import TimedText
 from workflows.answering.text_index import TextIndex
-from workflows.features.tracks import TrackFile
+from workflows.extraction.tracks import TrackFile
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 

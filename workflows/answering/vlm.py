@@ -14,8 +14,8 @@ from workflows.answering.candidates import Candidate
 from workflows.answering.vlm_client import VlmClient, VlmError, VlmSettings
 from workflows.answering.vlm_prompt import content, parse_reply, question
 from workflows.answering.vlm_shortlist import Excerpt, shortlist
-from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 __all__ = ["VlmRefiner", "VlmSettings", "limits_note", "shortlist"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workflows.answering.candidates import Candidate
-from workflows.library.scan import VideoFile
+from workflows.workspace.videos import VideoFile
 
 SECONDS = 128
 # A second's weight is the exponential of this many times its similarity, blurred over about these seconds.

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field, replace
 from extractors.errors import Option, Remedy, Stage, VideoError
 from grounding.annotations import Annotation, AnnotationFile, clean
 from grounding.samples import Timeline
-from workflows.datasets.labelled_videos import find_files, labelled_videos
-from workflows.features.finding import FeatureFinder
+from workflows.datasets.labelled_videos import labelled_videos
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.tracks import with_picture
 from workflows.features.joining import JoinedSet, parts_of
 from workflows.features.loading import TimelineCache, VideoFeatures
 from workflows.features.store import FeatureSet
-from workflows.features.tracks import with_picture
-from workflows.library.scan import VideoFile
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted, some_of
+from workflows.workspace.videos import VideoFile
 
 # Two sets of 20,000 videos then share a mark by chance once in 2,500 times.
 _HASH_DIGITS = 10
@@ -134,7 +135,7 @@ def _timed(context: Context, file: AnnotationFile, imported: dict[str, VideoFeat
     labelled = {row.video: row.duration_seconds for row in file.rows}
     if unknown := [name for name, own in imported.items() if not own.stored.duration_seconds and not labelled[name]]:
         with context.decoder() as decoder:
-            for name, video in find_files(context, file, unknown).items():
+            for name, video in Library(context).locate(unknown, file.path.resolve().parent).items():
                 with suppress(VideoError):
                     labelled[name] = decoder.probe(video.path).duration_seconds
     timed = {name: own.lasting(labelled[name]) for name, own in imported.items()}

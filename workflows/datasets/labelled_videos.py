@@ -1,21 +1,20 @@
 """Reading annotation files, and finding the videos that they name."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from extractors.errors import Option, Remedy, Stage
 from grounding.annotations import AnnotationFile, read_annotations
 from grounding.annotations.qvhighlights import UnlabelledError
-from workflows.features.finding import FeatureFinder
-from workflows.features.store import FeatureSet, library_videos
+from workflows.extraction.finding import FeatureFinder
+from workflows.features.store import FeatureSet
 from workflows.library.label_table import read_label_table
 from workflows.library.labels import labelled_id
-from workflows.library.names import match_labelled, match_names
-from workflows.library.scan import VideoFile, find_videos, identify
+from workflows.library.library import Library, file_at
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
+from workflows.workspace.videos import VideoFile
 
 
 def read_files(context: Context, paths: Sequence[Path], needs_labels: bool = True) -> list[AnnotationFile]:
@@ -47,13 +46,8 @@ def _following_content(context: Context, file: AnnotationFile) -> AnnotationFile
     ]
     if not any(ids):
         return file
-    videos = library_videos(context, also_outside=True)
-    if set(filter(None, ids)) - {video.id for video in videos if video.size_bytes}:
-        # The missing ones may have been renamed since the folders were last looked at.
-        named = filter(_is_file, {file.path.parent / row.video for row in file.rows})
-        identify(workspace, find_videos([*workspace.recall_paths("sources"), *named])[0], context.progress)
-        videos = library_videos(context, also_outside=True)
-    paths = {video.id: video.path for video in videos}
+    hints = {file.path.parent / row.video for row in file.rows}
+    paths = Library(context).paths_of_ids(set(filter(None, ids)), hints)
     rows = [
         replace(row, video=paths.get(id_, f"{row.video} (the labelled footage is missing)")) if id_ else row
         for row, id_ in zip(file.rows, ids, strict=True)
@@ -68,27 +62,5 @@ def labelled_videos(
     names = {name: VideoFile.named(name) for name in dict.fromkeys(row.video for row in file.rows)}
     imported = FeatureFinder(context).find(imports, list(names.values())) if imports else {}
     videos = {name: imported[video.id].video for name, video in names.items() if video.id in imported}
-    others = [name for name in names if name not in videos or _is_file(file.path.parent / name)] if with_files else []
-    return videos | (find_files(context, file, others) if others else {})
-
-
-def find_files(context: Context, file: AnnotationFile, names: Sequence[str]) -> dict[str, VideoFile]:
-    """By name: a path from the annotations' folder, else a video on record, else one in the folders that we know."""
-    folder = file.path.resolve().parent
-    paths = {name: str((folder / name).parent.resolve() / Path(name).name) for name in names if _is_file(folder / name)}
-    others = [name for name in names if name not in paths]
-    found = match_labelled(context.workspace, others, library_videos(context, also_outside=True)) if others else {}
-    if unplaced := [name for name in names if name not in paths and name not in found]:
-        files, _ = find_videos([*context.workspace.recall_paths("sources"), folder])
-        taken = {video.path for video in found.values()} | set(paths.values())
-        candidates = [VideoFile(path, id=path) for path in files if path not in taken]
-        paths |= {name: video.path for name, video in match_names(unplaced, candidates).items()}
-    videos, _ = identify(context.workspace, sorted(set(paths.values())), context.progress)
-    at = {video.path: video for video in videos}
-    return found | {name: at[path] for name, path in paths.items() if path in at}
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError, ValueError):  # A cell can hold what no file name can.
-        return path.is_file()
-    return False
+    others = [name for name in names if name not in videos or file_at(file.path.parent / name)] if with_files else []
+    return videos | (Library(context).locate(others, file.path.resolve().parent) if others else {})

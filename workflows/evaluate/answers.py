@@ -22,8 +22,8 @@ from workflows.answering.selection import Localizers, ModelChoice, select_model
 from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos
-from workflows.features.finding import FeatureFinder, named_features
-from workflows.features.tracks import TrackFile
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.tracks import TrackFile
 from workflows.runs.checkpoints import Run
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError

@@ -17,7 +17,7 @@ from workflows.datasets.dataset import Pair
 from workflows.datasets.labelled_videos import read_files
 from workflows.evaluate.answers import Answered, answers_of_model
 from workflows.evaluate.leakage import trained_videos
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
 from workflows.runs.checkpoints import SEED_SUFFIX, Run, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError

@@ -17,10 +17,10 @@ from extractors.storage.hdf5 import Spool
 from workflows.features.array_files import READ_ERRORS, Opener, Sources, UnusableError, open_sources
 from workflows.features.exchange import Extras
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, feature_sets
-from workflows.library.scan import Failure
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, check_name, fingerprint
 from workflows.workspace.progress import Progress
+from workflows.workspace.videos import Failure
 
 _ROWS_PER_BLOCK = 4096
 _ARRAYS_SAMPLED = 50
@@ -60,20 +60,15 @@ def import_features(
         known, imported, failed = features.stored(), 0, []
         with progress.task("Importing", len(sources), "videos") as advance:
             for video, opener in sources:
+                failure_key = f"{fingerprint(video)}.failed"
                 try:
                     imported += _import_video(features, known, video, opener, stride_seconds)
-                    _forget_failure(features, video)
+                    features.forget(failure_key)
                 except UnusableError as error:
                     failed.append(Failure(video, str(error)))
-                    item = features.item(f"{fingerprint(video)}.failed")
-                    workspace.manifest.record("import", item, "failed", error=str(error), video=video)
+                    features.fail(failure_key, video, "", str(error))
                 advance(1)
     return Import(name, imported, len(sources) - imported - len(failed), tuple(failed))
-
-
-def _forget_failure(features: FeatureSet, video: str) -> None:
-    if features.workspace.manifest.get("import", item := features.item(f"{fingerprint(video)}.failed")):
-        features.workspace.manifest.record("import", item, "removed")
 
 
 def _import_video(

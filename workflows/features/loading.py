@@ -10,8 +10,8 @@ import numpy as np
 from extractors.errors import DamagedFileError
 from grounding.samples import Timeline
 from workflows.features.store import FeatureFile, FeatureSet
-from workflows.library.scan import VideoFile
 from workflows.workspace.errors import PipelineError
+from workflows.workspace.videos import VideoFile
 
 _MOST_CACHED_BYTES = 2 * 2**30
 # Feature files end within a window or two of their video.

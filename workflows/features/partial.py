@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from grounding.coarse_to_fine import interpolate
 from grounding.samples import Timeline
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import FeatureFile, FeatureSet
-from workflows.library.scan import VideoFile
+from workflows.workspace.artifacts import ArtifactFolder
+from workflows.workspace.videos import VideoFile
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 class KeptRows:
     # (T, 2), of all the video's rows.
     spans_seconds: np.ndarray
-    # The numbers of the rows that make its sparse pass.
+    # The numbers of the rows that make its coarse pass. The fields' names are those of the file's arrays.
     sparse: np.ndarray
     # The rows that are there: their rising numbers, their digests as bytes, and their values.
     numbers: np.ndarray
@@ -37,7 +37,7 @@ class KeptRows:
         return cls(spans_seconds, sparse, np.empty(0, np.int64), digests, rows)
 
     @property
-    def has_sparse_pass(self) -> bool:
+    def has_coarse_pass(self) -> bool:
         return not len(self.lacking(self.sparse))
 
     def lacking(self, numbers: np.ndarray) -> np.ndarray:
@@ -69,17 +69,14 @@ class PartialFeatures(VideoFeatures):
         return interpolate(self.kept.numbers, self.kept.rows, self.kept.spans_seconds)
 
 
-class PartialStore:
-    """A file for each video, in a folder of the feature set. Its rows can be made again, so damage only costs time."""
+class PartialStore(ArtifactFolder):
+    """A folder in the feature set's. Its rows can be made again, so damage only costs time."""
+
+    suffix = ".h5"
 
     def __init__(self, features: FeatureSet) -> None:
-        self.features, self.folder = features, features.folder / "partial"
-
-    def path(self, video_id: str) -> Path:
-        return self.folder / f"{video_id}.h5"
-
-    def video_ids(self) -> set[str]:
-        return {path.stem for path in self.folder.glob("[!.]*.h5")}
+        super().__init__(features.workspace, features.workspace.features / features.id / "partial")
+        self.features = features
 
     def load(self, video_id: str) -> KeptRows | None:
         with suppress(DamagedFileError, FileNotFoundError):
@@ -91,6 +88,8 @@ class PartialStore:
         if others := self.load(video.id):
             kept = kept.plus(others.numbers, others.digests, others.rows)
         arrays = {field.name: getattr(kept, field.name) for field in fields(kept)}
+        if not self.is_temporary:
+            self.features.create()
         write_arrays(self.path(video.id), FORMAT_VERSION, arrays, {"video": video.path})
 
     def remove(self, video_id: str) -> None:
@@ -98,7 +97,7 @@ class PartialStore:
             self.path(video_id).unlink()
 
     def searchable(self, videos: Iterable[VideoFile]) -> dict[str, PartialFeatures]:
-        """By id, those of the videos whose sparse pass is done."""
-        ids = self.video_ids()
+        """By id, those of the videos whose coarse pass is done."""
+        ids = self.keys()
         loaded = ((video, self.load(video.id)) for video in videos if video.id in ids)
-        return {v.id: PartialFeatures.of(v, self.features, kept) for v, kept in loaded if kept and kept.has_sparse_pass}
+        return {v.id: PartialFeatures.of(v, self.features, kept) for v, kept in loaded if kept and kept.has_coarse_pass}

@@ -15,10 +15,10 @@ from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 from grounding.samples import Timeline
-from workflows.library.scan import VideoFile, known_videos, record_video
-from workflows.workspace.context import Context
+from workflows.workspace.artifacts import ABOUT, ArtifactStore
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import WorkspaceFolder, read_json, stamp, write_json
+from workflows.workspace.folder import WorkspaceFolder, read_json, write_json
+from workflows.workspace.videos import VideoFile
 
 FORMAT_VERSION = 1
 _FAST = ".fast"
@@ -102,39 +102,29 @@ def usable(stored: Mapping[str, FeatureFile], video_id: str, fast: bool) -> Feat
     return stored.get(video_id) or stored.get(key_of(video_id, fast))
 
 
-class FeatureSet:
+class FeatureSet(ArtifactStore):
+    suffix = ".h5"
+
     def __init__(self, workspace: WorkspaceFolder, kind: FeatureKind) -> None:
-        self.workspace = workspace
+        super().__init__(workspace, workspace.features / kind.id, "import" if kind.imported else "extract")
         self.kind = kind
-        self.folder = workspace.features / kind.id
-        self.stage = "import" if kind.imported else "extract"
         # Where the workspace remembers what annotations said about the durations of imported videos.
         self.durations_choice = f"durations-{kind.id}"
 
     def create(self) -> None:
-        self.workspace.create()
-        if read_json(self.folder / "about.json", FORMAT_VERSION) != (about := self.kind.model_dump(mode="json")):
-            write_json(self.folder / "about.json", FORMAT_VERSION, about)
-
-    def path(self, key: str) -> Path:
-        return self.folder / f"{key}.h5"
-
-    def item(self, key: str) -> str:
-        return f"{self.kind.id}/{key}"
+        self._create_workspace()
+        if read_json(self.folder / ABOUT, FORMAT_VERSION) != (about := self.kind.model_dump(mode="json")):
+            write_json(self.folder / ABOUT, FORMAT_VERSION, about)
 
     def stored(self) -> dict[str, FeatureFile]:
-        """The whole files, by key. One that the manifest doesn't know as it is gets checked and put on record."""
-        try:
-            files = [file for file in os.scandir(self.folder) if file.name.endswith(".h5") and file.name[0] != "."]
-        except FileNotFoundError:
-            return {}
-        found = (self._on_record(file.name.removesuffix(".h5"), file) for file in files)
-        return {stored.key: stored for stored in found if stored}
+        """The undamaged files, by key."""
+        found = map(FeatureFile.from_record, filter(None, map(self._details, sorted(self.keys()))))
+        return {stored.key: stored for stored in found}
 
     def find(self, video_id: str, fast: bool) -> FeatureFile | None:
         """One video's usable file, without listing the others."""
-        found = (self._on_record(key, self.path(key)) for key in (video_id, key_of(video_id, fast)))
-        return next(filter(None, found), None)
+        details = self._details(video_id) or self._details(key_of(video_id, fast))
+        return FeatureFile.from_record(details) if details else None
 
     def write(
         self,
@@ -151,7 +141,7 @@ class FeatureSet:
         fields = {name: value for name, value in vars(stored).items() if name != "shots"}
         about = {"stored": fields, "kind": self.kind.model_dump(mode="json"), "computed_with": how}
         write_arrays(self.path(stored.key), FORMAT_VERSION, arrays, about)
-        self._record(about)
+        self._record(stored.key, *_record_in(about))
 
     def load(self, key: str, every_shot: bool = False) -> Timeline:
         arrays, _ = read_arrays(self.path(key), FORMAT_VERSION)
@@ -166,46 +156,20 @@ class FeatureSet:
         with opened(self.path(key), FORMAT_VERSION) as file:
             return file["shot_boundaries_seconds"][()]
 
-    def remove(self, key: str) -> None:
-        self.path(key).unlink(missing_ok=True)
-        self.workspace.manifest.record(self.stage, self.item(key), "removed")
-
-    def remove_if_damaged(self, key: str) -> bool:
-        """Read the whole file, since damage need not change its size or time."""
+    def is_damaged(self, key: str) -> bool:
+        """Reads the whole file, since damage need not change its size or time."""
         try:
             self.load(key)
-        except DamagedFileError:
-            self.remove(key)
-            return True
-        except FileNotFoundError:
-            pass
+        except (DamagedFileError, FileNotFoundError) as error:
+            return isinstance(error, DamagedFileError)
         return False
 
-    def _on_record(self, key: str, file: os.DirEntry[str] | Path) -> FeatureFile | None:
-        manifest = self.workspace.manifest
-        try:
-            current = stamp(file.stat())
-            entry = manifest.get(self.stage, self.item(key))
-            if entry is None or entry.details.get("stamp") != current:
-                self._record(about := read_arrays(self.path(key), FORMAT_VERSION)[1])
-                stored = FeatureFile.from_record(about)
-            else:
-                stored = FeatureFile.from_record(entry.details)
-        except (FileNotFoundError, DamagedFileError):
-            return None
-        return stored
+    def _read_record(self, key: str) -> tuple[str, dict[str, Any]]:
+        return _record_in(read_arrays(self.path(key), FORMAT_VERSION)[1])
 
-    def _record(self, about: dict[str, Any]) -> None:
-        stored = FeatureFile.from_record(about)
-        self.workspace.manifest.record(
-            self.stage,
-            self.item(stored.key),
-            "done",
-            stored.fingerprint,
-            stored=about["stored"],
-            computed_with=about["computed_with"],
-            stamp=stamp(self.path(stored.key).stat()),
-        )
+
+def _record_in(about: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    return about["stored"]["fingerprint"], {name: about[name] for name in ("stored", "computed_with")}
 
 
 def feature_sets(workspace: WorkspaceFolder) -> list[FeatureSet]:
@@ -225,35 +189,19 @@ def find_feature_set(workspace: WorkspaceFolder, name: str) -> FeatureSet | None
     return next(iter(preferred or named), None)
 
 
+def last_recipe(workspace: WorkspaceFolder) -> Recipe | None:
+    """That of the last `extract`."""
+    last = workspace.recall("features")
+    return next((found.kind.recipe for found in feature_sets(workspace) if found.kind.id == last), None)
+
+
 def imported_videos(stored: Mapping[str, FeatureFile]) -> list[VideoFile]:
     return [VideoFile(entry.video, entry.key, only_named=True) for entry in stored.values()]
 
 
-def restore_library(
-    workspace: WorkspaceFolder, listed: Mapping[FeatureSet, Mapping[str, FeatureFile]] | None = None
-) -> None:
-    """Put videos back on record that only their feature files still name, as after a lost manifest."""
-    scanned = workspace.manifest.entries("scan")
-    ids = {entry.details.get("id") for entry in scanned.values()}
-    if listed is None:
-        listed = {features: features.stored() for features in feature_sets(workspace) if not features.kind.imported}
-    for features, own in listed.items():
-        for stored in () if features.kind.imported else own.values():
-            if stored.video_id not in ids and workspace.manifest.get("scan", stored.video) is None:
-                sources = workspace.recall_paths("sources")
-                outside = bool(sources) and not any(map(Path(stored.video).is_relative_to, sources))
-                record_video(workspace, stored.video, stored.video_id, "", outside)
-                ids.add(stored.video_id)
-
-
-def library_videos(context: Context, also_outside: bool = False) -> list[VideoFile]:
-    restore_library(context.workspace)
-    return known_videos(context.workspace, context.progress, also_outside)
-
-
 def _kind_in(folder: Path) -> FeatureKind | None:
     with suppress(ValueError):
-        kind = FeatureKind.model_validate(read_json(folder / "about.json", FORMAT_VERSION))
+        kind = FeatureKind.model_validate(read_json(folder / ABOUT, FORMAT_VERSION))
         if kind.id == folder.name:
             return kind
     for path in folder.glob("[!.]*.h5"):

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from extractors.video.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
-from workflows.library.scan import VideoFile
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.videos import VideoFile
 
 _SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
 
@@ -39,24 +38,6 @@ def match_names(names: Iterable[str], videos: Iterable[VideoFile], strict: bool 
     if ambiguous and strict:
         raise InputError("\n".join([*ambiguous[:20], "Add the folder or the suffix to the name."]))
     return found
-
-
-def match_labelled(
-    workspace: WorkspaceFolder, names: Iterable[str], videos: Iterable[VideoFile]
-) -> dict[str, VideoFile]:
-    """As `match_names`, but a label also follows a video that has been renamed since."""
-    names, videos = list(names), list(videos)
-    by_id, paths = {video.id: video for video in videos}, {video.path for video in videos}
-    former = {
-        path: by_id[entry.details["id"]]
-        for path, entry in workspace.manifest.entries("scan").items()
-        if path not in paths and entry.details.get("id") in by_id
-    }
-    found = {name: former[name] for name in names if name in former}
-    found |= match_names((name for name in names if name not in found), videos)
-    old_names = [VideoFile(path, video.id) for path, video in former.items()]
-    by_old_name = match_names((name for name in names if name not in found), old_names)
-    return found | {name: by_id[video.id] for name, video in by_old_name.items()}
 
 
 def _parts(name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The scan stage: find videos, and know each by its content."""
+"""How `Library` walks folders, hashes files, and reads what the manifest says of them."""
 
 import hashlib
 import os
@@ -11,39 +11,9 @@ from pathlib import Path
 from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from workflows.library.labels import Labels
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import WorkspaceFolder, fingerprint
+from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import SILENT, Progress, counted, some_of
-
-
-@dataclass(frozen=True)
-class VideoFile:
-    """A file, and the hash of its content. The path is a string because Path is slow by the ten thousand."""
-
-    path: str
-    id: str
-    # 0 when the file has gone.
-    size_bytes: int = 0
-    # A video that is known only by its name in imported features.
-    only_named: bool = False
-
-    @classmethod
-    def named(cls, name: str) -> "VideoFile":
-        return cls(name, fingerprint(name), only_named=True)
-
-    @property
-    def file(self) -> Path | None:
-        return Path(self.path) if self.size_bytes else None
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A video that could not be used, and why."""
-
-    video: str
-    error: str
-
-    def __str__(self) -> str:
-        return self.error if self.video in self.error else f"{self.video}: {self.error}"
+from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status, suffix_of
 
 
 def find_videos(
@@ -87,10 +57,6 @@ def find_videos(
     if others:
         progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
     return sorted(set(files)), failures
-
-
-def suffix_of(name: str) -> str:
-    return "." + name.rpartition(".")[2].lower()
 
 
 def share_of(files: Sequence[str], number: int, count: int) -> list[str]:
@@ -151,7 +117,7 @@ def record_video(workspace: WorkspaceFolder, path: str, video_id: str, mark: str
 
 
 @dataclass(frozen=True)
-class Library:
+class Inventory:
     """The videos on record, by what has become of their files."""
 
     unchanged: list[VideoFile]
@@ -163,7 +129,7 @@ class Library:
     outside: set[str]
 
     @classmethod
-    def of(cls, workspace: WorkspaceFolder) -> "Library":
+    def of(cls, workspace: WorkspaceFolder) -> "Inventory":
         unchanged, touched, gone, outside = {}, {}, {}, {}
         for recorded, entry in sorted(workspace.manifest.entries("scan").items(), key=lambda item: item[1].time):
             if entry.state != "done":
@@ -180,32 +146,6 @@ class Library:
         on_disk = {video.id for video in (*unchanged.values(), *touched.values())}
         lost = [video for video in gone.values() if video.id not in on_disk]
         return cls(list(unchanged.values()), others, lost, {path for path, is_outside in outside.items() if is_outside})
-
-
-def known_videos(
-    workspace: WorkspaceFolder, progress: Progress = SILENT, also_outside: bool = False
-) -> list[VideoFile]:
-    """The library's videos, under the id of what each file holds now."""
-    library = Library.of(workspace)
-    videos = [
-        video for video in (*library.unchanged, *library.gone) if also_outside or video.path not in library.outside
-    ]
-    for join in (True, False) if also_outside else (True,):
-        touched = [video.path for video in library.touched if (video.path in library.outside) != join]
-        videos += identify(workspace, touched, progress, join)[0] if touched else []
-    return sorted(videos, key=lambda video: video.path)
-
-
-def file_status(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)  # noqa: PTH116
-    except OSError:
-        return None
-
-
-def file_mark(status: os.stat_result) -> str:
-    """Changes with a file's content, also when a program puts the old modification time back."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
 def _content_id(path: str) -> str | Failure:

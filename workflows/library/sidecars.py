@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
-from workflows.library.scan import VideoFile, suffix_of
+from workflows.workspace.videos import VideoFile, suffix_of
 
 _MEDIA_SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
 # A language or a remark at the end of a name: .en, .pt-br, .english, .sdh. With a number it names another video.

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from extractors.errors import Option, Remedy, Stage
 from extractors.storage.atomic import TEMPORARY_PATTERN, is_abandoned
+from workflows.extraction.tracks.registry import track_sets
 from workflows.features.partial import PartialStore
-from workflows.features.store import feature_sets, find_feature_set, library_videos
-from workflows.features.tracks.store import track_sets
-from workflows.library.labels import Labels
+from workflows.features.store import feature_sets, find_feature_set
+from workflows.library.library import Library
 from workflows.maintenance.status import folder_bytes
 from workflows.maintenance.tracks import unused_tracks
 from workflows.runs.checkpoints import RESUME_FILE, is_whole, list_runs
@@ -19,6 +19,7 @@ from workflows.workspace.claims import claim_files, has_lapsed, live_claims
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import some_of
+from workflows.workspace.videos import VideoFile
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
     if (unused or caches or sets) and not dry_run and live_claims(workspace.claims):
         raise PipelineError("Another command is at work in this workspace. Clean it when that has ended.")
     reasons = dict(_leftovers(context))
-    in_use = _ids_in_use(context) if unused else set()
-    videos = {}
+    in_use, videos = set[str](), {}
     if unused:
-        tracks = unused_tracks(workspace, library_videos(context, also_outside=True), in_use)
+        known = Library(context).videos(also_outside=True)
+        in_use = _ids_in_use(context, known)
+        tracks = unused_tracks(workspace, known, in_use)
         for path, reason, video in (*_unused_features(context, in_use), *tracks):
             reasons[path], videos[path] = reason, video
     if caches:
@@ -61,7 +63,7 @@ def clean(context: Context, unused: bool, caches: bool, sets: Sequence[str], dry
                     (shutil.rmtree if path.is_dir() else Path.unlink)(path)
     if not dry_run:
         if unused:
-            _forget_removed_videos(context, in_use)
+            Library(context).forget_missing(keep=in_use)
         workspace.manifest.compact(always=True)
     return removals
 
@@ -84,13 +86,12 @@ def _unused_features(context: Context, in_use: set[str]) -> Iterator[tuple[Path,
             elif key != entry.video_id and entry.video_id in stored:
                 yield features.path(key), "fast features beside exact ones", entry.video
         partials = PartialStore(features)
-        for id_ in partials.video_ids() - (in_use - stored.keys()):
+        for id_ in partials.keys() - (in_use - stored.keys()):
             yield partials.path(id_), "partial features of videos that are complete, changed or gone", None
 
 
-def _ids_in_use(context: Context) -> set[str]:
+def _ids_in_use(context: Context, videos: Sequence[VideoFile]) -> set[str]:
     """The videos on disk, and those whose whole folder is away: it may be on a drive that is unplugged."""
-    videos = library_videos(context, also_outside=True)
     in_use = {video.id for video in videos if Path(video.path).exists()}
     for folder in context.workspace.unreachable_sources():
         away = [video for video in videos if video.id not in in_use and Path(video.path).is_relative_to(folder)]
@@ -114,12 +115,3 @@ def _caches(context: Context) -> Iterator[tuple[Path, str]]:
     for run in list_runs(workspace)[0]:
         if run.metadata.finished_at and is_whole(run.path):
             yield run.path.with_name(RESUME_FILE), "optimizer state of finished runs"
-
-
-def _forget_removed_videos(context: Context, in_use: set[str]) -> None:
-    workspace = context.workspace
-    # A renamed video's old name stays, since labels may still use it.
-    Labels(workspace).pin()
-    for path, entry in workspace.manifest.entries("scan").items():
-        if entry.details.get("id") not in in_use and workspace.find(path, entry.details.get("relative", path)) is None:
-            workspace.manifest.record("scan", path, "removed")

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from extractors.storage.downloads import file_sha256
+from workflows.extraction.tracks.registry import takes_audio
 from workflows.features.partial import PartialStore
-from workflows.features.store import FeatureFile, FeatureSet, feature_sets, restore_library
-from workflows.features.tracks.choices import takes_audio
-from workflows.library.scan import Library
+from workflows.features.store import FeatureFile, FeatureSet, feature_sets
+from workflows.library.library import Library
+from workflows.library.scan import Inventory
 from workflows.maintenance.tracks import stream_records, tracks_status
 from workflows.runs.checkpoints import Run, list_runs
 from workflows.workspace.claims import live_claims
+from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.manifest import Entry
 
@@ -32,8 +34,7 @@ class Status:
 
 def workspace_status(workspace: WorkspaceFolder) -> Status:
     stored = {features: features.stored() for features in feature_sets(workspace)}
-    restore_library(workspace, stored)
-    library = Library.of(workspace)
+    library = Library(Context(workspace)).inventory(stored)
     held = stream_records(workspace, library)
     tracks = tracks_status(workspace, library, held)
     audio_only = {id_ for id_, record in held.items() if not record.has_picture} if takes_audio(workspace) else set()
@@ -108,7 +109,7 @@ def _failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
 
 
 def _set_status(
-    features: FeatureSet, stored: dict[str, FeatureFile], library: Library, audio_only: set[str]
+    features: FeatureSet, stored: dict[str, FeatureFile], library: Inventory, audio_only: set[str]
 ) -> dict[str, Any]:
     """Rows are stale when their video's file has been written to since, or now holds something else."""
     kind, have = features.kind, {entry.video_id for entry in stored.values()}
@@ -129,7 +130,7 @@ def _set_status(
         "recipe": kind.recipe.model_dump(mode="json") if kind.recipe else None,
         **_stage(len(current), len(have - current), _failures(failed)),
         "fast": len(have - stored.keys()),
-        "partial": len((PartialStore(features).video_ids() & unchanged) - have),
+        "partial": len((PartialStore(features).keys() & unchanged) - have),
         "missing": 0 if kind.imported else len(lacking),
         "seconds": sum({entry.video_id: entry.duration_seconds or 0.0 for entry in stored.values()}.values()),
     }

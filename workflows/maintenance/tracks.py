@@ -4,22 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from workflows.features.tracks.choices import remembered_recipe, remembered_tracks
-from workflows.features.tracks.store import TrackRecord, TrackSet, track_sets
-from workflows.features.tracks.subtitles import SIDECARS, STREAMS, sidecar_key, sidecar_state
-from workflows.library.scan import Library, VideoFile
+from workflows.extraction.tracks.registry import RECIPES, remembered_recipe, remembered_tracks, track_set, track_sets
+from workflows.extraction.tracks.store import TrackRecord, TrackSet
+from workflows.extraction.tracks.subtitles import SIDECARS, STREAMS, sidecar_key, sidecar_state
+from workflows.library.scan import Inventory
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.videos import VideoFile
 
 
-def stream_records(workspace: WorkspaceFolder, library: Library) -> dict[str, TrackRecord]:
+def stream_records(workspace: WorkspaceFolder, library: Inventory) -> dict[str, TrackRecord]:
     """By id, what the videos' files are known to hold."""
     streams = TrackSet(workspace, STREAMS)
     return {video.id: record for video in (*library.unchanged, *library.gone) if (record := streams.find(video.id))}
 
 
 def tracks_status(
-    workspace: WorkspaceFolder, library: Library, held: Mapping[str, TrackRecord]
+    workspace: WorkspaceFolder, library: Inventory, held: Mapping[str, TrackRecord]
 ) -> list[dict[str, Any]]:
     """A summary of the subtitles, and one for each way in which words were or are to be recognised."""
     subtitles, subtitled = _subtitles_status(workspace, library, held)
@@ -28,14 +29,13 @@ def tracks_status(
     sets = {each.id: each.description() for each in track_sets(workspace) if each.source != "subtitles"}
     in_library = {video.id: video for video in library.unchanged if video.path not in library.outside}
     known = {video.id for video in (*library.unchanged, *library.gone)}
-    for id_, description in (sets | {recipe.id: str(recipe) for recipe in chosen}).items():
-        tracks = TrackSet(workspace, id_)
+    for id_, description in (sets | {each.id: str(each) for each in chosen}).items():
+        tracks = track_set(workspace, id_)
         stored = [record for record in map(tracks.find, tracks.keys()) if record]
         current = [record for record in stored if record.key in known]
-        needless = {
-            key for key, own in held.items() if not (own.has_picture if tracks.track == "text" else own.has_sound)
-        }
-        needless |= subtitled if tracks.track == "speech" else set()
+        recipe = RECIPES[tracks.track]
+        needless = {key for key, own in held.items() if not recipe.applies_to(own)}
+        needless |= subtitled if recipe.yields_to_subtitles else set()
         lacking = sorted(in_library.keys() - needless - {record.key for record in current})
         errors = {key: tracks.error(key, held[key].made_from) for key in lacking if key in held}
         failed = [{"item": in_library[key].path, "error": error} for key, error in errors.items() if error]
@@ -44,7 +44,7 @@ def tracks_status(
 
 
 def _subtitles_status(
-    workspace: WorkspaceFolder, library: Library, held: Mapping[str, TrackRecord]
+    workspace: WorkspaceFolder, library: Inventory, held: Mapping[str, TrackRecord]
 ) -> tuple[dict[str, Any], set[str]]:
     """The summary, and the ids of the videos that have subtitles. A file is stale when it has changed since."""
     sidecars, beside = TrackSet(workspace, SIDECARS), find_sidecars(library.unchanged)

@@ -15,15 +15,16 @@ from workflows.answering.localizer import EncodedQuery, text_count
 from workflows.answering.results import SearchResult
 from workflows.answering.selection import Localizers, ModelChoice, select_model
 from workflows.answering.wanted import Question, Wanted
-from workflows.features.extraction.request import NAME_VIDEOS, rescan, scan_sources
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.stage import NAME_VIDEOS
+from workflows.extraction.tracks import unsearched_sound
 from workflows.features.loading import DamagedFeaturesError
-from workflows.features.tracks import unsearched_sound
-from workflows.library.scan import Failure, VideoFile
+from workflows.library.library import Library
 from workflows.search.pictures import Pictures
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT, counted, some_of
+from workflows.workspace.videos import Failure, VideoFile
 
 T = TypeVar("T")
 # Enough to encode them at full speed, and few enough for the first results to come soon.
@@ -38,7 +39,7 @@ def open_search(
     question: Question | None = None,
 ) -> "Searcher":
     """Over the videos in `sources`, or else the library and the imports. What is missing is extracted and indexed."""
-    videos, unreadable = scan_sources(context, sources) if sources else ([], rescan(context))
+    videos, unreadable = Library(context).add(sources) if sources else ([], Library(context).rescan())
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
     return Searcher(finder, localizers, choice, videos, unreadable, question)

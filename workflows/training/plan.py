@@ -14,9 +14,9 @@ from grounding.models import model_class
 from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.features.extraction.request import RecipeChoice, choose_recipe, last_recipe
-from workflows.features.finding import FeatureFinder, named_features
-from workflows.features.store import FeatureKind, FeatureSet, feature_sets
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.stage import RecipeChoice, choose_recipe
+from workflows.features.store import FeatureKind, FeatureSet, feature_sets, last_recipe
 from workflows.library.labels import Labels
 from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset

@@ -3,6 +3,9 @@
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -36,10 +39,23 @@ class WorkspaceFolder:
         self.previews = self.root / "previews"
         self.claims = self.root / "claims"
         self.labels = self.root / "labels.csv"
+        # For each folder that could not be written to, the one that stands in for it.
+        self.temporary: dict[Path, Path] = {}
         # `clean` empties these, so they must not be somebody's own folders of the same names.
         taken = [path.name for path in (self.prepared, self.index, self.previews, self.claims) if path.exists()]
         if taken and not any(any(self.root.glob(sign)) for sign in _SIGNS_OF_A_WORKSPACE):
             raise InputError(f"{self.root} is not a workspace, and has its own {taken[0]}.", remedy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker in another process opens the folder anew."""
+        return WorkspaceFolder, (self.root,)
+
+    def temporary_for(self, folder: Path) -> Path:
+        """A stand-in for a read-only folder. It is removed with this object."""
+        if folder not in self.temporary:
+            self.temporary[folder] = Path(tempfile.mkdtemp(prefix="pipeline-"))
+            weakref.finalize(self, shutil.rmtree, self.temporary[folder], ignore_errors=True)
+        return self.temporary[folder]
 
     @cached_property
     def manifest(self) -> Manifest:

@@ -15,7 +15,6 @@ from av.stream import Stream
 from av.video.frame import PictureType
 
 from extractors.errors import VideoError
-from extractors.video.decoding.description import describe
 from extractors.video.decoding.display import DisplayTransform
 from extractors.video.decoding.opening import STILL_IMAGE, main_picture, open_container, read_head, what_it_is
 from extractors.video.decoding.timestamps import (
@@ -29,10 +28,12 @@ from extractors.video.decoding.timestamps import (
 from extractors.video.formats import (
     ASSUMED_FRAME_RATE,
     BARE_DEMUXERS,
+    CLIP_COMMENT,
     JPEG_DEMUXERS,
     MAX_DURATION_HOURS,
     MAX_FRAME_PIXELS,
 )
+from extractors.video.messages import VideoInfo
 
 TimedFrame = tuple[float, av.VideoFrame]
 """When a frame is first shown, in seconds from the first shown frame, and the frame."""
@@ -48,6 +49,10 @@ _QUICKLY_READ_BYTES = 16_000_000
 _IMPLAUSIBLE_FRAME_RATE = 1000
 # FFmpeg's own decoders of these codecs leave out the transparency that WebM keeps beside the picture.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+_BROWSER_CODECS = {
+    "mp4": ({"h264", "vp9", "av1"}, {"aac", "mp3", "opus"}),
+    "webm": ({"vp8", "vp9", "av1"}, {"opus", "vorbis"}),
+}
 
 
 class Source:
@@ -96,7 +101,7 @@ class Source:
             self.display = DisplayTransform.of(stream, first)
             self.stored_size = (first.height, first.width)
             self.interlaced = bool(first.interlaced_frame)
-            self.info = describe(self, container, stream, first, head)
+            self.info = self._describe(container, stream, first, head)
         if self.seekable:
             check_duration(self.info.duration_seconds or 0.0)
 
@@ -169,6 +174,56 @@ class Source:
             if len(waiting) > (REORDER_FRAMES if self.stamps_shuffled else 0):
                 yield heapq.heappop(times), waiting.popleft()
         yield from zip(sorted(times), waiting, strict=True)
+
+    def _describe(
+        self, container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, head: bytes
+    ) -> VideoInfo:
+        """From the header and the first frame."""
+        duration = self._stated_duration(container, stream)
+        height, width = self.display.shown_size(*self.stored_size)
+        codec = stream.codec_context.codec.canonical_name
+        sounds = {audio.codec_context and audio.codec_context.codec.canonical_name for audio in container.streams.audio}
+
+        family = self.container
+        if family == "mov" and head[4:8] == b"ftyp" and head[8:10] != b"qt":
+            family = "mp4"
+        elif family == "matroska" and b"webm" in head[:64]:
+            family = "webm"
+        browser_pictures, browser_sounds = _BROWSER_CODECS.get(family, (set(), set()))
+        plays_in_browser = (
+            codec in browser_pictures
+            and sounds <= browser_sounds
+            and first.format.name in ("yuv420p", "yuvj420p")
+            and self.picture_streams == 1
+            and duration is not None
+            and abs(self.origin_seconds) < 0.01
+            and not (self.interlaced or self.stamps_shuffled or self.display.mirrored)
+            # Not every browser turns a WebM upright.
+            and (family == "mp4" or first.rotation == 0)
+        )
+        return VideoInfo(
+            duration_seconds=duration,
+            width=width,
+            height=height,
+            frames_per_second=float(self.counted_rate or stream.guessed_rate or stream.average_rate or 25),
+            codec=codec,
+            container=family,
+            pixel_format=first.format.name,
+            has_audio=bool(sounds),
+            plays_in_browser=plays_in_browser,
+            is_cut_clip=CLIP_COMMENT in container.metadata.values(),
+        )
+
+    def _stated_duration(self, container: InputContainer, stream: av.VideoStream) -> float | None:
+        if self.container in BARE_DEMUXERS:
+            return None
+        if self.container == "avi" and stream.frames:  # FFmpeg shortens an AVI's duration to suit the file's size.
+            return stream.frames * self.tick_seconds
+        if self.container in ("matroska", "flv"):  # These state where the file ends, not how long it lasts.
+            return container.duration / av.time_base - self.origin_seconds if container.duration else None
+        if stream.duration:
+            return stream.duration * self.tick_seconds
+        return container.duration / av.time_base if container.duration else None
 
     def _rate_to_count_at(self, stream: av.VideoStream, stated: float | None) -> float | None:
         if self.container not in BARE_DEMUXERS:

@@ -13,8 +13,10 @@ from pipeline._web.media import Media
 from pipeline._web.state import ServerState
 from pipeline._web.uploads import publish_beside, received, safe_name
 from pipeline._web.video_states import describe_library
-from workflows.features.tracks.choices import TrackChoice, remember_track_choice, remembered_choice
-from workflows.library.scan import identify
+from workflows.extraction.tracks.recipe import TrackChoice
+from workflows.extraction.tracks.registry import remember_track_choice, remembered_choice
+from workflows.library.library import Library
+from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 
 
@@ -37,7 +39,7 @@ def add_routes(router: APIRouter, state: ServerState, media: Media) -> None:
             if path.suffix.lower() in AUDIO_SUFFIXES and remembered_choice(workspace).speech is None:
                 # Until a workspace has a choice about speech, it takes a file without a picture for a mistake.
                 remember_track_choice(workspace, TrackChoice(speech=False))
-            videos, failures = identify(workspace, [str(path)])
+            videos, failures = Library(Context(workspace)).identify([str(path)])
             if failures:
                 raise InputError(str(failures[0]))
             video_id = videos[0].id

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from extractors.errors import ExtractorError, VideoError
@@ -10,18 +11,14 @@ from extractors.timed_text.lines import Line
 from extractors.timed_text.subtitles import read_subtitle_file, subtitle_lines
 from extractors.video.track_messages import ReadStreams
 from grounding.timecodes import format_duration
-from workflows.features.tracks.store import TrackFile, TrackRecord, TrackSet
-from workflows.library.scan import VideoFile, file_mark, file_status
+from workflows.extraction.tracks.store import TrackFile, TrackRecord, TrackSet
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
+from workflows.workspace.videos import VideoFile, file_mark, file_status
 
 STREAMS, SIDECARS = "streams", "sidecars"
 _HOUR_SECONDS = 3600
-
-
-def is_on_disk(video: VideoFile) -> bool:
-    return not video.only_named and (video.size_bytes > 0 or Path(video.path).is_file())
 
 
 def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[str, TrackRecord], dict[str, str]]:
@@ -34,7 +31,7 @@ def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
             found[video.id] = record
         elif (error := streams.error(video.id, made_from)) and not context.compute.retry_failed:
             errors[video.id] = error
-        elif is_on_disk(video):
+        elif video.is_on_disk:
             new[video.id] = video, made_from
     with ExitStack() as stack:
         for number, (video, made_from) in enumerate(new.values()):
@@ -49,7 +46,8 @@ def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
             else:
                 texts = [subtitle_lines(stream.events) for stream in held.subtitles]
                 kinds = {"has_picture": held.has_picture, "has_sound": held.has_sound}
-                found[video.id] = streams.write(video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
+                write = partial(streams.write, video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
+                found[video.id] = streams.or_temporarily(write)
             advance(1)
     return found, errors
 
@@ -59,13 +57,13 @@ def ensure_subtitles(
 ) -> dict[str, list[TrackFile]]:
     """By id, each video's subtitle files and then its embedded ones. `held` is from `ensure_streams`."""
     streams, sidecars = TrackSet(context.workspace, STREAMS), TrackSet(context.workspace, SIDECARS)
-    beside = find_sidecars(filter(is_on_disk, videos))
+    beside = find_sidecars(video for video in videos if video.is_on_disk)
     records: dict[str, list[TrackRecord | None]] = {}
     for video in videos:
         for path in beside.get(video.path, ()):
             records.setdefault(video.id, []).append(_sidecar(context, sidecars, video, path, held.get(video.id)))
     # What was read beside a video still serves when the video is away, as its features do.
-    away = {video.id for video in videos if not video.only_named and not is_on_disk(video)} - records.keys()
+    away = {video.id for video in videos if not video.only_named and not video.is_on_disk} - records.keys()
     for key in sorted(sidecars.keys()) if away else ():
         if (video_id := key.partition(".")[0]) in away:
             records.setdefault(video_id, []).append(sidecars.find(key))
@@ -98,7 +96,8 @@ def _sidecar(
         try:
             lines = read_subtitle_file(Path(path))
             duration = held.duration_seconds if held else max((line.end_seconds for line in lines), default=0.0)
-            return sidecars.write(key, video.path, made_from, duration, [_from_zero(lines, duration)])
+            texts = [_from_zero(lines, duration)]
+            return sidecars.or_temporarily(partial(sidecars.write, key, video.path, made_from, duration, texts))
         except ExtractorError as failure:
             error = f"{path}: {failure.reason}"
             sidecars.fail(key, path, made_from, error)

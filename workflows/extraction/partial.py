@@ -14,25 +14,24 @@ from extractors.chosen_rows import compute_rows, list_rows
 from extractors.errors import VideoError
 from grounding.coarse_to_fine import sparse_rows
 from grounding.timecodes import format_duration
-from workflows.features.extraction.worker import check_finite
+from workflows.extraction.picture import check_finite
 from workflows.features.partial import KeptRows, PartialFeatures, PartialStore
 from workflows.features.store import FeatureSet
-from workflows.library.scan import VideoFile
 from workflows.workspace.context import Context
-from workflows.workspace.errors import is_read_only
 from workflows.workspace.progress import counted
+from workflows.workspace.videos import VideoFile
 
 _SAVE_EVERY_SECONDS = 10.0
 
 
 class PartialExtraction:
-    """A video that turns out to need the full pass is dropped without a word, since that pass says what is wrong."""
+    """A video that turns out to need the full pass is dropped silently, since that pass reports the cause."""
 
     def __init__(self, context: Context, features: FeatureSet, videos: Iterable[VideoFile]) -> None:
         assert features.kind.recipe is not None, "an extracted set has a recipe"
         self._context, self._recipe, self._store = context, features.kind.recipe, PartialStore(features)
         self._videos = {video.id: video for video in videos}
-        self._decoder, self.can_save = context.decoder(), True
+        self._decoder = context.decoder()
         self.kept: dict[str, KeptRows] = {}
         # Called now and then, when a video has more rows.
         self.on_rows: Callable[[PartialFeatures], None] = lambda features: None
@@ -43,16 +42,22 @@ class PartialExtraction:
     def __exit__(self, *_: object) -> None:
         self._decoder.close()
 
+    @property
+    def can_save(self) -> bool:
+        return not self._store.is_temporary
+
     def features(self, video_id: str) -> PartialFeatures:
         return PartialFeatures.of(self._videos[video_id], self._store.features, self.kept[video_id])
 
-    def sparse_pass(self, durations_seconds: Mapping[str, float]) -> None:
+    def coarse_pass(self, durations_seconds: Mapping[str, float]) -> None:
         self.kept = {id_: own.kept for id_, own in self._store.searchable(self._videos.values()).items()}
         if not (unseen := [id_ for id_ in self._videos if id_ not in self.kept]):
             return
         progress, seconds = self._context.progress, sum(durations_seconds[id_] for id_ in unseen)
-        progress.say(f"Skimming {counted(len(unseen), 'video')} ({format_duration(seconds)}) with {self._recipe}.")
-        with progress.task("Skimming", seconds, "s of video") as advance:
+        progress.say(
+            f"Coarse pass over {counted(len(unseen), 'video')} ({format_duration(seconds)}) with {self._recipe}."
+        )
+        with progress.task("Coarse pass", seconds, "s of video") as advance:
             for id_ in unseen:
                 if kept := self._store.load(id_) or self._plan(self._videos[id_]):
                     self.kept[id_], share = kept, durations_seconds[id_] / len(kept.sparse)
@@ -99,15 +104,10 @@ class PartialExtraction:
         return None
 
     def _save(self, video: VideoFile) -> None:
-        try:
-            if self.can_save:
-                self._store.features.create()
-                self._store.save(video, self.kept[video.id])
-        except OSError as error:
-            if not is_read_only(error):
-                raise
-            self.can_save, root = False, self._context.workspace.root
-            self._context.progress.warn(f"The workspace {root} is read-only, so these rows won't be kept.")
+        warning = f"The workspace {self._context.workspace.root} is read-only, so these rows won't be kept."
+        self._store.or_temporarily(
+            lambda: self._store.save(video, self.kept[video.id]), lambda: self._context.progress.warn(warning)
+        )
 
     @cached_property
     def _backbone(self) -> Backbone:

@@ -17,16 +17,17 @@ from extractors.errors import Option, Remedy, Stage
 from extractors.storage.atomic import replacing, temporary_beside
 from extractors.storage.hdf5 import read_arrays
 from grounding.samples import Timeline
+from workflows.extraction.finding import FeatureFinder, named_features
 from workflows.features.exchange import PREFIX, Extras, shots_in
-from workflows.features.finding import FeatureFinder, named_features
 from workflows.features.joining import JoinedSet, resample
 from workflows.features.loading import DamagedFeaturesError, VideoFeatures
-from workflows.features.store import FORMAT_VERSION, FeatureSet, imported_videos, library_videos
-from workflows.library.scan import Failure, VideoFile
+from workflows.features.store import FORMAT_VERSION, FeatureSet, imported_videos
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import check_name
 from workflows.workspace.progress import counted, some_of
+from workflows.workspace.videos import Failure, VideoFile
 
 _HDF5_SUFFIXES = (".h5", ".hdf5")
 _UNSAFE = re.compile(r'^\.|[\0\ud800-\udfff<>:"|?*]' if os.name == "nt" else r"^\.|[\0\ud800-\udfff]")
@@ -102,7 +103,7 @@ def _only_set(finder: FeatureFinder) -> FeatureSet:
 
 def _candidates(context: Context, features: FeatureSet) -> list[VideoFile]:
     first = features.sources[0][0] if isinstance(features, JoinedSet) else features
-    videos = imported_videos(first.stored()) if features.kind.imported else library_videos(context, also_outside=True)
+    videos = imported_videos(first.stored()) if features.kind.imported else Library(context).videos(also_outside=True)
     return sorted(videos, key=lambda video: video.path)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from extractors.errors import ExtractorError
 from extractors.storage.atomic import temporary_beside
-from workflows.features.extraction.task import Task
+from workflows.extraction.job import Job, work
 from workflows.workspace.errors import InputError, PipelineError
 
 _MOST_CPUS_PER_WORKER = 4
@@ -49,17 +49,16 @@ def ray_cluster(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def ray_workers(task: Task) -> Iterator[list[Future[Any]]]:
+def ray_workers(job: Job) -> Iterator[list[Future[Any]]]:
     """Check every node, then start its workers: one for each GPU, or for each few CPUs in a cluster without any."""
     import ray
 
-    job = task.job
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     with_gpus = [node for node in nodes if node["Resources"].get("GPU")] if job.compute.device != "cpu" else []
     nodes = with_gpus or nodes
     if not nodes:
         raise PipelineError("The Ray cluster has no node with a CPU to work on.")
-    _check_nodes(task, nodes)
+    _check_nodes(job, nodes)
 
     slots = []
     for node in nodes:
@@ -75,7 +74,7 @@ def ray_workers(task: Task) -> Iterator[list[Future[Any]]]:
     device = job.compute.device.partition(":")[0] if with_gpus else job.compute.device
     shared = ray.put(replace(job, compute=replace(job.compute, device=device)))
     started = [
-        _on(node, task.work, num_cpus=cpus, num_gpus=1 if with_gpus else 0).remote(shared, max(1, cpus))
+        _on(node, work, num_cpus=cpus, num_gpus=1 if with_gpus else 0).remote(shared, max(1, cpus))
         for _, node, cpus in slots
     ]
     try:
@@ -95,14 +94,14 @@ def _on(node: dict[str, Any], function: Any, **resources: float) -> Any:
     return ray.remote(max_retries=0, scheduling_strategy=placement, **resources)(function)
 
 
-def _check_nodes(task: Task, nodes: list[dict[str, Any]]) -> None:
+def _check_nodes(job: Job, nodes: list[dict[str, Any]]) -> None:
     import ray
 
-    witness, secret = temporary_beside(task.job.root / "witness"), uuid.uuid4().hex
+    witness, secret = temporary_beside(job.store.workspace.root / "witness"), uuid.uuid4().hex
     witness.write_text(secret)
     problems = []
     try:
-        checks = [_on(node, what_is_missing, num_cpus=0).remote(task, witness, secret) for node in nodes]
+        checks = [_on(node, what_is_missing, num_cpus=0).remote(job, witness, secret) for node in nodes]
         for node, check in zip(nodes, checks, strict=True):
             try:
                 missing = ray.get(check, timeout=_CHECK_SECONDS)
@@ -117,15 +116,15 @@ def _check_nodes(task: Task, nodes: list[dict[str, Any]]) -> None:
         raise InputError("\n".join([*problems, "Every node needs the videos and the workspace at the same paths."]))
 
 
-def what_is_missing(task: Task, witness: Path, secret: str) -> str | None:
+def what_is_missing(job: Job, witness: Path, secret: str) -> str | None:
     """Run on a node: why it can't do the job, if it can't."""
-    job = task.job
-    if not (witness.is_file() and witness.read_text() == secret and os.access(job.root, os.W_OK)):
-        return f"can't see the workspace {job.root}, or can't write to it."
+    root = job.store.workspace.root
+    if not (witness.is_file() and witness.read_text() == secret and os.access(root, os.W_OK)):
+        return f"can't see the workspace {root}, or can't write to it."
     if unseen := [video.path for video in job.videos if not os.access(video.path, os.R_OK)]:
         return f"can't see {len(unseen):,} of the videos, such as {unseen[0]}."
     try:
-        task.ensure_model(job)
+        job.ensure_model()
     except ExtractorError as error:
         return f"has no weights: {error.reason}"
     return None

@@ -1,12 +1,13 @@
 """Finding videos' features, and extracting those that are missing or damaged."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from extractors.backbones import resolve_recipe
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy, Stage
-from workflows.features.extraction.stage import extract_videos
+from workflows.extraction.picture import extract_videos
 from workflows.features.joining import JOINER, JoinedKind, JoinedSet
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import (
@@ -16,14 +17,14 @@ from workflows.features.store import (
     feature_sets,
     find_feature_set,
     imported_videos,
-    library_videos,
     usable,
 )
+from workflows.library.library import Library
 from workflows.library.names import match_names
-from workflows.library.scan import Failure, VideoFile
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import some_of
+from workflows.workspace.videos import Failure, VideoFile
 
 # The parts of a join may differ in length by this share, or by a few rows, before a wrong stride is suspected.
 _MOST_DISAGREEMENT = 0.1
@@ -42,7 +43,7 @@ class FeatureFinder:
 
     @cached_property
     def library(self) -> list[VideoFile]:
-        return library_videos(self.context)
+        return Library(self.context).videos()
 
     def readable_as(self, kind: FeatureKind) -> list[FeatureSet]:
         """The sets that a model of this kind can read. First is its recipe's own, which may still be empty."""
@@ -73,7 +74,10 @@ class FeatureFinder:
     def ensure(
         self, sets: Sequence[FeatureSet], videos: Sequence[VideoFile], verify: bool = True
     ) -> tuple[dict[str, VideoFeatures], list[Failure]]:
-        """As `find`, after extracting what is missing. `verify` reads each file, and redoes a damaged one."""
+        """As `find`, after extracting what is missing. `verify` reads each file, and redoes a damaged one.
+
+        In a read-only workspace, one video's features are kept temporarily.
+        """
         if sets and isinstance(sets[0], JoinedSet):
             return self._ensure_joined(sets[0], videos, verify)
         context, found = self.context, self.find(sets, videos)
@@ -82,11 +86,11 @@ class FeatureFinder:
         imported = [own.video for own in found.values() if own.feature_set.kind.imported]
         if borrowed := [video.path for video in imported if not video.only_named]:
             context.progress.say(f"Using the imported features of the same name for {some_of(borrowed, 2)}.")
-        lacking = [video for video in videos if video.id not in found and can_be_extracted(video)]
+        lacking = [video for video in videos if video.id not in found and video.is_on_disk]
         if not (lacking and context.compute.may_extract and (target := self.extraction_target(sets))):
             return found, []
         assert target.kind.recipe is not None, "an extracted set has a recipe"
-        failures = extract_videos(context, target.kind.recipe, lacking).failed
+        failures = extract_videos(context, target.kind.recipe, lacking, must_keep=len(videos) > 1).failed
         self._stored.pop(target.kind.id, None)
         return found | self.find([target], lacking), list(failures)
 
@@ -153,14 +157,16 @@ class FeatureFinder:
         return self._imported[features.kind.id]
 
     def _discard_if_damaged(self, own: VideoFeatures) -> bool:
-        if not own.feature_set.remove_if_damaged(own.stored.key):
+        if not own.feature_set.is_damaged(own.stored.key):
             return False
+        with suppress(OSError):  # A damaged file counts as missing, even where it can't be deleted.
+            own.feature_set.remove(own.stored.key)
         cause = f"The features of {own.video.path} are damaged"
         if own.feature_set.kind.imported:
             raise PipelineError(
                 f"{cause}.", Remedy("Run the same {} again: it redoes only this video.", Stage("import"))
             )
-        if not can_be_extracted(own.video):
+        if not own.video.is_on_disk:
             raise PipelineError(f"{cause}, and the video is gone.", Remedy("Run {} where it is now.", Stage("extract")))
         self.context.progress.warn(f"{cause}, and are extracted again.")
         self._stored.pop(own.feature_set.kind.id, None)
@@ -193,7 +199,3 @@ def _disagree(parts: Sequence[VideoFeatures]) -> bool:
     durations = [(part.duration_seconds, part.stored.row_count) for part in parts if part.duration_seconds]
     slack = max((seconds * max(_MOST_DISAGREEMENT, _SLACK_ROWS / rows) for seconds, rows in durations), default=0.0)
     return bool(durations) and max(durations)[0] - min(durations)[0] > slack
-
-
-def can_be_extracted(video: VideoFile) -> bool:
-    return not video.only_named and (video.size_bytes > 0 or Path(video.path).exists())

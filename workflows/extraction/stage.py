@@ -1,4 +1,4 @@
-"""Which videos to extract, and by which recipe."""
+"""The extract stage: choose the videos and the recipe, and bring every track up to date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +7,12 @@ from pathlib import Path
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import DownloadError, Option, Remedy
 from extractors.recipe import Recipe
-from workflows.features.extraction.frame_rates import state_frame_rate
-from workflows.features.extraction.stage import Extraction, extract_videos
-from workflows.features.store import FeatureKind, FeatureSet, feature_sets
-from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, remembered_tracks
-from workflows.library.scan import Failure, VideoFile, find_videos, identify, share_of
+from workflows.extraction.picture import Extraction, extract_videos
+from workflows.extraction.tracks import TrackChoice, extract_tracks, remember_track_choice
+from workflows.features.store import FeatureKind, FeatureSet, last_recipe
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import WorkspaceFolder
 
 FIRST_BACKBONE = "c3d"
 ZERO_SHOT_BACKBONE = "siglip2"
@@ -43,7 +41,7 @@ def extract(
     if not (sources := sources or workspace.recall_paths("sources")):
         raise InputError(workspace.lost_paths_note("sources") + "No videos were named.", NAME_VIDEOS)
     remember_track_choice(workspace, tracks)
-    videos, unreadable = scan_sources(context, sources, shard)
+    videos, unreadable = Library(context).add(sources, shard)
     recipe = choose_recipe(context, choice)
     if not (workspace.features / recipe.id).is_dir():
         ensure_weights(recipe, compute.weights_for(workspace, recipe))
@@ -57,35 +55,6 @@ def extract(
     listed = {failure.video for failure in result.failed}
     failures = [failure for failure in failures if failure.video not in listed]
     return replace(result, failed=(*unreadable, *result.failed, *failures), tracks=counts)
-
-
-def scan_sources(
-    context: Context, sources: Sequence[Path], shard: tuple[int, int] | None = None
-) -> tuple[list[VideoFile], list[Failure]]:
-    """The videos in these files and folders, which the workspace remembers from now on."""
-    workspace = context.workspace
-    files, unlisted = find_videos(sources, context.progress, with_audio="speech" in remembered_tracks(workspace))
-    if not files:
-        cause = f" {unlisted[0].error}" if unlisted else ""
-        raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
-    workspace.create()
-    workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
-    videos, unreadable = identify(workspace, share_of(files, *shard) if shard else files, context.progress)
-    state_frame_rate(context, videos)
-    return videos, [*unlisted, *unreadable]
-
-
-def rescan(context: Context) -> list[Failure]:
-    """Take in the files that have been added to the library's folders, or renamed there."""
-    with_audio = "speech" in remembered_tracks(context.workspace)
-    files, unlisted = find_videos(context.workspace.recall_paths("sources"), with_audio=with_audio)
-    return [*unlisted, *identify(context.workspace, files, context.progress)[1]]
-
-
-def last_recipe(workspace: WorkspaceFolder) -> Recipe | None:
-    """That of the last `extract`."""
-    last = workspace.recall("features")
-    return next((found.kind.recipe for found in feature_sets(workspace) if found.kind.id == last), None)
 
 
 def choose_recipe(context: Context, choice: RecipeChoice) -> Recipe:

@@ -4,16 +4,22 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from extractors.errors import ExtractorError
 from grounding.timed_text import TextTrack, TimedText
-from workflows.features.tracks import recognition
-from workflows.features.tracks.choices import remembered_recipe, remembered_tracks, takes_audio
-from workflows.features.tracks.store import TrackFile, TrackRecord, TrackSet, track_sets
-from workflows.features.tracks.subtitles import ensure_streams, ensure_subtitles, is_on_disk
-from workflows.library.scan import Failure, VideoFile
+from workflows.extraction.tracks.recognition import recognise_missing
+from workflows.extraction.tracks.registry import (
+    RECIPES,
+    remembered_recipe,
+    remembered_tracks,
+    takes_audio,
+    track_set,
+    track_sets,
+)
+from workflows.extraction.tracks.store import SUBTITLES, TrackFile, TrackRecord
+from workflows.extraction.tracks.subtitles import ensure_streams, ensure_subtitles
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import Failure, VideoFile
 
 
 def ensure_tracks(
@@ -43,52 +49,25 @@ def _ensure(
     held, unreadable = ensure_streams(context, videos)
     found = ensure_subtitles(context, videos, held) if "speech" in tracks else {}
     errors = {id_: error for id_, error in unreadable.items() if recognise and id_ not in found}
-    readable = [video for video in videos if video.id in held]
-    candidates: dict[TextTrack, list[VideoFile]] = {
-        "speech": [video for video in readable if held[video.id].has_sound and video.id not in found],
-        "text": [video for video in readable if held[video.id].has_picture],
-    }
-    for track, own in candidates.items():
-        if track in tracks and own:
-            done = _recognised(context, track, own, held)
-            if track in recognise and (lacking := [video for video in own if redo or video.id not in done]):
-                errors |= _recognise_missing(context, track, lacking, held)
-                done |= _recognised(context, track, lacking, held)
-            for id_, files in done.items():
-                found[id_] = found.get(id_, []) + files
+    subtitled = set(found)
+    for recipe in (remembered_recipe(context.workspace, track) for track in RECIPES if track in tracks):
+        own = [video for video in videos if video.id in held and recipe.applies_to(held[video.id])]
+        own = [video for video in own if not (recipe.yields_to_subtitles and video.id in subtitled)]
+        done = _recognised(context, recipe.track, own, held)
+        if recipe.track in recognise and (lacking := [video for video in own if redo or video.id not in done]):
+            errors |= recognise_missing(context, recipe, lacking, held)
+            done |= _recognised(context, recipe.track, lacking, held)
+        for id_, files in done.items():
+            found[id_] = found.get(id_, []) + files
     failures = [Failure(video.path, errors[video.id]) for video in videos if video.id in errors]
     return {id_: files for id_, files in found.items() if files}, failures
-
-
-def _recognise_missing(
-    context: Context, track: TextTrack, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
-) -> dict[str, str]:
-    """Returns the errors by id. Identical copies are done once, and a failure stands until a retry is asked for."""
-    recipe = remembered_recipe(context.workspace, track)
-    tracks = TrackSet(context.workspace, recipe.id)
-    lacking = (video for video in videos if not tracks.find(video.id, held[video.id].made_from))
-    missing = {video.id: video for video in lacking if is_on_disk(video)}
-
-    def errors() -> dict[str, str]:
-        return {id_: error for id_ in missing if (error := tracks.error(id_, held[id_].made_from))}
-
-    for id_ in errors() if context.compute.retry_failed and context.compute.may_extract else ():
-        tracks.forget(id_)
-    failed = errors()
-    if context.compute.may_extract and (pending := [video for id_, video in missing.items() if id_ not in failed]):
-        try:
-            recognition.recognise(context, recipe, pending, held)
-        except ExtractorError as error:
-            what = "Speech" if track == "speech" else "Text on screen"
-            context.progress.warn(f"{what} is not recognised. {error.reason}", error.remedy)
-    return errors()
 
 
 def _recognised(
     context: Context, track: TextTrack, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
 ) -> dict[str, list[TrackFile]]:
     """By id, for the videos that are done. Until one is done with the chosen recipe, an earlier one's words serve."""
-    chosen = TrackSet(context.workspace, remembered_recipe(context.workspace, track).id)
+    chosen = track_set(context.workspace, remembered_recipe(context.workspace, track).id)
     others = [each for each in track_sets(context.workspace) if each.source == chosen.source and each.id != chosen.id]
     found = {}
     for video in videos:
@@ -104,7 +83,7 @@ def extract_tracks(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
     recognise = remembered_tracks(context.workspace)
     found, failures = _ensure(context, videos, {"speech", *recognise}, recognise, redo=True)
     counts = Counter[str](source for video in videos for source in {file.source for file in found.get(video.id, ())})
-    sources = ["subtitles", *["recognised"] * ("speech" in recognise), *["on screen"] * ("text" in recognise)]
+    sources = [SUBTITLES, *(recipe.source for track, recipe in RECIPES.items() if track in recognise)]
     return {source: counts[source] for source in sources}, failures
 
 
@@ -118,7 +97,7 @@ def transcript(context: Context, video: VideoFile, track: TextTrack = "speech") 
         return file.load(), file.source
     if track == "speech" and unsearched_sound(context, [video]):
         raise PipelineError(f"{video.path} has no subtitles, and its speech could not be recognised.")
-    return TimedText(track, (), 0.0, ""), "recognised" if track == "speech" else "on screen"
+    return TimedText(track, (), 0.0, ""), RECIPES[track].source
 
 
 def unsearched_sound(context: Context, videos: Sequence[VideoFile]) -> list[VideoFile]:
@@ -126,7 +105,7 @@ def unsearched_sound(context: Context, videos: Sequence[VideoFile]) -> list[Vide
     # Whoever searches has been told of any broken subtitles already.
     context = replace(context, progress=SILENT)
     held, _ = ensure_streams(context, videos)
-    sounding = [video for video in videos if video.id in held and held[video.id].has_sound and is_on_disk(video)]
+    sounding = [video for video in videos if video.id in held and held[video.id].has_sound and video.is_on_disk]
     subtitled = ensure_subtitles(context, sounding, held)
     heard = _recognised(context, "speech", sounding, held)
     return [video for video in sounding if video.id not in subtitled and video.id not in heard]

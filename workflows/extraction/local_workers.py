@@ -10,21 +10,20 @@ from typing import Any
 
 from extractors.devices import gpu_count
 from extractors.processes import end_with
-from workflows.features.extraction.task import Task
+from workflows.extraction.job import Job, work
 
 
-def worker_devices(task: Task) -> list[str]:
+def worker_devices(job: Job) -> list[str]:
     """The device of each worker: by default one worker, or one for each GPU when there are several."""
-    job = task.job
     jobs, device = job.compute.jobs, job.compute.device
-    shares_gpus = len(job.videos) > 1 and jobs != 1 and device in ("auto", "cuda") and task.uses_gpus
+    shares_gpus = len(job.videos) > 1 and jobs != 1 and device in ("auto", "cuda") and job.uses_gpus
     gpus = gpu_count() if shares_gpus else 0
     count = min(jobs or max(gpus, 1), len(job.videos))
     return [f"cuda:{number % gpus}" if gpus > 1 else device for number in range(count)]
 
 
 @contextmanager
-def local_workers(task: Task, devices: list[str]) -> Iterator[list[Future[Any]]]:
+def local_workers(job: Job, devices: list[str]) -> Iterator[list[Future[Any]]]:
     """Start a worker on each device. Leaving the block ends them all."""
     from joblib import cpu_count
     from joblib.externals.loky import ProcessPoolExecutor
@@ -34,8 +33,8 @@ def local_workers(task: Task, devices: list[str]) -> Iterator[list[Future[Any]]]
     # A pool for each worker, since one worker's crash takes its whole pool down.
     pools = [ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits) for _ in devices]
     try:
-        jobs = [replace(task.job, compute=replace(task.job.compute, device=device)) for device in devices]
-        yield [pool.submit(task.work, own, threads) for pool, own in zip(pools, jobs, strict=True)]
+        jobs = [replace(job, compute=replace(job.compute, device=device)) for device in devices]
+        yield [pool.submit(work, own, threads) for pool, own in zip(pools, jobs, strict=True)]
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)

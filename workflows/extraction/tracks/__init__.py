@@ -1,7 +1,6 @@
 """Timed text as tracks beside the picture: subtitles, recognised speech, and text on screen."""
 
-from workflows.features.tracks.choices import TrackChoice, remember_track_choice, remembered_tracks
-from workflows.features.tracks.finding import (
+from workflows.extraction.tracks.finding import (
     ensure_tracks,
     extract_tracks,
     is_audio_only,
@@ -9,7 +8,9 @@ from workflows.features.tracks.finding import (
     unsearched_sound,
     with_picture,
 )
-from workflows.features.tracks.store import TrackFile
+from workflows.extraction.tracks.recipe import TrackChoice
+from workflows.extraction.tracks.registry import remember_track_choice, remembered_tracks
+from workflows.extraction.tracks.store import TrackFile
 
 __all__ = [
     "TrackChoice",

@@ -8,8 +8,8 @@ from pathlib import Path
 from extractors.errors import VideoError
 from extractors.video import DecoderProcess
 from grounding.timecodes import format_duration
-from workflows.library.scan import VideoFile
 from workflows.workspace.progress import Progress
+from workflows.workspace.videos import VideoFile
 
 _MOST_PROBED = 200
 _MEASURE_SECONDS = 8.0

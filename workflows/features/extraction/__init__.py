@@ -1,1 +1,0 @@
-"""The extract stage: videos to feature files, in this process or in many."""
