@@ -31,7 +31,7 @@ from grounding.text_search.passage_features import MOST_SENTENCES, Features, Pas
 from grounding.text_search.passage_model import INSIDE_SCALE, ROLES, WEIGHTS_FILE, PassageModel
 from grounding.text_search.speech import match_speech
 from grounding.timed_text import Cue, TimedText
-from workflows.answering.embedding_cache import EmbeddingCache
+from workflows.encoders.cache import EmbeddingCache
 
 FOLDS = 3
 Labels = list[tuple[str, str, Span]]

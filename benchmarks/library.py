@@ -30,8 +30,7 @@ from grounding.annotations import Annotation, read_annotations
 from grounding.calibration import FOLDS
 from grounding.moments import Span, iou
 from grounding.zero_shot import unit
-from workflows.answering.query_encoders import TextTowerEncoder
-from workflows.calibrate import calibrate
+from workflows.encoders.queries import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 _FITTED_TO = (
@@ -130,8 +129,7 @@ def fit_without(
         rows = [(each.video, *each.windows[0], each.query) for each in labels if each.video not in held_out]
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("video", "start", "end", "query"), *(row for row in rows if row[1] < row[2])])
-    with workspace._running() as context:
-        return Path(calibrate(context, paths, None, afresh=True).path).parent
+    return Path(workspace.calibrate(paths, afresh=True).path).parent
 
 
 def _vectors(queries: Sequence[str]) -> np.ndarray:

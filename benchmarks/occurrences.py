@@ -20,7 +20,7 @@ from grounding.moments import Span, iou
 from grounding.occurrences import every_occurrence
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.encoders.queries import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 

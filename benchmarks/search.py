@@ -23,10 +23,7 @@ from benchmarks.bench import Bench, print_table
 from extractors.backbones import load_text_tower, resolve_recipe
 from extractors.threads import serial_numpy
 from grounding.annotations import read_annotations
-from workflows.answering.selection import Localizers, SearchOptions
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
-from workflows.search.searcher import Searcher, open_search
-from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
 _TIMED_QUERIES = 15
@@ -62,7 +59,7 @@ def read_rows(data: Path, *sets: str) -> dict[str, np.ndarray]:
     return videos
 
 
-def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Searcher:
+def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> pipeline.Workspace:
     features, random = empty_import(folder), np.random.default_rng(0)
     pool = np.concatenate(list(videos.values()))
     noise = random.standard_normal((len(pool) + 3600, pool.shape[1]), np.float32) * 0.1 * pool.std()
@@ -71,7 +68,7 @@ def large_library(folder: Path, videos: dict[str, np.ndarray], hours: int) -> Se
         rows = rows + noise[(first := random.integers(len(pool))) : first + 3600]
         for number, part in enumerate(np.split(rows, 60 if hour % 2 else 1)):
             add_video(features, f"{hour}-{number}", part)
-    return open_search(Context(features.workspace), Localizers(), [], SearchOptions())
+    return pipeline.Workspace(folder)
 
 
 def median_seconds(work: Callable[[str], object], queries: Sequence[str]) -> float:
@@ -140,8 +137,8 @@ def main() -> None:
         small = workspace_of((folder := Path(name)) / "small", videos)
         rows = [warm_query(f"{len(videos)} videos", small.search, sum(map(len, videos.values())), queries)]
         if hours := arguments.hours:
-            large_library(folder / "large", videos, hours)
-            rows += [warm_query(f"{hours:,} hours", pipeline.Workspace(folder / "large").search, 3600 * hours, queries)]
+            large = large_library(folder / "large", videos, hours)
+            rows += [warm_query(f"{hours:,} hours", large.search, 3600 * hours, queries)]
         print_table(["Library", "Warm query", "Text encoding", "One product", "Query / both", "Peak memory"], rows)
         if arguments.queries:
             row = many_queries(folder, videos, captions[::10][: arguments.queries])

@@ -18,11 +18,11 @@ from extractors.backbones import resolve_recipe
 from grounding.moments import Span
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.answering.candidates import Candidate, Segment
-from workflows.answering.query_encoders import TextTowerEncoder
-from workflows.answering.vlm_shortlist import BLUR_SECONDS, SHARPNESS, Excerpt, shortlist
-from workflows.library.scan import VideoFile
+from workflows.encoders.queries import TextTowerEncoder
+from workflows.refiners.candidates import Candidate, Segment
+from workflows.refiners.vlm_shortlist import BLUR_SECONDS, SHARPNESS, Excerpt, shortlist
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import VideoFile
 
 _FOLDS = 3
 

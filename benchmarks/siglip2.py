@@ -2,8 +2,7 @@
 
 from benchmarks.bench import Bench
 from benchmarks.extraction import compare
-from extractors.backbones.image_text.families import SIGLIP2_REPOSITORY
-from extractors.backbones.weights.hub import model_folder
+from extractors.backbones.weights.hub import SIGLIP2_REPOSITORY, model_folder
 
 
 def run(bench: Bench) -> None:

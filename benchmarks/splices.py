@@ -10,7 +10,7 @@ import numpy as np
 
 from grounding.samples import Timeline
 from grounding.zero_shot import unit
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.encoders.queries import TextTowerEncoder
 
 
 @dataclass(frozen=True)

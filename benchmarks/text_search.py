@@ -9,9 +9,7 @@
 import argparse
 import json
 import random
-import statistics
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,11 +36,8 @@ from grounding.text_search import Document, passage_model, subject_of
 from grounding.text_search.query import Phrase
 from grounding.timed_text import Cue, TimedText
 from tests.text_search.talks import TALKS
-from workflows.answering.embedding_cache import EmbeddingCache
-from workflows.answering.selection import Localizers, SearchOptions
-from workflows.answering.text_matcher import TextMatcher
-from workflows.answering.wanted import SearchOptions
-from workflows.search.searcher import Searcher, open_search
+from workflows.encoders.cache import EmbeddingCache
+from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -231,12 +226,16 @@ class Measures:
                     lines += [Line(start + first, start + last, text) for first, last, text, _ in self.scripts[name]]
                     start += self.labels[name]["duration"]
                 write_blank(self.folder / "library" / f"{count}.mp4", start, lines)
-        context = Context(WorkspaceFolder(self.folder / "words"))
         with remembering_sentences():
-            words = open_search(context, Localizers(), [self.folder / "library"], SearchOptions(by=frozenset({"speech"})))
+            words = pipeline.Workspace(self.folder / "words").searcher(
+                (self.folder / "library").glob("*.mp4"), by="speech"
+            )
+            words("Index them.")
         questions = [own["sentences"][0] for own in self.labels.values()][:16]
-        by_speech = _median_seconds(words, questions)
-        by_picture = _median_seconds(search.large_library(self.folder / "pictures", self.splices, hours), questions)
+        by_speech = search.median_seconds(words, questions)
+        by_picture = search.median_seconds(
+            search.large_library(self.folder / "pictures", self.splices, hours).search, questions
+        )
         row = [
             f"{hours}",
             f"{1000 * by_speech:.0f} ms",
@@ -273,15 +272,6 @@ def _found_rows(size: int, results: dict[tuple[int, str], np.ndarray]) -> list[l
         plain = np.concatenate([results[fold, kind][:, 1] >= least[fold] for fold in folds])
         rows.append([f"{size}", title, f"{len(found):,}", f"{100 * found.mean():.1f}", f"{100 * plain.mean():.1f}"])
     return rows
-
-
-def _median_seconds(searcher: Searcher, queries: Sequence[str]) -> float:
-    times = []
-    for query in queries:
-        started = time.process_time()
-        searcher.search([query], SearchOptions(10))
-        times.append(time.process_time() - started)
-    return statistics.median(times[1:])
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from grounding.zero_shot import ZeroShot, unit
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.steps import Steps
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.encoders.queries import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 _NOISY_MIOU = 0.30

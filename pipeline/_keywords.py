@@ -8,11 +8,6 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from extractors.devices import resolve_device
-from extractors.errors import Option, Remedy
-from workflows.answering.localizer import check_queries
-from workflows.answering.selection import SearchOptions
-from workflows.answering.vlm import VlmSettings
-from workflows.answering.wanted import MOST_MOMENTS, SearchOptions
 from workflows.features.joining import JOINER
 from workflows.options import SearchOptions
 from workflows.workspace.context import Compute

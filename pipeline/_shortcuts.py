@@ -4,13 +4,13 @@ import logging
 import os
 
 from pipeline._keywords import PathLike, Paths, as_text
-from workflows.options import SearchOptions
-from workflows.retrieval.searcher import Searcher, checked_queries
-from workflows.retrieval.selection import Localizers
 from pipeline._wording import as_python
 from pipeline._workspace import Workspace
-from workflows.answering.results import Match, Result
-from workflows.localize import open_video
+from workflows.options import SearchOptions
+from workflows.retrieval.opening import open_video
+from workflows.retrieval.results import Match, Result
+from workflows.retrieval.searcher import Searcher, checked_queries
+from workflows.retrieval.selection import Localizers
 from workflows.workspace.errors import public_errors
 
 

@@ -2,70 +2,58 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
-from extractors.errors import Remedy, Stage
+from extractors.errors import Option, Remedy, Stage
 from extractors.video import DecoderName
 from extractors.video.spares import SPARES
 from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
     ComputeOptions,
+    Names,
     PathLike,
     Paths,
-    Names,
-    joined,
-    search_options,
     as_paths,
     as_text,
     changed_compute,
     check_positive,
-    model_choice,
-    queries_of,
-    vlm_settings,
-    wanted,
+    joined,
+    search_options,
 )
 from pipeline._output.comparison import check_reports, write_reports
 from pipeline._output.evaluation_files import EvaluationFiles
 from pipeline._output.files import OutputFiles
 from pipeline._output.runs import draw_learning_curves
-from pipeline._progress import LoggedProgress, ProgressUpdate
-from pipeline._results import Features, Run
-from extractors.errors import Option
-from pipeline._results import Cut
 from pipeline._output.tables import read_matches
-from workflows.options import SearchOptions
-from workflows.library.labels import Label, Labels, checked_label
-from workflows.library.library import Library
-from workflows.maintenance.clean import Removal, clean
-from workflows.retrieval.opening import OpenVideos, open_library, prepare_library
-from workflows.retrieval.searcher import checked_queries
-from workflows.workspace.progress import Progress
-from workflows.workspace.videos import Failure
+from pipeline._progress import LoggedProgress, ProgressUpdate
+from pipeline._results import Cut, Features, Run
 from pipeline._wording import as_python
-from workflows.answering.results import Match, Result, SearchResult
-from workflows.answering.selection import Localizers
-from workflows.answering.wanted import Question
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
-from workflows.features.exporting import Export, export_features
-from workflows.features.extraction.request import RecipeChoice, extract
-from workflows.features.extraction.stage import Extraction
-from workflows.features.finding import FeatureFinder, named_features
+from workflows.export import Export, export_features
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.picture import Extraction
+from workflows.extraction.stage import RecipeChoice, extract
+from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.features.importing import Import, import_features
-from workflows.features.joining import JOINER
-from workflows.features.tracks import TrackChoice, remember_track_choice, transcript
-from workflows.library.scan import VideoFile
-from workflows.localize import find_video, open_video
-from workflows.maintenance.folders import Folder, forget_folder, list_folders
+from workflows.library.labels import Label, Labels, checked_label
+from workflows.library.library import Folder, Library
+from workflows.maintenance.clean import Removal, clean
 from workflows.maintenance.status import Status, run_status, workspace_status
-from workflows.search.searcher import Searcher, open_search
+from workflows.options import SearchOptions
+from workflows.retrieval.opening import OpenVideos, find_video, open_library, open_video, prepare_library
+from workflows.retrieval.results import Match, Result, SearchResult
+from workflows.retrieval.searcher import Searcher, checked_queries
+from workflows.retrieval.selection import Localizers
 from workflows.workspace.context import Compute, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
+from workflows.workspace.progress import Progress
+from workflows.workspace.videos import Failure
 
 if TYPE_CHECKING:
     from workflows.calibrate import Calibration
@@ -98,7 +86,9 @@ class Workspace:
         extract: bool = True,
     ) -> None:
         with public_errors(as_python):
-            compute = changed_compute(Compute(may_extract=extract), {"device": device, "fast": fast, "weights": weights})
+            compute = changed_compute(
+                Compute(may_extract=extract), {"device": device, "fast": fast, "weights": weights}
+            )
             shown = progress if isinstance(progress, Progress) else LoggedProgress(progress)
             self.context = Context(WorkspaceFolder(path), compute, shown)
         self._localizers = Localizers()
@@ -229,7 +219,17 @@ class Workspace:
         with self._searching(keywords) as (context, options):
             labels, files = as_paths(annotations, "annotations"), EvaluationFiles(*outputs)
             files.check([*labels, given, training])
-            request = EvaluationRequest(labels, options, given, ties, training, shuffle_queries, skip_missing, files.submission, files.need_labels)
+            request = EvaluationRequest(
+                labels,
+                options,
+                given,
+                ties,
+                training,
+                shuffle_queries,
+                skip_missing,
+                files.submission,
+                files.need_labels,
+            )
             evaluation, answered = evaluate(context, self._localizers, request)
             files.write(evaluation, answered)
             return evaluation
@@ -259,7 +259,15 @@ class Workspace:
     def localize(self, video: PathLike, query: str | None = None, **keywords: Any) -> Result: ...
     @overload
     def localize(self, video: PathLike, query: list[str] | tuple[str, ...], **keywords: Any) -> list[Result]: ...
-    def localize(self, video: PathLike, query: str | Iterable[str] | None = None, *, speech_model: str | None = None, language: str | None = None, **keywords: Any) -> Result | list[Result]:
+    def localize(
+        self,
+        video: PathLike,
+        query: str | Iterable[str] | None = None,
+        *,
+        speech_model: str | None = None,
+        language: str | None = None,
+        **keywords: Any,
+    ) -> Result | list[Result]:
         """Find a query or an `image` in a video file, or in an imported video by its name.
 
         The keywords are the fields of `SearchOptions`, and `frame_rate`. A list of queries gets a list of results.
@@ -277,7 +285,14 @@ class Workspace:
     def search(self, query: str | None = None, **keywords: Any) -> SearchResult: ...
     @overload
     def search(self, query: list[str] | tuple[str, ...], **keywords: Any) -> list[SearchResult]: ...
-    def search(self, query: str | Iterable[str] | None = None, *, videos: Paths | None = None, on_result: Callable[[SearchResult], object] = lambda result: None, **keywords: Any) -> SearchResult | list[SearchResult]:
+    def search(
+        self,
+        query: str | Iterable[str] | None = None,
+        *,
+        videos: Paths | None = None,
+        on_result: Callable[[SearchResult], object] = lambda result: None,
+        **keywords: Any,
+    ) -> SearchResult | list[SearchResult]:
         """Find a query or an `image` in `videos`, or else in the whole library.
 
         The keywords are the fields of `SearchOptions`. A list of queries gets a list of results, and `on_result` is
@@ -307,7 +322,9 @@ class Workspace:
 
         return search
 
-    def prepare(self, *, speech: bool = False, text: bool = False, **keywords: Any) -> tuple[Counter[str], list[Failure]]:
+    def prepare(
+        self, *, speech: bool = False, text: bool = False, **keywords: Any
+    ) -> tuple[Counter[str], list[Failure]]:
         """Extract what a search of the library would lack, also for videos that failed before.
 
         With `speech` or `text`, only those are recognised, and switched on. Returns how many videos have each source
@@ -339,19 +356,33 @@ class Workspace:
             )
             return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
 
-    def cut(self, tables: Paths, *, clip: PathLike | None = None, join: PathLike | None = None, export: PathLike | None = None, pad: float = 0.0, copy: bool = False) -> Cut:
+    def cut(
+        self,
+        tables: Paths,
+        *,
+        clip: PathLike | None = None,
+        join: PathLike | None = None,
+        export: PathLike | None = None,
+        pad: float = 0.0,
+        copy: bool = False,
+    ) -> Cut:
         """Write the moments of exported tables, or of any annotation files, as `save` does."""
         with self._running() as context:
             paths = as_paths(tables, "tables")
             if not (clip or join or export):
-                raise InputError("Nothing is to be written.", Remedy("Say what, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))))
+                raise InputError(
+                    "Nothing is to be written.",
+                    Remedy("Say what, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))),
+                )
             if export and Path(export).exists() and any(path.exists() and path.samefile(export) for path in paths):
                 raise InputError(f"{export} is one of the tables, and would be lost. Choose another name.")
             matches = read_matches(context, paths)
         files = self.save(matches, clip=clip, join=join, export=export, pad=pad, copy=copy)
         return Cut(len(matches), len({match.video for match in matches}), files)
 
-    def calibrate(self, annotations: Paths, *, features: Names = None, afresh: bool = False, **compute: Unpack[ComputeOptions]) -> "Calibration":
+    def calibrate(
+        self, annotations: Paths, *, features: Names = None, afresh: bool = False, **compute: Unpack[ComputeOptions]
+    ) -> "Calibration":
         """Fit zero-shot's constants to labels, for this workspace and backbone."""
         from workflows.calibrate import calibrate
 
@@ -382,7 +413,9 @@ class Workspace:
             timeline = own.load()
         return Features(own.feature_set.kind.id, timeline.rows, timeline.spans_seconds)
 
-    def transcript(self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeOptions]) -> tuple[Cue, ...]:
+    def transcript(
+        self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeOptions]
+    ) -> tuple[Cue, ...]:
         """What is said in a video, from its subtitles or recognised now; or with `by="text"`, what is on screen."""
         if by not in get_args(TextTrack):
             raise InputError(f"by is 'speech' or 'text', not {by!r}.")
@@ -393,18 +426,22 @@ class Workspace:
         """The folders that a search covers, after taking out those in `forget`. Their features are kept."""
         with self._running() as context:
             for folder in as_paths(forget, "forget"):
-                forget_folder(context, folder)
-            return list_folders(context)
+                Library(context).forget(folder)
+            return Library(context).folders()
 
     def status(self) -> Status:
         """What each stage has done, without computing anything."""
         with self._running() as context:
             return workspace_status(context.workspace)
 
-    def clean(self, *, unused: bool = False, caches: bool = False, features: Names = None, dry_run: bool = False) -> list[Removal]:
+    def clean(
+        self, *, unused: bool = False, caches: bool = False, features: Names = None, dry_run: bool = False
+    ) -> list[Removal]:
         """Remove what stopped commands left behind, and on request more. Labels and checkpoints always stay."""
         with self._running() as context:
-            return clean(context, unused, caches, [features] if isinstance(features, str) else list(features or ()), dry_run)
+            return clean(
+                context, unused, caches, [features] if isinstance(features, str) else list(features or ()), dry_run
+            )
 
     @contextmanager
     def _searching(self, keywords: Mapping[str, Any]) -> Iterator[tuple[Context, SearchOptions]]:

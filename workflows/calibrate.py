@@ -8,13 +8,14 @@ from pathlib import Path
 from extractors.storage.atomic import write_bytes
 from grounding.calibration import FOLDS, Figures, LabelledVideo, absent_sentences, cross_validate
 from grounding.zero_shot.constants import DEFAULT
-from workflows.answering.calibration import constants_path
-from workflows.answering.models import zero_shot_name
-from workflows.answering.query_encoders import TextTowerEncoder
-from workflows.answering.selection import SearchOptions, select_model
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.features.finding import FeatureFinder
+from workflows.encoders.queries import TextTowerEncoder
+from workflows.extraction.finding import FeatureFinder
+from workflows.options import SearchOptions
+from workflows.retrieval.calibration import constants_path
+from workflows.retrieval.models import zero_shot_name
+from workflows.retrieval.selection import select_model
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 

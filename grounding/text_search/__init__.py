@@ -6,4 +6,14 @@ from grounding.text_search.fusion import fuse
 from grounding.text_search.matching import match, no_match
 from grounding.text_search.query import TextQuery, subject_of
 
-__all__ = ["DOCUMENT_VERSION", "Collection", "Document", "TextQuery", "fuse", "match", "no_match", "arrays_of", "subject_of"]
+__all__ = [
+    "DOCUMENT_VERSION",
+    "Collection",
+    "Document",
+    "TextQuery",
+    "arrays_of",
+    "fuse",
+    "match",
+    "no_match",
+    "subject_of",
+]

@@ -15,15 +15,21 @@ _MOST_TERMS = 32
 
 def arrays_of(document: Document) -> dict[str, np.ndarray]:
     """What a collection keeps of a document."""
-    return {name: getattr(document, name) for name in _ARRAYS} | {"term_sentences": document.term_sentences.astype(np.int32)}
+    return {name: getattr(document, name) for name in _ARRAYS} | {
+        "term_sentences": document.term_sentences.astype(np.int32)
+    }
 
 
 class Collection:
     def __init__(self, read: Callable[[str], np.ndarray]) -> None:
-        """`read` gives each of `arrays_of` all documents end to end, and as "NAME_edges" where each one's part begins."""
-        arrays = self._arrays = {name + suffix: np.array(read(name + suffix)) for name in _ARRAYS for suffix in ("", "_edges")}
+        """`read` gives all documents' `arrays_of` end to end, and as "NAME_edges" where each one's part begins."""
+        arrays = self._arrays = {
+            name + suffix: np.array(read(name + suffix)) for name in _ARRAYS for suffix in ("", "_edges")
+        }
         arrays["vectors"] = arrays["vectors"].astype(np.float32)
-        arrays["term_sentences"] = read("term_sentences") + arrays["vectors_edges"][:-1].repeat(np.diff(arrays["terms_edges"]))
+        arrays["term_sentences"] = read("term_sentences") + arrays["vectors_edges"][:-1].repeat(
+            np.diff(arrays["terms_edges"])
+        )
         self._stems = np.ascontiguousarray(arrays["terms"][:, 1])
         self.sentence_counts = np.diff(arrays["vectors_edges"])
 

@@ -2,11 +2,10 @@
 
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
@@ -16,11 +15,15 @@ if TYPE_CHECKING:
 _HEADER = ["Labels", "Constants", "mIoU", "Right", "Mean score", "Found", "Found if absent", "Own video first"]
 
 
-def calibrate(terminal: Terminal, annotations: Annotated[list[Path], Option(metavar="FILE", help="Labels of one kind of footage. Repeatable.")],
+def calibrate(
+    terminal: Terminal,
+    annotations: Annotated[list[Path], Option(metavar="FILE", help="Labels of one kind of footage. Repeatable.")],
     features: options.Features = None,
     afresh: Annotated[
         bool, Option("--afresh", help="Start from unfitted constants, and not from the shipped ones.")
-    ] = False, opened: "Workspace" = options.COMPUTE) -> None:
+    ] = False,
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Fit zero-shot's constants to labels, for this workspace and backbone."""
     result = opened.calibrate(annotations, features=features, afresh=afresh)
     rows = [

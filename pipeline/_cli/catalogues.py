@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument
 
-from typing import TYPE_CHECKING, Any
-from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.errors import InputError
 
@@ -40,7 +38,10 @@ def backbones(terminal: Terminal) -> None:
     terminal.finish({"backbones": [asdict(info) for info in catalogue()]})
 
 
-def presets(terminal: Terminal, name: Annotated[str | None, Argument(metavar="[NAME]", help="Show this preset's settings.")] = None) -> None:
+def presets(
+    terminal: Terminal,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Show this preset's settings.")] = None,
+) -> None:
     """List the presets, or every setting of one."""
     from workflows.runs.settings import describe_preset, preset_names, read_preset
 

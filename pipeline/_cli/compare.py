@@ -2,11 +2,10 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.evaluate import Labels, SkipMissing, TiesOption
 from pipeline._cli.terminal import Terminal
@@ -15,7 +14,9 @@ if TYPE_CHECKING:
     from pipeline import Workspace
 
 
-def compare(terminal: Terminal, runs: Annotated[
+def compare(
+    terminal: Terminal,
+    runs: Annotated[
         list[str], Argument(metavar="RUN...", help="Runs or checkpoints. A name that was given --seeds means them all.")
     ],
     annotations: Labels,
@@ -27,7 +28,9 @@ def compare(terminal: Terminal, runs: Annotated[
     report: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Write the tables as Markdown (.md) or LaTeX (.tex). Repeatable."),
-    ] = None, opened: "Workspace" = options.COMPUTE) -> None:
+    ] = None,
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Compare runs with each other, zero-shot and the blind baselines."""
     from pipeline._output.comparison import caption, tables
 

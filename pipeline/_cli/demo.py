@@ -9,15 +9,17 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.errors import PipelineError
 
 
-def demo(terminal: Terminal, folder: Annotated[Path, Option(metavar="DIR", help="Where the videos and the results go.")] = Path("pipeline-demo"),
+def demo(
+    terminal: Terminal,
+    folder: Annotated[Path, Option(metavar="DIR", help="Where the videos and the results go.")] = Path("pipeline-demo"),
     device: options.Device = "auto",
-    workspace: Annotated[Path | None, Option(metavar="DIR", help="By default a new one in --folder.")] = None) -> None:
+    workspace: Annotated[Path | None, Option(metavar="DIR", help="By default a new one in --folder.")] = None,
+) -> None:
     """Draw a few videos, then extract, train and localize on them."""
     workspace = workspace or folder / "workspace"
     from pipeline._demo import draw_demo
@@ -39,9 +41,7 @@ def demo(terminal: Terminal, folder: Annotated[Path, Option(metavar="DIR", help=
         results[command] = _run(terminal, [command, *arguments, *common])
     terminal.line(f"\nIt was drawn from {example.start_seconds:g} s to {example.end_seconds:g} s.")
     terminal.line('On a video of your own: pipeline localize video.mp4 "a woman slices a kiwi"')
-    terminal.finish(
-        results | {"drawn": True, "truth": {"start": example.start_seconds, "end": example.end_seconds}}
-    )
+    terminal.finish(results | {"drawn": True, "truth": {"start": example.start_seconds, "end": example.end_seconds}})
 
 
 def _run(terminal: Terminal, arguments: list[str]) -> Any:

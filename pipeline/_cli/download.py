@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument
 
-from typing import TYPE_CHECKING, Any
-from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
 Names = Annotated[

@@ -3,11 +3,10 @@
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 from pipeline._cli.train import Features
@@ -34,7 +33,9 @@ SkipMissing = Annotated[
 ]
 
 
-def evaluate(terminal: Terminal, annotations: Labels,
+def evaluate(
+    terminal: Terminal,
+    annotations: Labels,
     predictions: Annotated[
         Path | None, Option(metavar="FILE", help="Score these predictions in place of a model's.")
     ] = None,
@@ -52,11 +53,14 @@ def evaluate(terminal: Terminal, annotations: Labels,
         Path | None, Option(metavar="FILE", help="Write the answers in QVHighlights' format. Needs no labels.")
     ] = None,
     write_scores: Annotated[Path | None, Option(metavar="FILE", help="Write each query's IoU to a .csv.")] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report with the worst misses.")] = None, asked: dict[str, Any] = options.SEARCH.only("run", "zero_shot", "by", "vlm", "vlm_model", "vlm_frames"), opened: "Workspace" = options.COMPUTE) -> None:
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report with the worst misses.")] = None,
+    asked: dict[str, Any] = options.SEARCH.only("run", "zero_shot", "by", "vlm", "vlm_model", "vlm_frames"),
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Score a run, zero-shot or predictions against annotations."""
     from pipeline._output.report import caption, footnotes, length_table, metrics_table
 
-    who = asked | {"predictions": predictions, "features": features}
+    who: dict[str, Any] = asked | {"predictions": predictions, "features": features}
     how: dict[str, Any] = {
         "ties": ties and ties.value,
         "shuffle_queries": shuffle_queries,

@@ -2,12 +2,10 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from typing import TYPE_CHECKING, Any
-from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 from pipeline._cli.train import Features
 
@@ -15,7 +13,10 @@ if TYPE_CHECKING:
     from pipeline import Workspace
 
 
-def export(terminal: Terminal, opened: "Workspace", destination: Annotated[
+def export(
+    terminal: Terminal,
+    opened: "Workspace",
+    destination: Annotated[
         Path, Argument(metavar="FILE_OR_DIR", help="A new .h5 or .hdf5 file, or a new folder for .npz files.")
     ],
     features: Features = None,
@@ -24,7 +25,8 @@ def export(terminal: Terminal, opened: "Workspace", destination: Annotated[
     key: Annotated[
         str | None, Option(metavar="NAME", help="The array's name in each video's HDF5 group or .npz file.")
     ] = None,
-    fast: Annotated[bool, Option("--fast", help="Also take features that were extracted with --fast.")] = False) -> None:
+    fast: Annotated[bool, Option("--fast", help="Also take features that were extracted with --fast.")] = False,
+) -> None:
     """Write a feature set for other programs, under the videos' names."""
     result = opened.export_features(destination, features=features, clips=clips, stride=stride, key=key, fast=fast)
     for failure in result.failed:

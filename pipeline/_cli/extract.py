@@ -3,11 +3,10 @@
 import re
 from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
@@ -27,7 +26,9 @@ def _shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def extract(terminal: Terminal, videos: options.Videos = None,
+def extract(
+    terminal: Terminal,
+    videos: options.Videos = None,
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="See `pipeline backbones`. By default the last one, at first c3d.")
     ] = None,
@@ -53,7 +54,9 @@ def extract(terminal: Terminal, videos: options.Videos = None,
     shard: Annotated[str | None, Option(metavar="K/N", help="Take only share K of N, balanced by size.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster; local starts one.")] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Try videos that failed before again.")] = False,
-    device: options.Device = "auto", opened: "Workspace" = options.COMPUTE.only('weights', 'fast')) -> None:
+    device: options.Device = "auto",
+    opened: "Workspace" = options.COMPUTE.only("weights", "fast"),
+) -> None:
     """Turn videos into features, skipping those that are done."""
     share = None if shard is None else _shard(shard)
     recipe: dict[str, Any] = {
@@ -73,9 +76,7 @@ def extract(terminal: Terminal, videos: options.Videos = None,
         terminal.say("A failed video is tried again when its file changes, or with --retry-failed.")
     counts = f"{result.extracted:,} extracted, {result.cached:,} cached, {len(result.failed):,} failed"
     terminal.line(f"{counts}, with {result.backbone}.")
-    if worded := [
-        f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"
-    ]:
+    if worded := [f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"]:
         terminal.line(f"Videos with words: {', '.join(worded)}.")
     if result.extracted or result.cached:
         from extractors.backbones import has_text_tower

@@ -2,11 +2,10 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
@@ -14,7 +13,10 @@ if TYPE_CHECKING:
     from pipeline import Workspace
 
 
-def import_(terminal: Terminal, opened: "Workspace", source: Annotated[
+def import_(
+    terminal: Terminal,
+    opened: "Workspace",
+    source: Annotated[
         Path, Argument(metavar="FILE_OR_DIR", help="An HDF5 or .pt file, or a folder of .npy, .npz or .pt.")
     ],
     name: Annotated[
@@ -24,7 +26,8 @@ def import_(terminal: Terminal, opened: "Workspace", source: Annotated[
     recipe: Annotated[
         str | None,
         Option(metavar="FILE_OR_NAME", help="Only if they are exactly this backbone's or recipe's features."),
-    ] = None) -> None:
+    ] = None,
+) -> None:
     """Bring in features that were extracted elsewhere."""
     result = opened.import_features(source, name=name, stride=stride, recipe=recipe)
     for failure in result.failed:

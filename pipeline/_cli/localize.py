@@ -2,12 +2,11 @@
 
 import os
 import shlex
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 from grounding.timecodes import format_clock
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.queries import is_unanswered, model_fields, read_queries, show
 from pipeline._cli.terminal import Terminal
@@ -17,12 +16,18 @@ if TYPE_CHECKING:
     from pipeline import Workspace
 
 
-def localize(terminal: Terminal, video: Annotated[str, Argument(metavar="VIDEO", help="A video file, or a video's id in imported features.")],
+def localize(
+    terminal: Terminal,
+    video: Annotated[str, Argument(metavar="VIDEO", help="A video file, or a video's id in imported features.")],
     queries: Annotated[list[str] | None, Argument(metavar="QUERY...", help="Sentences, each in quotes.")] = None,
     queries_file: options.Queries = None,
     speech_model: options.SpeechModel = None,
     language: options.Language = None,
-    frame_rate: options.FrameRate = None, outputs: dict[str, Any] = options.OUTPUTS, asked: dict[str, Any] = options.SEARCH, opened: "Workspace" = options.COMPUTE) -> None:
+    frame_rate: options.FrameRate = None,
+    outputs: dict[str, Any] = options.OUTPUTS,
+    asked: dict[str, Any] = options.SEARCH,
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Find the moments of one video that sentences describe."""
     from pipeline._output.files import OutputFiles
 

@@ -3,13 +3,11 @@
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from grounding.timecodes import format_duration
-from typing import TYPE_CHECKING, Any
-from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -23,9 +21,7 @@ def status(terminal: Terminal, opened: "Workspace") -> None:
     """Show the stages, features, tracks, runs and disk use."""
     report = asdict(opened.status())
     if not opened.path.exists():
-        terminal.line(
-            f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one."
-        )
+        terminal.line(f"There is no workspace at {report['workspace']} yet. `pipeline extract --videos DIR` makes one.")
         terminal.finish(report)
         return
     stages, disk = report["stages"], report["disk_bytes"]
@@ -60,14 +56,16 @@ def status(terminal: Terminal, opened: "Workspace") -> None:
     terminal.finish(report)
 
 
-def library(terminal: Terminal, opened: "Workspace", forget: Annotated[
+def library(
+    terminal: Terminal,
+    opened: "Workspace",
+    forget: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Stop searching this folder. Its features stay. Repeatable.")
-    ] = None) -> None:
+    ] = None,
+) -> None:
     """List the folders that a search covers, or forget one."""
     folders = opened.library(forget=forget or None)
-    rows = [
-        [folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders
-    ]
+    rows = [[folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders]
     if rows:
         terminal.table(["videos", "folder"], rows, "><")
     else:
@@ -75,7 +73,10 @@ def library(terminal: Terminal, opened: "Workspace", forget: Annotated[
     terminal.finish({"folders": list(map(asdict, folders))})
 
 
-def clean(terminal: Terminal, opened: "Workspace", unused: Annotated[
+def clean(
+    terminal: Terminal,
+    opened: "Workspace",
+    unused: Annotated[
         bool, Option("--unused", help="Also features and tracks of videos that have changed or gone.")
     ] = False,
     caches: Annotated[
@@ -88,7 +89,8 @@ def clean(terminal: Terminal, opened: "Workspace", unused: Annotated[
     features: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also this feature set, or recognised track by id. Repeatable.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False) -> None:
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
     """Remove what stopped commands left behind. Labels and checkpoints always stay."""
     removals = opened.clean(unused=unused, caches=caches, features=features or None, dry_run=dry_run)
     sizes: Counter[str] = Counter()

@@ -21,12 +21,22 @@ class Flags(dict[str, Any]):
 
 def _flags(**flags: tuple[Any, Any]) -> Any:
     """From each flag's annotation and default."""
-    return Flags({name: Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default) for name, (annotation, default) in flags.items()})
+    return Flags(
+        {
+            name: Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for name, (annotation, default) in flags.items()
+        }
+    )
 
 
 def _search_flag(option: Field) -> tuple[Any, Any]:
     name, about = option.name.strip("_").replace("_", "-"), option.metadata
-    flag = Option(f"--{name}", metavar=about["metavar"], help=about["help"], parser=_seconds if about["metavar"] == "TIME" else None)
+    flag = Option(
+        f"--{name}",
+        metavar=about["metavar"],
+        help=about["help"],
+        parser=_seconds if about["metavar"] == "TIME" else None,
+    )
     return Annotated[option.type, flag], option.default
 
 
@@ -40,7 +50,8 @@ def _seconds(text: str) -> float:
 Device = Annotated[str, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")]
 Fast = Annotated[
-    bool, Option("--fast", help="Accept quicker, slightly less exact features. A query reads part of an unseen long video.")
+    bool,
+    Option("--fast", help="Accept quicker, slightly less exact features. A query reads part of an unseen long video."),
 ]
 FrameRate = Annotated[
     float | None,
@@ -78,5 +89,13 @@ EVERYWHERE = _flags(
 )
 COMPUTE = _flags(weights=(Weights, None), fast=(Fast, False), device=(Device, "auto"))
 SEARCH = _flags(**{option.name: _search_flag(option) for option in fields(SearchOptions)})
-OUTPUTS = _flags(clip=(Clip, None), plot=(Plot, None), export=(Export, None), join=(Join, None), pad=(Pad, 0.0), copy=(Copy, False), nearest=(Nearest, False))
+OUTPUTS = _flags(
+    clip=(Clip, None),
+    plot=(Plot, None),
+    export=(Export, None),
+    join=(Join, None),
+    pad=(Pad, 0.0),
+    copy=(Copy, False),
+    nearest=(Nearest, False),
+)
 SPEECH = _flags(speech_model=(SpeechModel, None), language=(Language, None))

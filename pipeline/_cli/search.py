@@ -5,22 +5,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.queries import is_unanswered, model_fields, read_queries, show
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.progress import counted
 
 if TYPE_CHECKING:
-    from pipeline import Workspace
-    from pipeline import SearchResult
+    from pipeline import SearchResult, Workspace
 
 _MOST_LEFT_OUT_SHOWN = 10
 
 
-def search(terminal: Terminal, query: Annotated[str | None, Argument(metavar="QUERY", help="A sentence, in quotes.")] = None,
+def search(
+    terminal: Terminal,
+    query: Annotated[str | None, Argument(metavar="QUERY", help="A sentence, in quotes.")] = None,
     queries_file: options.Queries = None,
-    videos: options.Videos = None, outputs: dict[str, Any] = options.OUTPUTS, asked: dict[str, Any] = options.SEARCH, opened: "Workspace" = options.COMPUTE) -> None:
+    videos: options.Videos = None,
+    outputs: dict[str, Any] = options.OUTPUTS,
+    asked: dict[str, Any] = options.SEARCH,
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Find a moment in any of the workspace's videos, or --videos."""
     from pipeline._output.files import OutputFiles
 

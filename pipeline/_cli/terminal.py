@@ -4,21 +4,17 @@ import json
 import logging
 import os
 import re
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+from typing import Any, TextIO
 
 import typer
 
 from extractors.errors import Remedy, worded
 from grounding.timecodes import format_duration
 from pipeline._wording import as_command
-from workflows.workspace.errors import InputError, PipelineError, public_errors
 from workflows.workspace.progress import Progress
 
 _LOG_EVERY_SECONDS = 15.0

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 from pipeline._wording import as_command
@@ -25,7 +24,9 @@ Features = Annotated[
 ]
 
 
-def train(terminal: Terminal, annotations: Annotated[
+def train(
+    terminal: Terminal,
+    annotations: Annotated[
         list[Path] | None,
         Option(
             metavar="FILE", help="Labels; by default the last ones, or annotations.* beside the videos. Repeatable."
@@ -59,7 +60,9 @@ def train(terminal: Terminal, annotations: Annotated[
     ] = None,
     run: Annotated[str | None, Option(metavar="NAME", help="The run's name; by default made from its inputs.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run of that name, from the start.")] = False,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log for TensorBoard (an extra).")] = False, opened: "Workspace" = options.COMPUTE) -> None:
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log for TensorBoard (an extra).")] = False,
+    opened: "Workspace" = options.COMPUTE,
+) -> None:
     """Train a model on annotations, or resume one."""
     from pipeline._output.runs import verdict
     from workflows.runs.settings import parse_changes

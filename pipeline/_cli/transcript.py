@@ -3,12 +3,11 @@
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from grounding.timecodes import format_clock
-from typing import TYPE_CHECKING, Any
 from pipeline._cli import options
 from pipeline._cli.terminal import Terminal
 
@@ -21,7 +20,10 @@ class Track(StrEnum):
     text = "text"
 
 
-def transcript(terminal: Terminal, opened: "Workspace", video: Annotated[str, Argument(metavar="VIDEO", help="A video or audio file, or its name in the library.")],
+def transcript(
+    terminal: Terminal,
+    opened: "Workspace",
+    video: Annotated[str, Argument(metavar="VIDEO", help="A video or audio file, or its name in the library.")],
     by: Annotated[
         Track, Option(metavar="speech|text", help="What is said, or what is written on screen.")
     ] = Track.speech,
@@ -29,11 +31,12 @@ def transcript(terminal: Terminal, opened: "Workspace", video: Annotated[str, Ar
         Path | None, Option(metavar="FILE", help="Write it to a .srt or .vtt in place of printing.")
     ] = None,
     speech_model: options.SpeechModel = None,
-    language: options.Language = None) -> None:
+    language: options.Language = None,
+) -> None:
     """Print a video's words with their times, from its subtitles or recognised now."""
     from pipeline._output.transcripts import check_transcript_path, write_transcript
-    from workflows.features import tracks
-    from workflows.localize import find_video
+    from workflows.extraction import tracks
+    from workflows.retrieval.opening import find_video
 
     if export:
         check_transcript_path(export)
@@ -50,6 +53,4 @@ def transcript(terminal: Terminal, opened: "Workspace", video: Annotated[str, Ar
     else:
         rows = ([format_clock(cue.start_seconds), format_clock(cue.end_seconds), cue.text] for cue in timed.cues)
         terminal.table(["start", "end", source], rows, ">><")
-    terminal.finish(
-        {"video": file.path, "track": by.value, "source": source, "cues": list(map(asdict, timed.cues))}
-    )
+    terminal.finish({"video": file.path, "track": by.value, "source": source, "cues": list(map(asdict, timed.cues))})

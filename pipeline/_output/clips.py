@@ -9,7 +9,7 @@ from extractors.video.editing import Piece, describe_media, join
 from extractors.video.files import refuse_overwriting
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import check_destination, check_replaceable
-from workflows.answering.results import Match
+from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT, Progress
 

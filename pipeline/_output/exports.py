@@ -14,7 +14,7 @@ from pipeline._output.destinations import check_destination, check_replaceable
 from pipeline._output.text import matched_words, one_line
 from pipeline._output.timelines import edl, fcp7, fcpxml, otio
 from pipeline._output.timelines.timeline import SIGNATURE, read_clips
-from workflows.answering.results import Match
+from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT, Progress
 

@@ -10,7 +10,7 @@ from extractors.video.editing import describe_media
 from pipeline._output.clips import check_clip_path, check_join_path, clip_paths, is_folder, write_clips, write_joined
 from pipeline._output.exports import EXPORT_SUFFIXES, check_export_path, write_export
 from pipeline._output.plots import MAX_PANELS, check_plot_path, plot_timelines
-from workflows.answering.results import Match, Result, SearchResult
+from workflows.retrieval.results import Match, Result, SearchResult
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted

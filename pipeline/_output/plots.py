@@ -16,7 +16,7 @@ from extractors.video.files import replacing
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import check_destination
 from pipeline._output.text import matched_words, one_line
-from workflows.answering.results import Result
+from workflows.retrieval.results import Result
 from workflows.workspace.errors import InputError
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderProcess
 from grounding.moments import Moment, Span
 from grounding.timecodes import format_clock
-from workflows.answering.scoring import Answers, score
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate.stage import Evaluation
+from workflows.retrieval.scoring import Answers, score
 from workflows.workspace.progress import counted, some_of
 
 _MISSES_SHOWN = 24

@@ -8,7 +8,7 @@ from pathlib import Path
 from extractors.storage.atomic import write_bytes
 from grounding.timed_text import Cue
 from pipeline._output.destinations import check_destination, check_replaceable
-from pipeline._output.exports import one_line
+from pipeline._output.text import one_line
 
 # Two rows of 42, as broadcasters have it.
 _MOST_CHARACTERS = 84

@@ -13,7 +13,7 @@ from typing import Any
 from pipeline._output.files import OutputFiles
 from pipeline._web import schemas
 from pipeline._web.reporting import Reported
-from workflows.answering.results import Match
+from workflows.retrieval.results import Match
 from workflows.workspace.context import Context
 
 _MOST_KEPT = 8

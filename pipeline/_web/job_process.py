@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,9 @@ from pipeline._output.runs import verdict
 from pipeline._web.reporting import Reported
 from pipeline._wording import as_page
 from pipeline._workspace import Workspace
-from workflows.answering.first_look import FirstLook
-from workflows.answering.selection import Localizers, SearchOptions, select_model
-from workflows.features.extraction.request import rescan
-from workflows.features.finding import FeatureFinder
-from workflows.features.tracks import TrackChoice, extract_tracks, remember_track_choice, with_picture
-from workflows.library.scan import Failure
-from workflows.workspace.errors import NoAnnotationsError, InputError, PipelineError, public_errors
+from workflows.workspace.errors import NoAnnotationsError, PipelineError, public_errors
 from workflows.workspace.progress import counted
+from workflows.workspace.videos import Failure
 
 _MOST_FAILURES_NAMED = 10
 

@@ -10,23 +10,22 @@ from typing import Any
 
 from extractors.storage.downloads import downloads_as_tasks
 from grounding.timed_text import Cue
-from pipeline._keywords import queries_of, wanted
 from pipeline._web.library import Listing, WatchedLibrary
 from pipeline._web.reporting import Reported
 from pipeline._web.schemas import Activity, SearchRequest
 from pipeline._workspace import Workspace
-from workflows.answering.results import Result, SearchResult
-from workflows.answering.selection import SearchOptions, Selection, select_model
-from workflows.answering.vlm import VlmSettings
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.tracks import ensure_tracks
 from workflows.features.loading import VideoFeatures
-from workflows.features.tracks import ensure_tracks
-from workflows.library.scan import VideoFile
+from workflows.options import SearchOptions
+from workflows.refiners.vlm_client import VlmSettings
+from workflows.retrieval.results import Result, SearchResult
+from workflows.retrieval.selection import Selection, select_model
 from workflows.runs.checkpoints import list_runs
-from workflows.search.searcher import Searcher
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint, stamp
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import VideoFile
 
 _WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*")
 
@@ -36,7 +35,14 @@ class ServerState:
 
     def __init__(self, workspace: Workspace, vlm: dict[str, Any]) -> None:
         compute = workspace.context.compute
-        self._workspace = Workspace(workspace.path, device=compute.device, fast=compute.fast, weights=compute.weights, progress=Reported(self._hear), extract=False)
+        self._workspace = Workspace(
+            workspace.path,
+            device=compute.device,
+            fast=compute.fast,
+            weights=compute.weights,
+            progress=Reported(self._hear),
+            extract=False,
+        )
         self.context = replace(self._workspace.context, progress=SILENT)
         # Held for a search, and by nothing else: the first one may download for minutes.
         self._lock = threading.Lock()
@@ -79,7 +85,11 @@ class ServerState:
             options |= {} if image else self._vlm
             if request.video is not None:
                 video = self.library.video(request.video)
-                return self._workspace.localize(video.path, request.query, **options), self.library.listing, self._warnings
+                return (
+                    self._workspace.localize(video.path, request.query, **options),
+                    self.library.listing,
+                    self._warnings,
+                )
             result = self._search_all(listing := self.library.current(), request.query, options)
             if not self.library.is_unchanged(match.video for match in result.matches):
                 result = self._search_all(listing := self.library.refresh(), request.query, options)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.support.models import make_model, make_samples, pooled
-from workflows.answering.models import network_answers
+from workflows.retrieval.models import network_answers
 from workflows.runs.training_settings import TrainingSettings
 from workflows.training.optimization import Optimization
 from workflows.training.ranks import Ranks

@@ -5,7 +5,7 @@ import pipeline
 from grounding.moments import iou
 from grounding.zero_shot import ZeroShot, unit
 from tests.support.commands import feature_files, flip_a_byte, run_here, write_scenes, write_table
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.encoders.queries import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 
@@ -179,7 +179,7 @@ def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, 
     teacher.import_features(tmp_path / "taught", recipe="siglip2")
     run = teacher.train(write_table(tmp_path / "labels.csv", labels), epochs=1)
 
-    monkeypatch.setattr("workflows.search.pictures._FEWEST_STRETCHES", 2)
+    monkeypatch.setattr("workflows.retrieval.pictures._FEWEST_SEGMENTS", 2)
     library = pipeline.Workspace()
     library.import_features(tmp_path / "library", recipe="siglip2")
     assert [result.matches[0].video for result in library.search(terms, top=1, run=run.checkpoint)] == [

@@ -10,10 +10,12 @@ from grounding.models.windows import crop
 from grounding.moments import Answer, Moment
 from tests.support.commands import run_here
 from tests.support.videos import write_video
-from workflows.answering.candidates import Candidate, Segment
-from workflows.answering.shot_boundaries import ShotBoundaries
 from workflows.features.loading import VideoFeatures
-from workflows.features.store import feature_sets, library_videos
+from workflows.features.store import feature_sets
+from workflows.library.library import Library
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Candidate, Segment
+from workflows.refiners.shot_boundaries import ShotBoundaries
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -42,14 +44,14 @@ def extracted(folder, backbone, *options):
 
 def opened(folder):
     context = Context(WorkspaceFolder(folder / "w"))
-    ((video,), (feature_set,)) = library_videos(context), feature_sets(context.workspace)
+    ((video,), (feature_set,)) = Library(context).videos(), feature_sets(context.workspace)
     return context, VideoFeatures(video, feature_set, feature_set.find(video.id, fast=True), 7.0)
 
 
 def refined(context, features, spans, **options):
     stretch = Segment.of(features.video, features, features.load())
-    ranked = [Candidate(Moment(*span, 0.1), stretch, Answer(())) for span in spans]
-    ranked = ShotBoundaries(context).refine("", ranked, **options)
+    ranked = [Candidate(Moment(*span, 0.1, fits=False), stretch, Answer(())) for span in spans]
+    ranked = ShotBoundaries(context).refine("", ranked, SearchOptions(**options))
     return np.array([(each.moment.start_seconds, each.moment.end_seconds) for each in ranked])
 
 
@@ -81,4 +83,4 @@ def test_stored_boundaries_need_no_video_and_a_file_without_them_is_decoded(tmp_
     assert (old.shots_fingerprint, old.identity) == ("", features.identity)
     assert np.array_equal(old.load(every_shot=True).rows, features.load().rows)
     assert refined(context, old, [(0, 1), (5, 7)])[1] == pytest.approx([5, 7])
-    assert refined(context, old, [(0, 1), (5, 7)], every=True)[1] == pytest.approx([4.88, 7])
+    assert refined(context, old, [(0, 1), (5, 7)], all=True)[1] == pytest.approx([4.88, 7])

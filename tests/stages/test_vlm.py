@@ -19,15 +19,17 @@ from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Timeline
 from tests.support.chat_server import Response, chat_server, fails, says
 from tests.support.commands import COLOURS, run_here, wait_until, write_scenes, write_table
-from workflows.answering.candidates import Candidate, Segment
-from workflows.answering.vlm import VlmRefiner, VlmSettings, limits_note, shortlist
-from workflows.answering.vlm_client import VlmError
-from workflows.answering.vlm_prompt import parse_reply
-from workflows.library.scan import VideoFile
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Candidate, Segment
+from workflows.refiners.vlm import VlmRefiner, limits_note
+from workflows.refiners.vlm_client import VlmError, VlmSettings
+from workflows.refiners.vlm_prompt import parse_reply
+from workflows.refiners.vlm_shortlist import shortlist
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress
+from workflows.workspace.videos import VideoFile
 
 pytest.importorskip("openai")
 
@@ -64,11 +66,11 @@ def second_look(folder, tmp_path):
     """The first stage's candidates, the refined ones, and the warnings."""
     ranked = [candidate(np.zeros(15), VideoFile(str(folder / "a.mp4"), "a", 1))]
 
-    def look(url, query="a green screen", ranked=ranked, **settings):
+    def look(url, query="a green screen", ranked=ranked, frames=None):
         context = Context(WorkspaceFolder(tmp_path / "workspace"), progress=Warnings())
         return (
             ranked,
-            VlmRefiner(context, VlmSettings(url, "large", **settings)).refine(query, ranked),
+            VlmRefiner(context).refine(query, ranked, SearchOptions(vlm=url, vlm_model="large", vlm_frames=frames)),
             context.progress,
         )
 
@@ -103,7 +105,7 @@ def test_every_command_gives_the_models_answer_and_asks_it_only_once(
 def test_when_the_model_says_no_the_moments_stay_but_are_not_found(second_look):
     with chat_server(lambda _: says('{"moments": []}')) as server:
         (before,), (after,), warnings = second_look(server.url)
-    assert (after.moment, after.answer.found, warnings) == (before.moment, False, [])
+    assert (after.moment, after.moment.fits, warnings) == (before.moment, False, [])
 
 
 def test_spoken_moments_keep_their_place_and_their_verdict(second_look, folder):

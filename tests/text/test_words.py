@@ -10,7 +10,7 @@ from extractors.storage.downloads import cache_folder
 from extractors.text import glove
 from extractors.text.tokenizers import tokenize
 from tests.support.mirror import serve_folder
-from workflows.answering.embedding_cache import EmbeddingCache
+from workflows.encoders.cache import EmbeddingCache
 
 LINES = 'the 1 2\nThe 9 9\n" 3 4\nnan 5 6\n.\u00a0. 7 8\nat a@b.c 1 1\nthe 0 0\nkiwi -1 0.5\n'
 

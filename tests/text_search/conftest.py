@@ -3,7 +3,7 @@ import pytest
 from extractors.errors import DownloadError
 from extractors.text.sentence_encoder import sentence_encoder_folder
 from grounding.timed_text import Cue, TimedText
-from workflows.answering.text_matcher import TextMatcher
+from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 

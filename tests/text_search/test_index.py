@@ -12,7 +12,7 @@ from grounding.timed_text import TimedText
 from tests.support.commands import flip_a_byte
 from tests.text_search.conftest import said, shown
 from tests.text_search.talks import TALKS
-from workflows.answering.text_matcher import TextMatcher
+from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
 from workflows.workspace.progress import Progress
@@ -69,7 +69,7 @@ def test_an_index_grows_in_few_files_and_mends_itself(tmp_path, encoder_folder):
     matcher, files = matcher_in(tmp_path), talks(12)
     for count in range(1, 13):
         matcher.open_index(dict(list(files.items())[:count]))
-    segments, loads = list(tmp_path.glob("index/words-*/*.h5")), [own.loads for (own,) in files.values()]
+    segments, loads = list(tmp_path.glob("index/texts-*/*.h5")), [own.loads for (own,) in files.values()]
     assert len(segments) <= 4
     assert best_video(matcher.open_index(files), "gate 103") == "talk 3"
     assert [own.loads for (own,) in files.values()] == loads

@@ -1,5 +1,3 @@
-import filecmp
-import json
 import os
 import shutil
 import subprocess
@@ -8,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from extractors.timed_text import speech, whisper_conversion
-from extractors.timed_text.whisper_models import DEFAULT_MODEL, convert_with_library, source_folder
+from extractors.backbones.weights.hub import WHISPER_FILES
+from extractors.errors import ExtractorError
+from extractors.timed_text import speech
+from extractors.timed_text.whisper_models import whisper_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
-from workflows.features.extraction.request import scan_sources
-from workflows.features.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
+from workflows.extraction.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
+from workflows.library.library import Library
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
@@ -102,7 +102,7 @@ def test_after_a_change_of_language_a_search_keeps_the_transcripts_and_extract_r
     for name in ("silence", "noise"):
         write_video(tmp_path / f"videos/{name}.mp4", seconds=1, fps=1, sound=SOUNDS[name])
     context = Context(WorkspaceFolder(), progress=messages)
-    videos, _ = scan_sources(context, [tmp_path / "videos"])
+    videos, _ = Library(context).add([tmp_path / "videos"])
     ensure_tracks(context, videos, ["speech"], ["speech"])
     remember_track_choice(context.workspace, TrackChoice(speech=True, language="de"))
     ensure_tracks(context, videos, ["speech"], ["speech"])
@@ -133,15 +133,10 @@ def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, wo
     assert [speech.language_code(name) for name in ("German", "pt-BR", "ZH")] == ["de", "pt", "zh"]
 
 
-def test_the_default_model_is_converted_as_the_library_converts_it(whisper, tmp_path):
-    convert_with_library(source_folder(DEFAULT_MODEL), expected := tmp_path / "expected")
-    whisper_conversion.convert(source_folder(DEFAULT_MODEL), converted := tmp_path / "converted")
-    for name in ("model.bin", "vocabulary.json"):
-        assert filecmp.cmp(converted / name, expected / name, shallow=False)
-    ours, theirs = (json.loads((folder / "config.json").read_bytes()) for folder in (converted, expected))
-    assert ours | {"loader": None} == theirs | {"loader": None}
-
-
-def test_a_failed_conversion_gives_its_cause(tmp_path):
-    with pytest.raises(RuntimeError, match=r"No such file.*config\.json"):
-        whisper_conversion.convert(tmp_path, tmp_path / "converted")
+def test_a_failed_conversion_names_the_model_and_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "cache"))
+    for name in (*WHISPER_FILES, "model.safetensors"):
+        (tmp_path / name).write_text('{"model_type": "whisper"}')
+    with pytest.raises(ExtractorError, match=f"The Whisper model in {tmp_path} could not be converted: .+"):
+        whisper_folder(str(tmp_path))
+    assert list((tmp_path / "cache/whisper").iterdir()) == []

@@ -13,7 +13,7 @@ from benchmarks.zero_shot import across_videos, compare, first_ious
 from grounding.annotations import read_annotations
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.answering.query_encoders import TextTowerEncoder
+from workflows.encoders.queries import TextTowerEncoder
 from workflows.workspace.progress import SILENT
 
 

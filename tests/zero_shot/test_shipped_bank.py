@@ -1,6 +1,6 @@
 from extractors.backbones import load_text_tower, resolve_recipe
 from grounding.zero_shot import bank_sentences, unit
-from workflows.answering.shipped_bank import shipped_bank
+from workflows.encoders.background import shipped_bank
 
 
 def test_the_shipped_embeddings_are_the_real_text_towers(siglip2):

@@ -1,12 +1,12 @@
 """Queries in the form that a model reads, by the same code in training and in use."""
 
 import unicodedata
-from collections.abc import Sequence
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import bank_sentences, unit
-from workflows.answering.embedding_cache import EmbeddingCache, text_tower_cache
-from workflows.answering.shipped_bank import shipped_bank
+from workflows.encoders.background import shipped_bank
+from workflows.encoders.cache import EmbeddingCache, text_tower_cache
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -143,7 +143,7 @@ class SentenceModelEncoder(_WholeSentences):
 
 
 class WordsAndEmbedding(_WholeSentences):
-    """For a model that reads both. The text encoder reads any sentence, so unknown words are no reason to refuse one."""
+    """For a model that reads both. The text encoder reads any sentence, so it refuses no unknown words."""
 
     def __init__(self, words: WordEncoder, tower: TextTowerEncoder) -> None:
         self.words, self.tower = words, tower

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from workflows.refiners import candidate_count
 from extractors.errors import Option, Remedy
 from grounding.annotations import Annotation, AnnotationFile
 from grounding.annotations.document import Document
@@ -16,15 +15,16 @@ from grounding.annotations.submissions import query_ids, read_submission
 from grounding.evaluation.highlights import clip_saliency
 from grounding.evaluation.metrics import Scores, Ties
 from grounding.moments import Curve
-from workflows.answering.evidence import ensure_texts, pictured_videos
-from workflows.answering.localizer import EncodedQuery, Localizer
-from workflows.answering.scoring import SCORED, Answers, localize_pairs, score
-from workflows.answering.selection import Localizers, SearchOptions, select_model
-from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos
-from workflows.features.finding import FeatureFinder, named_features
-from workflows.features.tracks import TrackFile
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.tracks import TrackFile
+from workflows.options import SearchOptions
+from workflows.refiners import candidate_count
+from workflows.retrieval.localizer import EncodedQuery, Localizer
+from workflows.retrieval.opening import ensure_texts, pictured_videos
+from workflows.retrieval.scoring import SCORED, Answers, localize_pairs, score
+from workflows.retrieval.selection import Localizers, select_model
 from workflows.runs.checkpoints import Run
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -62,9 +62,7 @@ def answers_of_model(
     videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
     pictured = pictured_videos(context, choice, videos)
     selection = (
-        select_model(FeatureFinder(context), choice, pictured)
-        if reads_picture and (pictured or not videos)
-        else None
+        select_model(FeatureFinder(context), choice, pictured) if reads_picture and (pictured or not videos) else None
     )
     run, sets = (selection.run, selection.sets) if selection else (None, [])
     localizer = localizers.get(context, selection)

@@ -11,13 +11,14 @@ import numpy as np
 from extractors.errors import DownloadError, Option, Remedy
 from grounding.evaluation.differences import paired_difference
 from grounding.evaluation.metrics import Ties
-from workflows.answering.scoring import blind_scores
-from workflows.answering.selection import Localizers, SearchOptions
 from workflows.datasets.dataset import Pair
 from workflows.datasets.labelled_videos import read_files
 from workflows.evaluate.answers import Answered, answers_of_model
 from workflows.evaluate.leakage import trained_videos
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
+from workflows.options import SearchOptions
+from workflows.retrieval.scoring import blind_scores
+from workflows.retrieval.selection import Localizers
 from workflows.runs.checkpoints import SEED_SUFFIX, Run, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError

@@ -10,13 +10,13 @@ from grounding.annotations import clean
 from grounding.annotations.submissions import query_ids
 from grounding.evaluation.metrics import Ties
 from grounding.moments import Span
-from workflows.answering.scoring import blind_baselines, fixed_span_of
-from workflows.answering.selection import Localizers, SearchOptions
-from workflows.answering.vlm import VlmSettings
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.datasets.labelled_videos import read_files
 from workflows.evaluate.answers import Answered, answers_in_file, answers_of_model
 from workflows.evaluate.leakage import trained_videos
+from workflows.options import SearchOptions
+from workflows.retrieval.scoring import blind_baselines, fixed_span_of
+from workflows.retrieval.selection import Localizers
 from workflows.runs.checkpoints import Run
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError

@@ -1,16 +1,16 @@
 """What the localizer reads, and the ranked moments that it hands to each refiner in turn."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from abc import ABC, abstractmethod
 
-from workflows.options import SearchOptions
-from workflows.workspace.context import Context
 from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
 from grounding.timed_text import TimedText
 from workflows.features.loading import VideoFeatures
-from workflows.library.scan import VideoFile
+from workflows.options import SearchOptions
+from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from workflows.options import SearchOptions
 from extractors.errors import VideoError
 from grounding.zero_shot import unit
-from workflows.answering.candidates import Candidate, Refiner, Segment
-from workflows.library.scan import VideoFile
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Candidate, Refiner, Segment
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 # Without stored boundaries each end costs decoding from a key frame, so only a few likely moments are looked at.
 _MOST_REFINED = 5

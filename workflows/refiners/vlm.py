@@ -8,15 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from workflows.options import SearchOptions
 from extractors.errors import Remedy, VideoError
 from grounding.moments import Moment, Span, overlap_share
-from workflows.answering.candidates import Candidate, Refiner
-from workflows.answering.vlm_client import VlmClient, VlmError, VlmSettings
-from workflows.answering.vlm_prompt import content, parse_reply, question
-from workflows.answering.vlm_shortlist import Excerpt, shortlist
-from workflows.library.scan import VideoFile
-from workflows.workspace.context import Context
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Candidate, Refiner
+from workflows.refiners.vlm_client import VlmClient, VlmError, VlmSettings
+from workflows.refiners.vlm_prompt import content, parse_reply, question
+from workflows.refiners.vlm_shortlist import Excerpt, shortlist
+from workflows.workspace.videos import VideoFile
 
 _CANDIDATES = 20
 _MOST_FRAMES_PER_SECOND = 2
@@ -50,7 +49,9 @@ class VlmRefiner(Refiner):
         if settings != self._settings:
             self._client, self._decoder = VlmClient(self._context.workspace, settings), self._context.decoder()
             self._settings = settings
-            self._context.progress.say(f"Sending up to {settings.frames} frames for each query to {settings.model} at {settings.host}.")
+            self._context.progress.say(
+                f"Sending up to {settings.frames} frames for each query to {settings.model} at {settings.host}."
+            )
         pictures = [each for each in ranked if each.moment.track == "picture" and each.segment.video.file]
         if not (excerpts := shortlist(pictures)):
             if any(each.moment.track == "picture" for each in ranked):
@@ -81,7 +82,13 @@ class VlmRefiner(Refiner):
         shown = [(each.start_seconds, each.end_seconds) for each in excerpts if each.video == video]
         try:
             return self._client.ask(
-                [video.id, self._context.workspace.frame_rates().get(video.path), times, _FRAME_HEIGHT, question(query)],
+                [
+                    video.id,
+                    self._context.workspace.frame_rates().get(video.path),
+                    times,
+                    _FRAME_HEIGHT,
+                    question(query),
+                ],
                 lambda: content(query, times, self._decoder.thumbnails(video.path, times, _FRAME_HEIGHT)),
                 partial(parse_reply, shown=shown, frame_seconds=frame_seconds),
             )

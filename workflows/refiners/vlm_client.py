@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from workflows.options import SearchOptions
 from extractors.errors import ExpectedError, Option, Remedy
+from workflows.options import SearchOptions
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, write_json
 
@@ -86,7 +86,9 @@ class VlmClient:
         try:
             import openai
         except ImportError as error:
-            raise InputError('A large model needs the vlm extra: pip install ".[vlm]" in the project\'s folder.') from error
+            raise InputError(
+                'A large model needs the vlm extra: pip install ".[vlm]" in the project\'s folder.'
+            ) from error
         self.model, self._settings, self._folder = settings.model, settings, workspace.prepared / "vlm"
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import FiniteFloat, TypeAdapter
 
 from grounding.moments import Span
-from workflows.answering.vlm_client import VlmError, quoted
+from workflows.refiners.vlm_client import VlmError, quoted
 
 _SPANS = TypeAdapter(list[tuple[FiniteFloat, FiniteFloat]] | tuple[FiniteFloat, FiniteFloat])
 # Models that were tuned for this task answer "from 12.0 to 20.5 seconds", whatever they are asked.

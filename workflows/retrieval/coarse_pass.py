@@ -5,24 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from grounding.timecodes import format_clock
-from workflows.refiners.candidates import Segment
-from workflows.retrieval.localizer import EncodedQuery
-from workflows.retrieval.models import ZeroShotModel
-from workflows.retrieval.results import Match
 from extractors.devices import resolve_device
 from extractors.errors import Option, Remedy, Stage
 from grounding.coarse_to_fine import look_closer
-from workflows.answering.localizer import Localizer
-from workflows.answering.selection import Selection
-from workflows.answering.wanted import SearchOptions
-from workflows.features.extraction.partial_extraction import PartialExtraction
-from workflows.features.finding import FeatureFinder
+from grounding.timecodes import format_clock
+from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.partial import PartialExtraction
+from workflows.extraction.tracks.subtitles import ensure_streams
 from workflows.features.partial import PartialFeatures, PartialStore
 from workflows.features.store import FeatureSet
-from workflows.features.tracks.subtitles import ensure_streams
-from workflows.library.scan import VideoFile
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Segment
+from workflows.retrieval.localizer import EncodedQuery, Localizer
+from workflows.retrieval.models import ZeroShotModel
+from workflows.retrieval.results import Match
+from workflows.retrieval.selection import Selection
 from workflows.workspace.context import Context
+from workflows.workspace.videos import VideoFile
 
 # With less video than this for each query, the close looks add up to about as many frames as a fast full pass.
 _LEAST_SECONDS_PER_QUERY = 240
@@ -115,7 +114,11 @@ def _completing(partials: Sequence[PartialFeatures]) -> Remedy:
 
 
 def _look_closer(
-    context: Context, extraction: PartialExtraction, similarity: ZeroShotModel, directions: np.ndarray, options: SearchOptions
+    context: Context,
+    extraction: PartialExtraction,
+    similarity: ZeroShotModel,
+    directions: np.ndarray,
+    options: SearchOptions,
 ) -> None:
     """The videos stand end to end. Each one's sparse pass has its first and last row, so no gap spans two."""
     plans = dict(extraction.kept)
@@ -151,11 +154,19 @@ class _EarlyAnswers:
     """Says each query's best moment so far, whenever that changes."""
 
     def __init__(
-        self, context: Context, localizer: Localizer, queries: Sequence[EncodedQuery], options: SearchOptions, with_videos: bool
+        self,
+        context: Context,
+        localizer: Localizer,
+        queries: Sequence[EncodedQuery],
+        options: SearchOptions,
+        with_videos: bool,
     ) -> None:
         self._progress, self._with_videos = context.progress, with_videos
         self._queries = queries[:_MOST_EARLY_ANSWERS] if context.progress.shows_early_answers else []
-        self._answer = partial(Localizer(context, localizer.model, refines=False).localize, options=SearchOptions(top=1, from_=options.from_, to=options.to))
+        self._answer = partial(
+            Localizer(context, localizer.model, refines=False).localize,
+            options=SearchOptions(top=1, from_=options.from_, to=options.to),
+        )
         # By query and video.
         self._best: dict[str, dict[str, Match]] = {query.text: {} for query in self._queries}
         self._said: dict[str, str] = {}

@@ -8,9 +8,9 @@ import numpy as np
 
 from grounding.coarse_to_fine import USUAL_GAP_ROWS
 from grounding.timecodes import format_clock
-from workflows.answering.results import Result, SearchResult
 from workflows.features.loading import VideoFeatures
 from workflows.features.partial import PartialFeatures
+from workflows.retrieval.results import Result, SearchResult
 from workflows.workspace.progress import counted, some_of
 
 _SHORTEST_CLOSE_LOOK_ROWS = 8

@@ -89,9 +89,13 @@ class Index:
 
     def _add(self) -> None:
         shards = {shard for shard, _ in self.places.values()}
-        small = {each for each in shards if each.size_bytes < _BYTES_PER_SHARD / 8 and self._loaders.keys() >= {*each.keys}}
+        small = {
+            each for each in shards if each.size_bytes < _BYTES_PER_SHARD / 8 and self._loaders.keys() >= {*each.keys}
+        }
         joined = small if len(small) > _MOST_SMALL_SHARDS else set()
-        for entries in self._batches([key for key in self._loaders if key not in self.places or self.places[key][0] in joined]):
+        for entries in self._batches(
+            [key for key in self._loaders if key not in self.places or self.places[key][0] in joined]
+        ):
             self._take(self._written(entries))
         for shard in joined:
             shard.remove()

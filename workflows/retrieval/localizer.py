@@ -58,10 +58,17 @@ class Localizer:
         for (whole, query), picture, texts in zip(asked, *tracks, strict=True):
             found = self.result(query, picture, texts, options)
             # The curves of the track that matched best come first.
-            curves = [*(found.matches[0].curves if found.matches else ()), *(c for pair in picture + texts for c in _curves(*pair))]
+            curves = [
+                *(found.matches[0].curves if found.matches else ()),
+                *(c for pair in picture + texts for c in _curves(*pair)),
+            ]
             attention = picture[0][1].word_attention if picture else None
             words = self.model.encoder.tokens(query.text) if self.model and attention else []
-            results.append(Result.of(found, whole.video.path, whole.duration_seconds, curves, zip(words, attention or (), strict=False)))
+            results.append(
+                Result.of(
+                    found, whole.video.path, whole.duration_seconds, curves, zip(words, attention or (), strict=False)
+                )
+            )
         return results
 
     def pictures(self, asked: Asked, options: SearchOptions, count: int, searched_seconds: float = 0) -> list[Evidence]:
@@ -72,11 +79,17 @@ class Localizer:
             for place, (segment, query) in enumerate(asked)
             if (timeline := parts[segment].timeline) and query.inputs
         }
-        answers = self.model.find([*samples.values()], count, options.all, searched_seconds) if self.model and samples else []
+        answers = (
+            self.model.find([*samples.values()], count, options.all, searched_seconds) if self.model and samples else []
+        )
         by_place = dict(zip(samples, answers, strict=True))
-        return [[(parts[segment], by_place[place])] if place in by_place else [] for place, (segment, _) in enumerate(asked)]
+        return [
+            [(parts[segment], by_place[place])] if place in by_place else [] for place, (segment, _) in enumerate(asked)
+        ]
 
-    def result(self, query: EncodedQuery, pictures: Evidence, texts: Evidence, options: SearchOptions, videos: int = 1) -> SearchResult:
+    def result(
+        self, query: EncodedQuery, pictures: Evidence, texts: Evidence, options: SearchOptions, videos: int = 1
+    ) -> SearchResult:
         """The best moments in the evidence from that many videos."""
         texts = [(segment, fitting_moments(answer) if options.all else answer) for segment, answer in texts]
         ranked = self._rank(pictures + texts, options, options.most_per_video(videos))
@@ -87,14 +100,16 @@ class Localizer:
         matches = tuple(
             Match(
                 video=candidate.segment.video.path,
-                # A refiner may have moved an end past the time that is options.
+                # A refiner may have moved an end past the time that is wanted.
                 moment=_clamped(candidate.moment, options) or candidate.moment,
                 query=query.text,
                 rank=rank,
                 duration_seconds=candidate.segment.duration_seconds,
                 curves=_curves(candidate.segment, candidate.answer),
             )
-            for rank, candidate in enumerate(sorted(ranked, key=lambda each: each.moment.fits is False)[: options.count], 1)
+            for rank, candidate in enumerate(
+                sorted(ranked, key=lambda each: each.moment.fits is False)[: options.count], 1
+            )
         )
         was_read = query.inputs or texts or not self.model
         found = matches[0].moment.fits if matches else False if was_read else None
@@ -125,7 +140,9 @@ class Localizer:
         for new in sorted(candidates, key=lambda each: (each.moment.fits is False, -each.moment.score)):
             own = by_video[new.segment.video.id]
             # Two tracks, or two overlapping segments of one video, may each hold the moment.
-            repeats = (old.answer is not new.answer and overlap_share(old.moment, new.moment) > _SAME_MOMENT for old in own)
+            repeats = (
+                old.answer is not new.answer and overlap_share(old.moment, new.moment) > _SAME_MOMENT for old in own
+            )
             if len(ranked) < count and len(own) < most_per_video and not any(repeats):
                 ranked.append(new)
                 own.append(new)
@@ -139,7 +156,7 @@ class Localizer:
 
 
 def text_count(options: SearchOptions) -> int:
-    """How many moments to ask a text track for. It is read whole, also when only a part of the video is options."""
+    """How many moments to ask a text track for. It is read whole, also when only a part of the video is wanted."""
     is_filtered = options.all or options.from_ or options.to is not None
     return max(options.count, _MOMENTS_TO_CHOOSE_FROM) if is_filtered else options.count
 

@@ -9,25 +9,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from extractors.devices import resolve_device
+from extractors.threads import serial_numpy, torch_threads
 from grounding.image_search import find_image
+from grounding.models import windows
+from grounding.moments import Answer
 from grounding.occurrences import every_occurrence, fitting_moments
-from grounding.samples import Query, Timeline
-from grounding.zero_shot import unit
+from grounding.samples import Query, Sample, Timeline
+from grounding.timecodes import format_duration
+from grounding.zero_shot import ZeroShot, unit
 from grounding.zero_shot.decision import RuleAnswer
 from grounding.zero_shot.relevance import Relevance
 from grounding.zero_shot.steps import Steps
 from workflows.encoders.images import ImageEncoder
-from extractors.devices import resolve_device
-from extractors.threads import serial_numpy, torch_threads
-from grounding.models import windows
-from grounding.moments import Answer
-from grounding.samples import Sample
-from grounding.timecodes import format_duration
-from grounding.zero_shot import ZeroShot
-from workflows.retrieval.calibration import constants_for
-from workflows.answering.memory import in_halves
-from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, query_encoder
+from workflows.encoders.queries import QueryEncoder, TextTowerEncoder, query_encoder
 from workflows.features.store import FeatureKind
+from workflows.retrieval.calibration import constants_for
+from workflows.retrieval.memory import in_halves
 from workflows.runs.checkpoints import Run, RunMetadata
 from workflows.workspace.context import Context
 

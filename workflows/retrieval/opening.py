@@ -14,10 +14,10 @@ from workflows.extraction.stage import NAME_VIDEOS
 from workflows.extraction.tracks import (
     TrackChoice,
     TrackFile,
-    extract_tracks,
-    remember_track_choice,
     ensure_tracks,
+    extract_tracks,
     is_audio_only,
+    remember_track_choice,
     remembered_tracks,
     unsearched_sound,
     with_picture,
@@ -35,7 +35,13 @@ from workflows.workspace.videos import Failure, VideoFile
 _TRACK_NAMES = {"picture": "picture", "speech": "speech", "text": "on-screen text"}
 
 
-def open_library(context: Context, localizers: Localizers, sources: Sequence[Path], options: SearchOptions, queries: Sequence[str] = ()) -> "OpenVideos":
+def open_library(
+    context: Context,
+    localizers: Localizers,
+    sources: Sequence[Path],
+    options: SearchOptions,
+    queries: Sequence[str] = (),
+) -> "OpenVideos":
     """The videos in `sources`, or else the library and the imports."""
     videos, unreadable = Library(context).add(sources) if sources else ([], Library(context).rescan())
     finder = FeatureFinder(context)
@@ -43,7 +49,14 @@ def open_library(context: Context, localizers: Localizers, sources: Sequence[Pat
     return OpenVideos(finder, localizers, videos, options, queries, unreadable)
 
 
-def open_video(context: Context, localizers: Localizers, name: str, options: SearchOptions, queries: Sequence[str] = (), always_transcribe: bool = False) -> "OpenVideos":
+def open_video(
+    context: Context,
+    localizers: Localizers,
+    name: str,
+    options: SearchOptions,
+    queries: Sequence[str] = (),
+    always_transcribe: bool = False,
+) -> "OpenVideos":
     video = find_video(context, name)
     Library(context).state_frame_rate([video])
     # Asking about this very video is reason enough to try it again after a failure.
@@ -77,7 +90,9 @@ class OpenVideos:
         self.passed_over = selection.passed_over if selection else ()
         self.localizer = localizers.get(context, selection, bool(options.image))
 
-        partial = CoarsePass(finder, selection, self.localizer, pictured).features(queries, options) if selection else {}
+        partial = (
+            CoarsePass(finder, selection, self.localizer, pictured).features(queries, options) if selection else {}
+        )
         rest = [video for video in pictured if video.id not in partial]
         for cached in finder.find(selection.sets, rest).values() if selection and is_named else ():
             show_warnings(context, videos[0], cached.stored)
@@ -86,7 +101,9 @@ class OpenVideos:
         self.features = {id_: own for id_, own in (found | partial).items() if own.duration_seconds}
         texts, failed_texts = ensure_texts(context, options, videos, always_transcribe or (is_named and not partial))
         self.texts = {id_: own for id_, own in texts.items() if own}
-        self.covered = {video.id: video for video in reversed(videos) if video.id in self.features or video.id in self.texts}
+        self.covered = {
+            video.id: video for video in reversed(videos) if video.id in self.features or video.id in self.texts
+        }
         self.covered_files = sum(video.id in self.covered for video in videos)
 
         self.failed = tuple({failure.video: failure for failure in (*failed_texts, *unreadable, *failed)}.values())
@@ -131,7 +148,9 @@ class OpenVideos:
             )
 
 
-def prepare_library(context: Context, localizers: Localizers, options: SearchOptions, tracks: TrackChoice) -> tuple[Counter[str], list[Failure]]:
+def prepare_library(
+    context: Context, localizers: Localizers, options: SearchOptions, tracks: TrackChoice
+) -> tuple[Counter[str], list[Failure]]:
     """Extract the picture for the model that a search would take, or else only the `tracks` that are switched on."""
     if only_tracks := tracks.speech or tracks.text:
         remember_track_choice(context.workspace, tracks)
@@ -148,7 +167,7 @@ def prepare_library(context: Context, localizers: Localizers, options: SearchOpt
     counts, failed_texts = extract_tracks(context, [video for video in finder.library if video.path not in failed])
     for failure in failed_texts:
         context.progress.warn(str(failure))
-    return Counter(counts, picture=len({video.id for video in videos if video.file} & found.keys())), failures
+    return Counter(counts | {"picture": len({video.id for video in videos if video.file} & found.keys())}), failures
 
 
 def find_video(context: Context, name: str) -> VideoFile:
@@ -178,7 +197,9 @@ def pictured_videos(context: Context, options: SearchOptions, videos: Sequence[V
     return with_picture(context, videos)
 
 
-def ensure_texts(context: Context, options: SearchOptions, videos: Sequence[VideoFile], transcribe: bool = False) -> tuple[dict[str, list[TrackFile]], list[Failure]]:
+def ensure_texts(
+    context: Context, options: SearchOptions, videos: Sequence[VideoFile], transcribe: bool = False
+) -> tuple[dict[str, list[TrackFile]], list[Failure]]:
     """By video id, the chosen text tracks.
 
     Recognising them is slow, so it is done for a track that was named or that the workspace has switched on, and for
@@ -192,5 +213,7 @@ def ensure_texts(context: Context, options: SearchOptions, videos: Sequence[Vide
 
 
 def _untimed(video: VideoFile) -> tuple[str, Remedy]:
-    remedy = Remedy("Import it with {}, or first train or evaluate with labels that give its duration.", Option("stride"))
+    remedy = Remedy(
+        "Import it with {}, or first train or evaluate with labels that give its duration.", Option("stride")
+    )
     return f"Nothing tells how long {video.path} is, so its moments have no times.", remedy

@@ -105,7 +105,9 @@ class Pictures:
 
     def _partial_blocks(self, key: str, direction: np.ndarray, constants: Values) -> Iterator[_Block]:
         kept = self._partial[key].kept
-        curve = np.interp(np.arange(kept.numbers[-1] + 1), kept.numbers, self._model.zero_shot.similarities(kept.rows, direction))
+        curve = np.interp(
+            np.arange(kept.numbers[-1] + 1), kept.numbers, self._model.zero_shot.similarities(kept.rows, direction)
+        )
         firsts = np.arange(0, len(curve), _BLOCK_ROWS)
         scores = np.maximum.reduceat(levels(curve, context(curve, 1.0), 0, constants), firsts)
         return ((scores[place], key, int(firsts[place])) for place in np.argsort(-scores, kind="stable"))
@@ -131,7 +133,9 @@ class _Rows:
         # The rows that make each row's context, within its own video.
         seconds = np.maximum(spans[edges[1:] - 1, 1] - spans[edges[:-1], 0], 1e-3)
         widths = np.clip(np.round(CONTEXT_SECONDS * counts / seconds), 1, counts).astype(int).repeat(counts)
-        starts = np.clip(np.arange(edges[-1]) - widths // 2, edges[:-1].repeat(counts), edges[1:].repeat(counts) - widths)
+        starts = np.clip(
+            np.arange(edges[-1]) - widths // 2, edges[:-1].repeat(counts), edges[1:].repeat(counts) - widths
+        )
         self._contexts = np.array([starts, starts + widths], np.int32)
 
     def blocks(self, direction: np.ndarray, constants: Values | None) -> Iterator[_Block]:

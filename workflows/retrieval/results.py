@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
 from grounding.moments import Moment
-from workflows.library.scan import Failure
+from workflows.workspace.videos import Failure
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,14 @@ class Result(_Outcome):
     word_attention: tuple[tuple[str, float], ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, search: SearchResult, video: str, duration_seconds: float, curves: Iterable[Curve], word_attention: Iterable[tuple[str, float]] = ()) -> "Result":
+    def of(
+        cls,
+        search: SearchResult,
+        video: str,
+        duration_seconds: float,
+        curves: Iterable[Curve],
+        word_attention: Iterable[tuple[str, float]] = (),
+    ) -> "Result":
         """A search's moments in one of its videos. Of several curves with one name, the first is kept."""
         named: dict[str, Curve] = {}
         for curve in curves:

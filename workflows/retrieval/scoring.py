@@ -8,12 +8,12 @@ from grounding.evaluation.baselines import WHOLE_VIDEO, best_fixed_span, blind_a
 from grounding.evaluation.highlights import clip_saliency, highlight_scores
 from grounding.evaluation.metrics import MOMENTS_SCORED, Scores, Ties
 from grounding.moments import Moment, Span
-from workflows.answering.candidates import Segment
-from workflows.answering.localizer import EncodedQuery, Localizer
-from workflows.answering.results import Result
-from workflows.answering.wanted import SearchOptions
 from workflows.datasets.dataset import Dataset, Pair
-from workflows.features.tracks import TrackFile
+from workflows.extraction.tracks import TrackFile
+from workflows.options import SearchOptions
+from workflows.refiners.candidates import Segment
+from workflows.retrieval.localizer import EncodedQuery, Localizer
+from workflows.retrieval.results import Result
 from workflows.workspace.progress import SILENT, Progress
 
 Answers = list[tuple[Moment, ...]]

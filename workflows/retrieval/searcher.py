@@ -10,7 +10,7 @@ from extractors.threads import serial_numpy
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 from grounding.timecodes import format_clock
-from workflows.features.finding import FeatureFinder
+from workflows.extraction.finding import FeatureFinder
 from workflows.features.loading import DamagedFeaturesError
 from workflows.options import SearchOptions
 from workflows.refiners import candidate_count
@@ -36,7 +36,9 @@ def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -
         remedy = Remedy("Give either a sentence or {}.", Option("image", "FILE"))
         raise InputError("There is one thing to look for.", remedy)
     try:
-        return [str(options.image)] if query is None else [*map(clean_query, [query] if isinstance(query, str) else query)]
+        return (
+            [str(options.image)] if query is None else [*map(clean_query, [query] if isinstance(query, str) else query)]
+        )
     except GroundingError as error:
         raise InputError(f"Can't search for that: {error}. Describe the moment in a sentence.") from error
 
@@ -51,7 +53,9 @@ class Searcher:
         if options.within_seconds[0] >= whole.duration_seconds:
             raise InputError(f"{whole.video.path} ends at {format_clock(whole.duration_seconds)}.")
         results = self._localizer.localize([(whole, query) for query in self._localizer.encode(queries)], options)
-        return [with_coverage(replace(each, passed_over=passed_over), self.videos.features.values()) for each in results]
+        return [
+            with_coverage(replace(each, passed_over=passed_over), self.videos.features.values()) for each in results
+        ]
 
     def search(self, queries: Sequence[str], options: SearchOptions) -> Iterator[SearchResult]:
         """Each query's result, as soon as it is known."""
@@ -86,7 +90,9 @@ class Searcher:
     def _texts(self) -> TextIndex | None:
         return self._localizer.text_matcher.open_index(self.videos.texts) if self.videos.texts else None
 
-    def _search(self, query: EncodedQuery, options: SearchOptions, pictures: Pictures | None, texts: TextIndex | None) -> SearchResult:
+    def _search(
+        self, query: EncodedQuery, options: SearchOptions, pictures: Pictures | None, texts: TextIndex | None
+    ) -> SearchResult:
         videos = self.videos
         count = min(candidate_count(options), options.most_per_video(len(videos.covered)))
         seen = pictures.evidence(query, options, count) if pictures else []

@@ -11,10 +11,19 @@ from extractors.errors import DamagedFileError, ExtractorError
 from extractors.storage.hdf5 import read_arrays, write_arrays
 from extractors.text.sentence_encoder import DIMENSION, MODEL_NAME, SentenceEncoder
 from grounding.moments import Answer
-from grounding.text_search import DOCUMENT_VERSION, Collection, Document, TextQuery, arrays_of, match, no_match, subject_of
+from grounding.text_search import (
+    DOCUMENT_VERSION,
+    Collection,
+    Document,
+    TextQuery,
+    arrays_of,
+    match,
+    no_match,
+    subject_of,
+)
 from grounding.timed_text import TimedText
+from workflows.extraction.tracks.store import TrackFile
 from workflows.retrieval.index import Arrays, Index
-from workflows.features.tracks import TrackFile
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 
@@ -83,8 +92,13 @@ class TextMatcher:
 class TextIndex:
     """A few products over all the library's sentences tell which texts are worth reading."""
 
-    def __init__(self, index: Index, files: Mapping[str, Sequence[TrackFile]], read_query: Callable[[str], TextQuery]) -> None:
-        self._read_query, self._collections = read_query, {shard: Collection(shard.__getitem__) for shard in index.shards}
+    def __init__(
+        self, index: Index, files: Mapping[str, Sequence[TrackFile]], read_query: Callable[[str], TextQuery]
+    ) -> None:
+        self._read_query, self._collections = (
+            read_query,
+            {shard: Collection(shard.__getitem__) for shard in index.shards},
+        )
         self._files = [(video, file) for video, own in sorted(files.items()) for file in own]
         self._places = [index.places[_key(file)] for _, file in self._files]
         self._documents = [

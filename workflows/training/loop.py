@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,10 +12,10 @@ import torch
 from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.threads import torch_threads
 from grounding.models import model_class
-from workflows.answering.localizer import Localizer
-from workflows.answering.memory import in_halves
-from workflows.answering.models import TrainedModel
-from workflows.answering.scoring import SCORED, answer_pairs, score
+from workflows.retrieval.localizer import Localizer
+from workflows.retrieval.memory import in_halves
+from workflows.retrieval.models import TrainedModel
+from workflows.retrieval.scoring import answer_pairs, score
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,
@@ -71,7 +70,9 @@ class Training:
         if tensors:
             self._optimization.restore(tensors)
             progress.say(f"Resuming at step {self._state.step:,}.")
-        self._localizer = partial(Localizer, context, TrainedModel(context, metadata, self._optimization.ema_model, data.encoder))
+        self._localizer = partial(
+            Localizer, context, TrainedModel(context, metadata, self._optimization.ema_model, data.encoder)
+        )
         self._queries = self._localizer().encode([pair.row.query for pair in data.validation.dataset.pairs])
         ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
 

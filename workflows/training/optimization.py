@@ -10,7 +10,7 @@ import torch
 from extractors.errors import Option, Remedy
 from grounding.models.base import Model
 from grounding.samples import Sample
-from workflows.answering.memory import device_is_full
+from workflows.retrieval.memory import device_is_full
 from workflows.runs.checkpoints import set_weights, weights_of
 from workflows.runs.training_settings import TrainingSettings
 from workflows.training.ranks import Ranks

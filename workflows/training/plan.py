@@ -11,19 +11,19 @@ import numpy as np
 from extractors.errors import Option, Remedy, Stage
 from grounding.annotations import EXAMPLE, AnnotationFile
 from grounding.models import model_class
-from workflows.answering.query_encoders import TextTowerEncoder
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.features.extraction.request import RecipeChoice, choose_recipe, last_recipe
-from workflows.features.finding import FeatureFinder, named_features
-from workflows.features.store import FeatureKind, FeatureSet, feature_sets
+from workflows.encoders.queries import TextTowerEncoder
+from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.stage import RecipeChoice, choose_recipe
+from workflows.features.store import FeatureKind, FeatureSet, feature_sets, last_recipe
 from workflows.library.labels import Labels
 from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
 from workflows.training.earlier_presets import as_begun
 from workflows.training.fine_tuning import Parent
 from workflows.workspace.context import Context
-from workflows.workspace.errors import InputError
+from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted, some_of
 
@@ -108,7 +108,7 @@ def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[
     if workspace.labels not in paths and Labels(workspace).all():
         paths = [*paths, workspace.labels]
     if not paths:
-        raise InputError(
+        raise NoAnnotationsError(
             workspace.lost_paths_note("annotations", "sources") + "There are no annotations.",
             Remedy(
                 "Make some with {}, name a file with {}, or save one like this as annotations.csv beside the videos:"

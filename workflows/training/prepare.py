@@ -16,11 +16,10 @@ from extractors.text.tokenizers import tokenize
 from grounding.models.augment import draw_sample
 from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
-from workflows.answering.calibration import constants_for
-from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
-from workflows.answering.words_and_embedding import WordsAndEmbedding
 from workflows.datasets.dataset import Dataset
+from workflows.encoders.queries import QueryEncoder, TextTowerEncoder, WordEncoder, WordsAndEmbedding, query_encoder
 from workflows.features.store import FeatureKind
+from workflows.retrieval.calibration import constants_for
 from workflows.runs.checkpoints import pack_words, unpack_words
 from workflows.runs.settings import Settings
 from workflows.training.fine_tuning import Parent

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from extractors.errors import DamagedFileError, DownloadError, Option, Remedy
 from extractors.storage.downloads import file_sha256
-from workflows.answering.localizer import Localizer
-from workflows.answering.models import ZeroShotModel
-from workflows.answering.scoring import answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.datasets.dataset import Dataset
+from workflows.retrieval.localizer import Localizer
+from workflows.retrieval.models import ZeroShotModel
+from workflows.retrieval.scoring import answer_pairs, blind_baselines, fixed_span_of, score
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,

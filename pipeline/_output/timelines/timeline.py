@@ -10,7 +10,7 @@ from extractors.video import DecoderProcess
 from extractors.video.editing import Media, describe_media, sequence_rate, sequence_size
 from pipeline._output.text import matched_words, one_line
 from pipeline._output.timelines.timecode import Timebase
-from workflows.answering.results import Match
+from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import Progress, some_of
 

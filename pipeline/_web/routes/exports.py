@@ -4,12 +4,12 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 from grounding.moments import Moment
-from pipeline._output.files import EXPORT_SUFFIXES
+from pipeline._output.exports import EXPORT_SUFFIXES
 from pipeline._web import schemas
 from pipeline._web.exports import Exports
 from pipeline._web.media import Media
 from pipeline._web.state import ServerState
-from workflows.answering.results import Match
+from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 
 _FORMATS = ("clips", "joined", *(suffix.removeprefix(".") for suffix in EXPORT_SUFFIXES))

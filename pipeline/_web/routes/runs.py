@@ -6,8 +6,9 @@ from fastapi import APIRouter, HTTPException
 
 from pipeline._web import schemas
 from pipeline._web.state import ServerState
-from workflows.answering.selection import SearchOptions, Selection
 from workflows.maintenance.status import run_status
+from workflows.options import SearchOptions
+from workflows.retrieval.selection import Selection
 from workflows.runs.checkpoints import Run, list_runs
 from workflows.workspace.claims import locked
 

@@ -15,7 +15,7 @@ from extractors.storage.atomic import publish
 from pipeline._web import schemas
 from pipeline._web.state import ServerState
 from pipeline._web.uploads import received
-from workflows.answering.results import Match, SearchResult
+from workflows.retrieval.results import Match, SearchResult
 from workflows.workspace.errors import InputError
 
 _MOST_CURVE_POINTS = 1200
