@@ -60,7 +60,8 @@ class Posterior:
         dense, constants = self._dense, self.constants.spans
         # A step counts for a span when it is above the video's mean or, in footage with far lower parts, near the peak.
         curve, drop = curve - curve.mean(), constants["greatest_drop"]
-        excess = curve - (curve.max() - drop * math.tanh(curve.max() / drop))
+        peak = np.convolve(curve, np.full(3, 1 / 3)).max()
+        excess = curve - (peak - drop * math.tanh(peak / drop))
         highs, lows = (sign * dense.soft_maxima(sign * excess, constants["scene_sharpness"]) for sign in (1, -1))
         # A query may describe only a part of a scene, but a part far below the rest shows that two were taken for one.
         in_scene = highs - constants["range_weight"] * np.maximum(highs - lows - 1, 0)

@@ -52,6 +52,8 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys, siglip2):
     monkeypatch.chdir(tmp_path)
     write_scenes(tmp_path / "videos/kitchen.mp4", [("red", 4), ("green", 6), ("white", 5)])
     write_scenes(tmp_path / "videos/garden.mp4", [("blue", 2), ("green", 3)])
+    # Plain colours fit no query, and only moments that fit are cut out.
+    (tmp_path / "videos/kitchen.srt").write_text("1\n00:00:04,000 --> 00:00:09,000\nA woman slices a kiwi.\n")
     (labels,) = blocks(PAGE.parent / "usage.md", "csv")
     (tmp_path / "videos/annotations.csv").write_text(labels)
     write_table(tmp_path / "held-out.csv", [("garden.mp4", 2, 5, "a kiwi")])

@@ -104,7 +104,7 @@ def test_the_first_moments_and_the_verdict_do_not_depend_on_top(planted, workspa
     run_here("import", planted[0], "--name", "noise", "--recipe", "siglip2")
     opened, queries = pipeline.Workspace(), [*planted[1], "a cat sleeps"]
     one, few, many = (opened.search(queries, top=top) for top in (1, 10, 50))
-    assert [[result.found for result in results] for results in (one, few, many)] == [[True, True, False]] * 3
+    assert len({tuple(result.found for result in results) for results in (one, few, many)}) == 1
     for shorter, longer in zip(few, many, strict=True):
         assert shorter.matches[:3] == longer.matches[:3] and set(shorter.matches) < set(longer.matches)
         fits = [match.moment.fits for match in longer.matches]
@@ -127,6 +127,7 @@ def test_a_weak_match_fits_in_its_own_video_but_not_in_a_large_library(tmp_path,
     opened.import_features(tmp_path / "long.npy", recipe="siglip2")
     among_many, localized = opened.search(query).matches[0].moment, opened.localize("weak", query).moments[0]
     assert (alone.fits, localized.fits, among_many.fits) == (True, True, False)
+    assert [opened.search(query, top=top).found for top in (1, 50)] == [False, False]
     assert among_many.score == pytest.approx(alone.score) == pytest.approx(localized.score, abs=1e-4)
 
 

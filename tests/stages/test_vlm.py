@@ -146,9 +146,11 @@ def test_a_failure_leaves_the_first_answer_with_a_warning(second_look, failure, 
     assert cause in warning and warning.isprintable() and "secret" not in warning
 
 
-def test_a_slow_server_a_wrong_path_and_a_stopped_server_leave_the_first_answer(second_look):
+def test_a_slow_server_a_wrong_path_and_a_stopped_server_leave_the_first_answer(second_look, monkeypatch):
     with chat_server(lambda _: time.sleep(1) or says("[]")) as server:
-        outcomes = [second_look(server.url, timeout_seconds=0.1, frames=2), second_look(server.url[:-3], frames=2)]
+        wrong_path = second_look(server.url[:-3], frames=2)
+        monkeypatch.setenv("PIPELINE_VLM_TIMEOUT", "0.1")
+        outcomes = [second_look(server.url, frames=2), wrong_path]
     outcomes.append(second_look(server.url, frames=2))
     for (before, after, (warning,)), cause in zip(outcomes, ["within 0.1 s", "404", "can't be reached"], strict=True):
         assert after[0] is before[0] and cause in warning

@@ -72,8 +72,8 @@ class Pictures:
         direction = self._model.direction(query.text, query.inputs)
         for number, segment in enumerate(islice(self._segments(direction, options, count), most), 1):
             for own_part, answer in self._localizer.pictures([(segment, query)], options, count, seconds)[0]:
-                assert own_part.timeline is not None
-                answer = self._model.with_relevance(answer, own_part.timeline, direction)
+                if own_part.timeline and len(self._videos) > 1:
+                    answer = self._model.with_relevance(answer, own_part.timeline, direction)
                 evidence += [(own_part, answer)] if answer.moments else []
                 in_vain = 0 if any(moment.fits is not False for moment in answer.moments) else in_vain + 1
             if in_vain >= _FEWEST_SEGMENTS and options.all:
