@@ -1,4 +1,4 @@
-"""The rule's constants, as data. `pipeline calibrate` fits the last three groups."""
+"""The rule's constants, as data. Calibration fits the last three groups."""
 
 import json
 import math
