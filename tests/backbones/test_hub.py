@@ -48,13 +48,17 @@ def video(tmp_path):
     return tmp_path / "clip.mp4"
 
 
-def test_a_first_run_downloads_the_model_and_answers(tiny_siglip, video, tmp_path, workspace):
+def test_a_first_run_downloads_the_model_and_later_commands_need_no_network(tiny_siglip, video, tmp_path, workspace):
     with serve_hub({NAME: {OLD: tiny_siglip}}) as hub:
         environment = first_run_environment(tmp_path, hub.url)
         run("extract", "--videos", video, "--backbone", f"hf:{NAME}", env=environment)
+        assert hub.transfers == 1
+        hub.requests.clear()
+        (ready,) = run("download", f"hf:{NAME}", "--json", env=environment).json["ready"]
         answer = run("localize", video, "a red screen", "--json", env=environment).json
-    assert answer["results"][0]["moments"]
-    assert hub.transfers == 1
+    assert ready["path"].endswith(OLD) and hub.requests == []
+    best = answer["results"][0]["moments"][0]
+    assert answer["duration"] == 6 and 0 <= best["start"] < best["end"] <= 6
 
 
 @pytest.mark.slow
@@ -64,18 +68,6 @@ def test_a_first_run_with_siglip2_itself(video, tmp_path, workspace, siglip2):
         answer = run("localize", video, "a blue screen", "--json", env=first_run_environment(tmp_path, hub.url)).json
     shutil.rmtree(tmp_path / "hf")
     assert answer["results"][0]["moments"][0]["start"] == pytest.approx(3, abs=1)
-
-
-def test_after_download_a_run_needs_no_network(tiny_siglip, video, tmp_path, workspace):
-    with serve_hub({NAME: {OLD: tiny_siglip}}) as hub:
-        environment = first_run_environment(tmp_path, hub.url)
-        (ready,) = run("download", f"hf:{NAME}", "--json", env=environment).json["ready"]
-        assert ready["path"].endswith(OLD)
-        hub.requests.clear()
-        hub.repositories.clear()
-        run("extract", "--videos", video, "--backbone", f"hf:{NAME}", env=environment)
-        assert run("localize", video, "a red screen", "--json", env=environment).json["results"][0]["moments"]
-    assert hub.requests == []
 
 
 def test_a_new_upload_does_not_change_a_pinned_model(tiny_siglip, tmp_path):

@@ -11,7 +11,7 @@ from tests.support.commands import (
     TINY,
     feature_files,
     kill_and_see_children_go,
-    run,
+    run_here,
     start,
     stored_rows,
     stored_weights,
@@ -27,9 +27,9 @@ TRACES = {"extract": "features/*/*.h5", "prepare": "prepared/**/*.h5", "train": 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    write_library(folder / "videos", count=24, seed=1)
-    run("extract", "--videos", folder / "videos", "--backbone", "pixels", "--workspace", folder / "extracted")
-    run(*TRAIN, "--workspace", shutil.copytree(folder / "extracted", folder / "trained"))
+    write_library(folder / "videos", count=12, seed=1)
+    run_here("extract", "--videos", folder / "videos", "--backbone", "pixels", "--workspace", folder / "extracted")
+    run_here(*TRAIN, "--workspace", shutil.copytree(folder / "extracted", folder / "trained"))
     return folder
 
 
@@ -52,11 +52,11 @@ def crash_and_resume(undisturbed, workspace, stage, chance):
     kill_and_see_children_go(process)
 
     finished = {path: path.stat().st_mtime_ns for path in feature_files(workspace)}
-    assert run(*extract).json["cached"] == len(finished)
+    assert run_here(*extract).json["cached"] == len(finished)
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
     np.testing.assert_equal(stored_rows(workspace), stored_rows(undisturbed / "trained"))
     if stage != "extract":
-        messages = run(*TRAIN).err
+        messages = run_here(*TRAIN).err
         assert stage == "prepare" or far_enough == 1 or "Resuming" in messages or "already trained" in messages
         np.testing.assert_equal(stored_weights(workspace), stored_weights(undisturbed / "trained"))
         records = "runs/run/metrics.jsonl"

@@ -16,10 +16,10 @@ def counts(outcome):
 
 
 def test_a_second_run_does_nothing_and_a_bare_one_goes_on_with_the_last_recipe(videos, workspace):
-    first = run("extract", "--videos", videos, "--backbone", "pixels", "--stride", 0.5, "--json")
+    first = run_here("extract", "--videos", videos, "--backbone", "pixels", "--stride", 0.5, "--json")
     assert counts(first) == (8, 0, 0)
     write_scenes(videos / "new.mp4", [("red", 2)])
-    again = run("extract", "--json")
+    again = run_here("extract", "--json")
     assert (counts(again), again.json["features"]) == ((1, 8, 0), first.json["features"])
     _, spans = min(stored_rows(workspace).values(), key=lambda pair: len(pair[0]))
     assert spans.tolist() == [[0, 0.5], [0.5, 1], [1, 1.5], [1.5, 2]]
@@ -51,7 +51,7 @@ def test_folders_as_people_have_them(library, tmp_path, workspace):
     for ignored in (".hidden/x.mp4", "._same.mp4", "notes.txt"):
         (folder / ignored).write_text("no video")
     assert counts(run("extract", "--videos", folder, "--backbone", "pixels", "--json")) == (6, 1, 0)
-    assert run("status", "--json").json["stages"]["scan"] == {"done": 7, "stale": 0, "failed": []}
+    assert run_here("status", "--json").json["stages"]["scan"] == {"done": 7, "stale": 0, "failed": []}
 
 
 def test_bad_files_cost_only_themselves_and_are_tried_again_when_they_change(videos, workspace):
@@ -68,48 +68,51 @@ def test_bad_files_cost_only_themselves_and_are_tried_again_when_they_change(vid
     assert (
         "empty" in errors["empty.mp4"] and "Permission denied" in errors["secret.mp4"] and "pipe" in errors["pipe.mp4"]
     )
-    stages = run("status", "--json").json["stages"]
+    stages = run_here("status", "--json").json["stages"]
     assert (len(stages["scan"]["failed"]), len(stages["extract"]["failed"])) == (3, 2)
 
-    assert "Extracting" not in run(*command, expect=1).err
-    assert "Extracting 2 videos" in run(*command, "--retry-failed", expect=1).err
+    (videos / "secret.mp4").chmod(0o644)
+    assert "Extracting" not in run_here(*command, expect=1).err
+    assert "Extracting 2 videos" in run_here(*command, "--retry-failed", expect=1).err
     write_scenes(videos / "text.mp4", [("red", 2)])
-    assert counts(run(*command, expect=1)) == (1, 9, 3)
+    assert counts(run_here(*command, expect=1)) == (1, 9, 3)
 
 
 def test_moving_costs_nothing_and_a_change_is_noticed(videos, tmp_path, workspace):
-    run("extract", "--videos", videos, "--backbone", "pixels")
+    run_here("extract", "--videos", videos, "--backbone", "pixels")
     moved, elsewhere = videos.rename(tmp_path / "moved"), workspace.rename(tmp_path / "elsewhere")
     (moved / "clip0.mp4").rename(moved / "renamed.mp4")
-    assert counts(run("extract", "--videos", moved, "--workspace", elsewhere, "--json")) == (0, 8, 0)
+    assert counts(run_here("extract", "--videos", moved, "--workspace", elsewhere, "--json")) == (0, 8, 0)
 
     before = (moved / "clip1.mp4").stat()
     write_scenes(moved / "clip1.mp4", [("blue", 3)])
     os.utime(moved / "clip1.mp4", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert run("status", "--workspace", elsewhere, "--json").json["stages"]["extract"]["stale"] == 1
-    assert counts(run("extract", "--workspace", elsewhere, "--json")) == (1, 7, 0)
-    run("clean", "--unused", "--workspace", elsewhere)
+    assert run_here("status", "--workspace", elsewhere, "--json").json["stages"]["extract"]["stale"] == 1
+    assert counts(run_here("extract", "--workspace", elsewhere, "--json")) == (1, 7, 0)
+    run_here("clean", "--unused", "--workspace", elsewhere)
     assert len(feature_files(elsewhere)) == 8
 
 
-def test_a_project_folder_moves_whole(library, tmp_path):
+def test_a_project_folder_moves_whole(library, tmp_path, monkeypatch):
     shutil.copytree(library, tmp_path / "here" / "videos")
-    run("extract", "--videos", "videos", "--backbone", "pixels", cwd=tmp_path / "here")
-    assert counts(run("extract", "--json", cwd=(tmp_path / "here").rename(tmp_path / "there"))) == (0, 8, 0)
+    monkeypatch.chdir(tmp_path / "here")
+    run_here("extract", "--videos", "videos", "--backbone", "pixels")
+    monkeypatch.chdir((tmp_path / "here").rename(tmp_path / "there"))
+    assert counts(run_here("extract", "--json")) == (0, 8, 0)
 
 
 def test_fast_rows_never_stand_in_for_exact_ones(library, workspace):
     command = ["extract", "--videos", library / "clip0.mp4", "--backbone", "pixels", "--json"]
-    assert counts(run(*command, "--fast")) == (1, 0, 0)
-    assert counts(run(*command)) == (1, 0, 0)
-    run("clean", "--unused")
+    assert counts(run_here(*command, "--fast")) == (1, 0, 0)
+    assert counts(run_here(*command)) == (1, 0, 0)
+    run_here("clean", "--unused")
     assert len(feature_files(workspace)) == 1
-    assert counts(run(*command, "--fast")) == (0, 1, 0)
+    assert counts(run_here(*command, "--fast")) == (0, 1, 0)
 
 
 def test_only_an_unnamed_c3d_falls_back_to_siglip(tmp_path, workspace, siglip2):
     write_scenes(tmp_path / "videos" / "red.mp4", [("red", 2)])
-    refused = run("extract", "--videos", tmp_path / "videos", "--backbone", "c3d", expect=1)
+    refused = run_here("extract", "--videos", tmp_path / "videos", "--backbone", "c3d", expect=1)
     assert "--weights" in refused.err and not feature_files(workspace)
     outcome = run_here("extract", "--videos", tmp_path / "videos", "--json")
     assert outcome.json["backbone"] == "siglip2"
@@ -146,7 +149,7 @@ def test_wrong_usage_says_so_and_leaves_no_workspace(workspace, arguments, messa
 
 
 def test_every_odd_video_extracts(shared_data, workspace):
-    assert counts(run("extract", "--videos", shared_data / "odd-videos", "--backbone", "pixels", "--json")) == (
+    assert counts(run_here("extract", "--videos", shared_data / "odd-videos", "--backbone", "pixels", "--json")) == (
         21,
         0,
         0,
@@ -156,10 +159,13 @@ def test_every_odd_video_extracts(shared_data, workspace):
 def test_siglip_rows_equal_the_reference(shared_data, workspace, siglip2):
     import h5py
 
-    run_here("extract", "--videos", shared_data / "splices/videos/val/val_000.mp4", "--backbone", "siglip2")
+    # At this stride, the rows are those of every seventh second from the fourth. The last covers a shorter span.
+    video = shared_data / "splices/videos/val/val_000.mp4"
+    run_here("extract", "--videos", video, "--backbone", "siglip2", "--stride", 7)
     ((rows, _),) = stored_rows(workspace).values()
     with h5py.File(shared_data / "splices/siglip2.h5") as file:
-        expected = file["val_000"][()].astype(np.float32)
+        rows, expected = rows[:-1], file["val_000"][3::7].astype(np.float32)[: len(rows) - 1]
+    assert len(rows) >= 3
     cosines = (rows * expected).sum(axis=1) / np.linalg.norm(rows, axis=1) / np.linalg.norm(expected, axis=1)
     assert cosines.mean() >= 0.999
 

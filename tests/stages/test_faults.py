@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import resource
@@ -34,7 +35,7 @@ def test_a_damaged_feature_file_alone_is_redone(extracted, reference):
     first, second, *_ = feature_files(extracted)
     flip_a_byte(first)
     second.write_bytes(second.read_bytes()[:1000])
-    assert run("extract", "--json").json["extracted"] == 2
+    assert run_here("extract", "--json").json["extracted"] == 2
     np.testing.assert_equal(stored_rows(extracted), stored_rows(reference))
 
 
@@ -46,7 +47,7 @@ def test_damage_that_only_reading_shows_is_mended_by_whoever_reads(extracted, re
 
 @pytest.mark.parametrize("harm", ["deleted", "overwritten", "one digit"])
 def test_the_manifest_is_rebuilt_from_the_files(trained, harm):
-    before = run("status", "--json").json
+    before = run_here("status", "--json").json
     for path in (trained / "manifest").iterdir():
         if harm == "deleted":
             path.unlink()
@@ -55,9 +56,9 @@ def test_the_manifest_is_rebuilt_from_the_files(trained, harm):
                 b"\0{]" * 99 if harm == "overwritten" else path.read_bytes().replace(b'"id": "', b'"id": "0')
             )
     (next((trained / "features").iterdir()) / "about.json").write_text("{")
-    assert sum(run("status", "--json").json["stages"]["scan"][state] for state in ("done", "stale")) == 8
-    assert run("extract", "--json").json["extracted"] == 0
-    after = run("status", "--json").json
+    assert sum(run_here("status", "--json").json["stages"]["scan"][state] for state in ("done", "stale")) == 8
+    assert run_here("extract", "--json").json["extracted"] == 0
+    after = run_here("status", "--json").json
     assert (after["features"], after["runs"]) == (before["features"], before["runs"])
 
 
@@ -114,25 +115,54 @@ def test_a_newer_format_is_refused_untouched(trained, kind):
 @pytest.mark.parametrize("room_bytes", [3_000, 40_000])
 def test_a_full_disk_is_named_and_loses_nothing(videos, workspace, room_bytes):
     command = ["extract", "--videos", videos, "--backbone", "pixels", "--json"]
-    run(*command)
+    run_here(*command)
     write_scenes(videos / "long.mp4", [("red", 300)])
     full = run(*command, expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes,) * 2))
     assert "Free some space" in full.err
     assert not list(workspace.rglob("*.partial"))
-    assert run(*command).json["extracted"] == 1
+    assert run_here(*command).json["extracted"] == 1
 
 
 def test_a_read_only_workspace_answers_and_refuses_to_be_written(trained, tmp_path):
     write_scenes(tmp_path / "new.mp4", [("red", 4), ("blue", 4)])
     subprocess.run(["chmod", "-R", "a-w", trained], check=True)
     try:
+        before = snapshot(trained)
         assert run("status", "--json", preexec_fn=obey_permissions).json["stages"]["extract"]["done"] == 8
         answer = run("localize", tmp_path / "new.mp4", "a red screen", "--json", preexec_fn=obey_permissions)
-        assert answer.json["results"][0]["moments"] and "read-only" in answer.err
+        assert (answer.json["model"], answer.json["duration"]) == ("run", 8) and "read-only" in answer.err
         refusal = run("extract", "--videos", tmp_path / "new.mp4", expect=1, preexec_fn=obey_permissions)
         assert "Permission denied" in refusal.err and "--workspace" in refusal.err
+        assert snapshot(trained) == before
     finally:
         subprocess.run(["chmod", "-R", "u+w", trained], check=True)
+
+
+def test_a_read_only_workspace_keeps_one_video_only_while_it_is_open(extracted, library, tmp_path):
+    """Also where the video's stored file is damaged, and can't be deleted. `extract` must not count it as done."""
+    script = """
+import sys, pipeline
+workspace = pipeline.Workspace()
+assert [len(workspace.features(sys.argv[1], features="pixels").rows) for _ in range(2)] == [int(sys.argv[2])] * 2
+try:
+    workspace.extract()
+except pipeline.PipelineError as error:
+    print(error)
+"""
+    content_id = hashlib.sha256((library / "clip0.mp4").read_bytes()).hexdigest()[:32]
+    ((path, (rows, _)),) = [item for item in stored_rows(extracted).items() if item[0].stem == content_id]
+    flip_a_byte(extracted / path, keep_time=True)
+    (temporary := tmp_path / "temporary").mkdir()
+    subprocess.run(["chmod", "-R", "a-w", extracted], check=True)
+    try:
+        command = [sys.executable, "-c", script, library / "clip0.mp4", str(len(rows))]
+        environment = os.environ | {"TMPDIR": str(temporary)}
+        done = subprocess.run(command, env=environment, preexec_fn=obey_permissions, capture_output=True, text=True)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", extracted], check=True)
+    assert "Permission denied" in done.stdout, done.stderr
+    assert done.stderr.count("won't be kept") == 1
+    assert list(temporary.iterdir()) == []
 
 
 def test_two_extracts_at_once_share_the_work(library, reference, workspace):
@@ -148,12 +178,12 @@ def test_a_run_has_one_trainer_and_ctrl_c_stops_it_politely(extracted):
     try:
         wait_until((extracted / "runs/run/resume.safetensors").exists)
         assert "Another command is training run" in run_here(*endless, expect=1).err
-        assert run("status", "--json").json["runs"][0]["state"] == "running"
+        assert run_here("status", "--json").json["runs"][0]["state"] == "running"
     finally:
         os.killpg(first.pid, signal.SIGINT)
     _, messages = first.communicate()
     assert first.returncode == 130 and "Finished work is kept" in messages and "Traceback" not in messages
-    assert run("status", "--json").json["runs"][0]["state"] == "interrupted"
+    assert run_here("status", "--json").json["runs"][0]["state"] == "interrupted"
 
 
 def test_clean_removes_leftovers_and_caches_but_never_a_checkpoint(trained):
@@ -161,12 +191,12 @@ def test_clean_removes_leftovers_and_caches_but_never_a_checkpoint(trained):
     script += "f.temporary_beside(pathlib.Path(sys.argv[1])).write_text('x')"
     subprocess.run([sys.executable, "-c", script, feature_files(trained)[0]], check=True)
     before = snapshot(trained)
-    assert len(run("clean", "--dry-run", "--json").json["removed"]) == 1
+    assert len(run_here("clean", "--dry-run", "--json").json["removed"]) == 1
     assert snapshot(trained) == before
-    run("clean", "--caches", "--unused")
+    run_here("clean", "--caches", "--unused")
     assert not list(trained.rglob("*.partial")) and not (trained / "prepared").exists()
     assert len(feature_files(trained)) == 8
-    run("clean", "--features", "pixels")
+    run_here("clean", "--features", "pixels")
     assert not feature_files(trained)
     assert run_here("localize", "clip0.mp4", "a red screen", "--json").json["model"] == "run"
 

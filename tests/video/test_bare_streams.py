@@ -1,6 +1,8 @@
 """A camera's pictures with no container: timed by the stream, by a stated rate, or by an assumed one."""
 
 import io
+import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -89,10 +91,11 @@ def test_a_stream_plays_at_its_own_rate_or_says_what_was_assumed(process, stream
     assert ["25 frames a second were assumed" in warning for warning in warnings] == ([] if rate else [True])
 
 
-@pytest.mark.parametrize("rate", [0.2, 59.94])
-def test_a_stated_rate_overrides_the_stream(stream, tmp_path, rate):
-    with DecoderProcess({str(stream[0]): rate}) as process:
-        assert assert_plays_at(process, stream[0], rate, tmp_path) == ()
+def test_a_stated_rate_overrides_the_stream(stream, tmp_path):
+    rates = {str(shutil.copy(stream[0], tmp_path / f"{rate}-{stream[0].name}")): rate for rate in (0.2, 59.94)}
+    with DecoderProcess(rates) as process:
+        for path, rate in rates.items():
+            assert assert_plays_at(process, Path(path), rate, tmp_path) == ()
 
 
 def test_a_stated_rate_reaches_extraction_and_only_its_own_bare_stream(base, tmp_path, monkeypatch):
