@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from grounding.errors import GroundingError
 
 if TYPE_CHECKING:
-    from grounding.models.base import Model
+    from grounding.models.base import Model, ModelSettings, Sizes
 
 _REGISTRY = {
     "msat": "grounding.models.msat.model:MSAT",
@@ -44,3 +44,10 @@ def model_class(name: str) -> "type[Model]":
     except Exception as error:  # Another package's code can raise anything.
         raise GroundingError(f"The plug-in model {name} ({plugin_models()[name]}) can't be loaded: {error}") from error
     return found
+
+
+def build_model(name: str, settings: "ModelSettings", sizes: "Sizes") -> "Model":
+    """A new model, under the span posterior if its settings ask for that."""
+    from grounding.models.posterior.model import with_posterior
+
+    return with_posterior(model_class(name)(settings, sizes))

@@ -43,7 +43,7 @@ class ModelSettings(BaseModel):
 
     @property
     def reads_similarity(self) -> bool:
-        """Whether a model that reads words also needs each query's vector from the features' text tower."""
+        """Whether it reads the text encoder's vector beside the words. Only some stored checkpoints do."""
         return False
 
     @property

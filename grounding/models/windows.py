@@ -1,4 +1,4 @@
-"""Answers for videos of any length: pooled whole, or read in sliding windows and merged."""
+"""Videos of any length: pooled whole, or cropped to random windows in training and sliding ones in answering."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from grounding.models.base import Model, ModelSettings
 
 _BATCH_SIZE = 32
-_MERGE_THRESHOLD = 0.5
+_NMS_THRESHOLD = 0.5
+# Windows without the moment teach a model low scores, which is what lets scores compare across windows.
+_EMPTY_WINDOW_SHARE = 0.25
 # A window's two edges may each cost it a moment.
 _SPARE_MOMENTS = 2
 
@@ -74,6 +76,36 @@ def crop(timeline: Timeline, span: Span) -> Timeline:
     return Timeline(timeline.rows[first:stop], spans, end - start, cuts)
 
 
+def draw_sample(sample: Sample, settings: "ModelSettings", rng: np.random.Generator) -> Sample:
+    """A training sample, pooled. If its video is longer than a window, it is cropped to a random one."""
+    sample = crop_window(sample, settings.window_seconds, rng, empty=rng.random() < _EMPTY_WINDOW_SHARE)
+    return Sample(pool(sample.timeline, settings.pooling, settings.clips), sample.query, sample.truth)
+
+
+def crop_window(sample: Sample, window_seconds: float, rng: np.random.Generator, empty: bool = False) -> Sample:
+    """A window around the centre of a true moment or, if `empty` and there is room, beside it."""
+    last_start = sample.timeline.duration_seconds - window_seconds
+    if window_seconds == 0 or last_start <= 0:
+        return sample
+    start = rng.uniform(0.0, last_start)
+    if sample.truth:
+        first, last = sample.truth[rng.integers(len(sample.truth))]
+        room_before, room_after = max(first - window_seconds, 0.0), max(last_start - last, 0.0)
+        if empty and room_before + room_after > 0:
+            start = rng.uniform(0.0, room_before + room_after)
+            start = start if start < room_before else start - room_before + last
+        else:
+            centre = (first + last) / 2
+            start = rng.uniform(*np.clip([centre - window_seconds, centre], 0.0, last_start))
+    window = crop(sample.timeline, (start, start + window_seconds))
+    inside = ((max(first - start, 0.0), min(last - start, window.duration_seconds)) for first, last in sample.truth)
+    return Sample(window, sample.query, tuple((first, last) for first, last in inside if last > first))
+
+
+def nms_threshold(settings: "ModelSettings") -> float:
+    return getattr(settings, "nms_threshold", _NMS_THRESHOLD)
+
+
 def _batched(items: Iterator) -> Iterator[list]:
     while batch := list(islice(items, _BATCH_SIZE)):
         yield batch
@@ -98,8 +130,7 @@ def _merge(parts: list[Answer], windows: list[Span], settings: "ModelSettings", 
             (cut_off if at_edge and short else whole).append(placed)
     moments = whole or cut_off
     spans = np.array([(moment.start_seconds, moment.end_seconds) for moment in moments]).reshape(-1, 2)
-    threshold = getattr(settings, "nms_threshold", _MERGE_THRESHOLD)
-    best = nms(spans, np.array([moment.score for moment in moments]), threshold, top)
+    best = nms(spans, np.array([moment.score for moment in moments]), nms_threshold(settings), top)
     curves = {name: _join([part.curves[name] for part in parts], windows) for name in parts[0].curves}
     return Answer(best, curves=curves)
 

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from extractors.errors import DamagedFileError
-from grounding.models import is_installed, model_class
+from grounding.models import build_model, is_installed, model_class
 from grounding.moments import Span
 from workflows.features.joining import JoinedKind
 from workflows.features.store import FeatureKind
+from workflows.runs.migration import CHANGED_THE_MODEL, migrate_metadata, migrate_weights
 from workflows.runs.settings import Settings
 from workflows.runs.tensor_files import read_about, read_tensors, write_tensors
 from workflows.workspace.errors import InputError
@@ -22,7 +23,7 @@ from workflows.workspace.progress import some_of
 if TYPE_CHECKING:
     from grounding.models.base import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT_FILE = "model.safetensors"
 RESUME_FILE = "resume.safetensors"
 # Between a name and a number, for the runs of several seeds.
@@ -53,16 +54,28 @@ class RunMetadata(BaseModel):
     finished_at: float | None = None
     # A short hash for each video that it, or the run that it started from, was trained on; with spaces between.
     training_videos: str = ""
+    # Settings that were on in its training and no longer exist. See migration.py.
+    removed_settings: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "RunMetadata":
+        return cls(**migrate_metadata(stored))
 
     @property
     def identity(self) -> dict[str, Any]:
         """All that decides what it learns."""
-        return {key: value for key, value in self.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY} | self.inputs
+        settings = {key: value for key, value in self.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY}
+        return settings | self.removed_settings | self.inputs
 
     @property
     def judges_relevance(self) -> bool:
         """Whether its scores say how likely a video is to hold the query, and not only how sure a span is."""
-        return self.settings["model"] == "guided" or bool(self.settings.get("similarity_curve"))
+        return self.settings["model"] == "guided" or "similarity_curve" in self.removed_settings
+
+    @property
+    def retired_parts(self) -> list[str]:
+        """The removed settings that its weights depend on. With any, it answers but can't be trained."""
+        return [key for key in CHANGED_THE_MODEL if key in self.removed_settings]
 
     def beats(self, baseline: str) -> bool | None:
         """By mIoU on validation; None where the two weren't compared."""
@@ -94,18 +107,24 @@ class Run:
 
     @classmethod
     def at(cls, path: Path) -> "Run":
-        return cls(path, RunMetadata(**read_about(path, FORMAT_VERSION)))
+        return cls(path, RunMetadata.of(read_about(path, FORMAT_VERSION)))
 
     def load(self) -> tuple["Model", list[str]]:
         """The model, on the CPU and ready to answer, and the words of its table."""
         from grounding.models.base import Sizes
 
         tensors, about = read_tensors(self.path, FORMAT_VERSION)
-        metadata = RunMetadata(**about)
+        metadata = RunMetadata.of(about)
         settings = Settings.of(metadata.settings)
         words = unpack_words(tensors.pop(_WORDS))
-        model = model_class(settings.model_name)(settings.model, Sizes(**metadata.sizes))
-        set_weights(model, tensors)
+        sizes = Sizes(**metadata.sizes)
+        if metadata.retired_parts:
+            from workflows.runs.retired_models import retired_model
+
+            model = retired_model(model_class(settings.model_name)(settings.model, sizes), metadata.retired_parts)
+        else:
+            model = build_model(settings.model_name, settings.model, sizes)
+        set_weights(model, migrate_weights(tensors, about))
         return model.eval(), words
 
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from extractors.errors import Remedy, Stage
 from grounding.models import MODEL_NAMES, model_class, plugin_models
+from workflows.runs.migration import REMOVED_SETTINGS
 from workflows.runs.training_settings import TrainingSettings
 from workflows.workspace.errors import InputError
 
@@ -35,6 +36,8 @@ class Settings:
         model_settings = model_class(str(values["model"])).Settings
         known = [*model_settings.model_fields, *TrainingSettings.model_fields]
         for key in values.keys() - {*known, *_ABOUT_THE_PRESET}:
+            if key in REMOVED_SETTINGS:
+                raise InputError(f"The setting {key} was removed, since it gave no measured gain. Leave it out.")
             raise InputError(
                 f"{values['model']} has no setting {key!r}. The nearest is {_nearest(key, known)!r}.",
                 Remedy("Given a preset's name, {} lists them all.", Stage("presets")),
@@ -53,7 +56,7 @@ class Settings:
 
 
 def preset_names() -> list[str]:
-    own = [path.stem for path in _PRESETS.glob("[!_]*.toml")]
+    own = [path.stem for path in _PRESETS.glob("*.toml")]
     return sorted({*own, *plugin_models(), *_plugin_presets()})
 
 

@@ -25,7 +25,6 @@ class TrainingSettings(BaseModel):
     )
     validate_every: float = Field(default=1.0, gt=0, description="Epochs between validations.")
     patience: int = Field(default=0, ge=0, description="Stop after this many validations without a gain; 0: never.")
-    augment: float = Field(default=0.0, ge=0, le=1, description="The share of rows whose moment is moved.")
     glove: str = Field(default="6B", description="Word vectors: 6B or 840B (downloaded), a file, or none.")
     ties: Literal["hit", "miss"] = Field(default="hit", description="How an IoU exactly at a threshold counts.")
     precision: Literal["auto", "fp32", "bf16"] = Field(default="auto", description="auto: bf16 on CUDA that has it.")

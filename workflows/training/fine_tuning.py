@@ -27,6 +27,12 @@ class Parent:
 
     @classmethod
     def of(cls, run: Run) -> "Parent":
+        if parts := run.metadata.retired_parts:
+            raise InputError(
+                f"{run.metadata.name} was trained with {' and '.join(parts)}, which this release no longer has. It"
+                " still answers, but no run can start from it.",
+                Remedy("Leave out {}.", Option("init")),
+            )
         model, words = run.load()
         return cls(run, weights_of(model), words, file_sha256(run.path)[:20])
 

@@ -11,7 +11,7 @@ import torch
 
 from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.threads import torch_threads
-from grounding.models import model_class
+from grounding.models import build_model
 from workflows.answering.localizer import Localizer
 from workflows.answering.memory import in_halves
 from workflows.answering.models import TrainedModel
@@ -25,6 +25,7 @@ from workflows.runs.checkpoints import (
     weights_of,
     write_checkpoint,
 )
+from workflows.runs.migration import migrate_resume_state
 from workflows.runs.settings import Settings
 from workflows.runs.tensor_files import read_tensors, write_tensors
 from workflows.training.metrics_log import MetricsLog
@@ -58,7 +59,7 @@ class Training:
         self._save_at = 0.0
 
         torch.manual_seed(self._settings.seed)
-        model = model_class(settings.model_name)(settings.model, data.sizes)
+        model = build_model(settings.model_name, settings.model, data.sizes)
         tensors, about = self._saved_state()
         if not tensors and data.parent:
             data.parent.start(model, data.words)
@@ -122,7 +123,7 @@ class Training:
         state, settings, ranks = self._state, self._settings, self._ranks
         share = batch[ranks.rank :: ranks.count].tolist()
         samples = [
-            self._data.training.draw(index, np.random.default_rng([settings.seed, epoch, index, 1]), settings.augment)
+            self._data.training.draw(index, np.random.default_rng([settings.seed, epoch, index, 1]))
             for index in share or batch[:1].tolist()
         ]
         torch.manual_seed(int(np.random.SeedSequence([settings.seed, state.step, ranks.rank]).generate_state(1)[0]))
@@ -176,9 +177,7 @@ class Training:
         validation, model, size = self._data.validation, self._optimization.ema_model.eval(), self._settings.batch_size
         random, total = np.random.default_rng(0), 0.0
         for first in range(0, len(validation), size):
-            batch = [
-                validation.draw(index, random, augment=0.0) for index in range(len(validation))[first : first + size]
-            ]
+            batch = [validation.draw(index, random) for index in range(len(validation))[first : first + size]]
             for terms in zip(*(part.values() for part in in_halves(model.losses, batch)), strict=True):
                 count = sum(float(term.count) for term in terms)
                 total += len(batch) * sum(term.weight * float(term.total) for term in terms) / (count or 1)
@@ -202,7 +201,8 @@ class Training:
 
     def _saved_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         try:
-            return read_tensors(self._folder / RESUME_FILE, FORMAT_VERSION)
+            tensors, about = read_tensors(self._folder / RESUME_FILE, FORMAT_VERSION)
+            return migrate_resume_state(tensors, about["card"]), about
         except DamagedFileError as error:
             self._progress.say(f"{error} Training starts again from its first step.")
         except FileNotFoundError:

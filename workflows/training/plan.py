@@ -20,7 +20,6 @@ from workflows.features.store import FeatureKind, FeatureSet, feature_sets
 from workflows.library.labels import Labels
 from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
-from workflows.training.earlier_presets import as_begun
 from workflows.training.fine_tuning import Parent
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -88,8 +87,6 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         training, validation = _hold_out(context, training)
     if values.get("fit_to_data"):
         usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
-        if request.run and not request.overwrite:
-            values, usual = as_begun(context.workspace.runs / request.run, request.changes, values, usual)
         chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
         values = values | _fitted(Settings.of(values), chosen, training, validation)
     if request.annotations:

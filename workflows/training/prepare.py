@@ -13,12 +13,11 @@ from extractors.storage.downloads import file_sha256
 from extractors.storage.hdf5 import read_arrays, write_arrays
 from extractors.text.glove import PUBLIC_SETS, glove_file, word_table
 from extractors.text.tokenizers import tokenize
-from grounding.models.augment import draw_sample
 from grounding.models.pooling import pool
+from grounding.models.windows import draw_sample
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
 from workflows.answering.calibration import constants_for
 from workflows.answering.query_encoders import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
-from workflows.answering.words_and_embedding import WordsAndEmbedding
 from workflows.datasets.dataset import Dataset
 from workflows.features.store import FeatureKind
 from workflows.runs.checkpoints import pack_words, unpack_words
@@ -55,10 +54,10 @@ class Samples(Sequence[Sample]):
             return [self[position] for position in range(len(self))[index]]
         return Sample(self.dataset.timeline(index), self.queries[index], self.dataset.pairs[index].row.windows)
 
-    def draw(self, index: int, random: np.random.Generator, augment: float) -> Sample:
+    def draw(self, index: int, random: np.random.Generator) -> Sample:
         """The sample as a model takes it: from the cache of clips, unless it has to be pooled afresh."""
-        if augment or not self._has_fixed_clips(index):
-            return draw_sample(self, index, self._settings.model, augment, random)
+        if not self._has_fixed_clips(index):
+            return draw_sample(self[index], self._settings.model, random)
         clips = self.dataset.cache.get(("clips", self.dataset.features(index).identity), lambda: self._clips(index))
         return Sample(clips, self.queries[index], self.dataset.pairs[index].row.windows)
 
@@ -126,9 +125,6 @@ def prepare(
             training_words=int(arrays["training_words"][0]),
             word_vector=parent.run.metadata.sizes["word_vector"] if parent else own_width,
         )
-        if isinstance(encoder, WordsAndEmbedding):
-            queries, bank = encoder.encode(texts), encoder.tower.bank
-            sizes = replace(sizes, sentence=bank.shape[1], bank=len(bank))
     else:
         encoder = query_encoder(context, settings.model, kind, words)
         queries = encoder.encode(texts)
@@ -137,8 +133,7 @@ def prepare(
             kind.dimension, sentence=np.asarray(queries[0].vector).size, bank=0 if bank is None else len(bank)
         )
     samples = Samples(training, _in_folds(training, queries[: len(training.pairs)]), settings)
-    if not settings.training.augment:
-        samples.cache_clips()
+    samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
     priors = Priors(samples, word_vectors, bank, constants_for(context.workspace, kind))
     return Prepared(samples, held_out, words, encoder, sizes, priors, parent)

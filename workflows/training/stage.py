@@ -1,6 +1,7 @@
 """The train stage: find the run that a plan belongs to, and bring it to its end."""
 
 import dataclasses
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -21,6 +22,7 @@ from workflows.runs.checkpoints import (
     Run,
     RunMetadata,
     is_whole,
+    list_runs,
 )
 from workflows.runs.tensor_files import read_about
 from workflows.training.loop import Training
@@ -34,9 +36,6 @@ from workflows.workspace.errors import InputError, PipelineError
 from workflows.workspace.folder import check_name, fingerprint
 from workflows.workspace.progress import SILENT, counted
 
-_PARENT = "initial weights"
-# While off, these are left out of a run's default name, so that a run from before they existed keeps its own.
-_ADDED_SWITCHES = ("span_posterior", "similarity_curve")
 _MAY_RISE = ("epochs", "patience")
 
 
@@ -54,7 +53,8 @@ def _bring_to_end(context: Context, request: TrainingRequest, ranks: Ranks) -> t
     with ExitStack() as stack:
         with ranks.first_one_first():
             plan = make_plan(context, request)
-        metadata = _new_metadata(plan, request.run)
+        metadata = _new_metadata(plan)
+        metadata.name = request.run or _default_name(context, plan.preset, metadata)
         folder = context.workspace.runs / metadata.name
         if plan.parent and plan.parent.run.path.resolve().parent == folder.resolve():
             raise InputError(
@@ -116,11 +116,11 @@ def _record(context: Context, plan: Plan, metadata: RunMetadata) -> None:
     context.workspace.manifest.record("train", metadata.name, "done", _identity(metadata), annotations=labels)
 
 
-def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
+def _new_metadata(plan: Plan) -> RunMetadata:
     videos = {mark for pair in plan.training.pairs for mark in pair.video_hashes}
     videos |= set(plan.parent.run.metadata.training_videos.split() if plan.parent else ())
-    metadata = RunMetadata(
-        name=name or "",
+    return RunMetadata(
+        name="",
         settings=plan.settings.flat() | {"glove": Path(plan.settings.training.glove).name},
         sizes={},
         features=plan.features.kind,
@@ -129,7 +129,7 @@ def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
             "validation labels or their features": _content(plan.validation),
             "kind of features": plan.features.kind.id,
             "word vectors": word_vectors_fingerprint(plan.settings, plan.parent),
-            **({_PARENT: plan.parent.fingerprint} if plan.parent else {}),
+            **({"initial weights": plan.parent.fingerprint} if plan.parent else {}),
         },
         training_pairs=len(plan.training.pairs),
         validation_pairs=len(plan.validation.pairs),
@@ -137,8 +137,14 @@ def _new_metadata(plan: Plan, name: str | None) -> RunMetadata:
         fixed_span=fixed_span_of(plan.training.pairs),
         training_videos=" ".join(sorted(videos)),
     )
-    stem = "".join(letter if letter.isalnum() or letter in "-_" else "-" for letter in plan.preset).strip("-_")
-    return metadata.model_copy(update={"name": name or f"{stem[:60] or 'run'}-{_identity(metadata)[:6]}"})
+
+
+def _default_name(context: Context, preset: str, metadata: RunMetadata) -> str:
+    """The preset and a hash. The hash changes with a release's set of settings, so an equal run keeps its own."""
+    stem = re.sub(r"[^\w-]", "-", preset).strip("-_")[:60] or "run"
+    equal = (run.metadata.name for run in list_runs(context.workspace)[0] if run.metadata.identity == metadata.identity)
+    unnamed = (name for name in equal if re.fullmatch(rf"{stem}-[0-9a-f]{{6}}", name))
+    return next(unnamed, f"{stem}-{_identity(metadata)[:6]}")
 
 
 def _content(dataset: Dataset) -> str:
@@ -147,8 +153,7 @@ def _content(dataset: Dataset) -> str:
 
 
 def _identity(metadata: RunMetadata) -> str:
-    own = metadata.identity
-    return fingerprint({key: value for key, value in own.items() if value or key not in _ADDED_SWITCHES})
+    return fingerprint(metadata.identity)
 
 
 def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
@@ -157,23 +162,25 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
         shutil.rmtree(folder)
     earlier = None
     with suppress(FileNotFoundError, DamagedFileError):
-        earlier = RunMetadata(**read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
+        earlier = RunMetadata.of(read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
     with suppress(FileNotFoundError, DamagedFileError):
         earlier = Run.at(folder / CHECKPOINT_FILE).metadata
     if earlier is None:
         return False
-    unset = {_PARENT: None, **dict.fromkeys(_ADDED_SWITCHES, False)}
-    before, now = (unset | each.identity for each in (earlier, metadata))
-    # A setting that a later release adds has a default that trains as before, so only shared keys are compared.
-    changed = [key for key in now if key in before and before[key] != now[key]]
+    remedy = Remedy("Name another {}, or replace it with {}.", Option("run"), Option("overwrite", True))
+    if earlier.removed_settings:
+        raise InputError(
+            f"The run {metadata.name} was trained with {', '.join(earlier.removed_settings)}, which this release no"
+            " longer has. It still answers, but its training can't be repeated or resumed.",
+            remedy,
+        )
+    before, now = earlier.identity, metadata.identity
+    changed = [key for key in now | before if before.get(key) != now.get(key)]
     if not changed:
         return earlier.finished_at is not None and is_whole(folder / CHECKPOINT_FILE)
     if all(key in _MAY_RISE and metadata.settings[key] > earlier.settings[key] for key in changed):
         return False
-    raise InputError(
-        f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.",
-        Remedy("Name another {}, or replace it with {}.", Option("run"), Option("overwrite", True)),
-    )
+    raise InputError(f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.", remedy)
 
 
 def _baselines(context: Context, plan: Plan, metadata: RunMetadata) -> dict[str, dict[str, float]]:

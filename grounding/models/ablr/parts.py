@@ -2,10 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from grounding.models.ablr.settings import ABLRSettings
-from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.lstm import BiLSTM
 
 _HEAD_WIDTH = 64
@@ -25,7 +23,7 @@ class Encoder(nn.Module):
     def __init__(self, settings: ABLRSettings, inputs: int, recurrent: bool) -> None:
         super().__init__()
         self.lstm = BiLSTM(inputs, settings.width, settings.peepholes) if recurrent else None
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = nn.Dropout(settings.dropout)
         self.output = uniform_linear(2 * settings.width if recurrent else inputs, settings.width)
 
     def forward(self, sequences: Tensor, real: Tensor | None = None) -> Tensor:
@@ -68,23 +66,3 @@ class RegressionHead(nn.Module):
         with torch.autocast(weights.device.type, enabled=False):
             inputs = weights if self.fusion is None else self.fusion(torch.cat([video, sentence], dim=1).float()).relu()
             return self.output(self.hidden(inputs)).relu()
-
-
-class SpanVotes(nn.Module):
-    """For the span posterior: each candidate's logit from its attention, and its distance from the regressed span."""
-
-    spans: Tensor
-
-    def __init__(self, spans: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("spans", spans, persistent=False)
-        self.weights = nn.Parameter(torch.zeros(3))
-
-    def forward(self, log_weights: Tensor, shares: Tensor | None) -> Tensor:
-        starts, ends = self.spans.T
-        sums = functional.pad(torch.stack([log_weights, log_weights.exp()]).cumsum(dim=2), (1, 0))
-        log_inside, inside = sums[..., ends] - sums[..., starts]
-        logits = self.weights[0] * log_inside / (ends - starts) + self.weights[1] * inside
-        if shares is None:
-            return logits
-        return logits - self.weights[2] * (self.spans / log_weights.shape[1] - shares[:, None]).abs().sum(dim=2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -13,9 +13,9 @@ from grounding.errors import GroundingError
 from grounding.models.base import LossTerm, Model, ModelSettings, Priors, Sizes, TextInput
 from grounding.models.guided.head import TOPICS, Head
 from grounding.models.guided.wording import OWN_SENTENCES, Wording, fit_mapping, own_directions, read_labels
+from grounding.models.stored_constants import StoresConstants
 from grounding.moments import Answer, iou
 from grounding.samples import Sample
-from grounding.zero_shot.constants import DEFAULT, Constants
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.similarity import Similarity
@@ -37,7 +37,7 @@ class GuidedSettings(ModelSettings):
         return "text_tower"
 
 
-class Guided(Model):
+class Guided(Model, StoresConstants):
     Settings = GuidedSettings
     settings: GuidedSettings
 
@@ -61,18 +61,6 @@ class Guided(Model):
         # As in `mapping`, the last row is added.
         self.register_buffer("topic_axes", torch.zeros(width + 1, TOPICS))
         self.head = Head(settings.width, settings.dropout)
-        self.constants = DEFAULT
-
-    def get_extra_state(self) -> Tensor:
-        """The head corrects the rule with these very constants, so they are stored with it."""
-        return _as_bytes(self.constants)
-
-    def set_extra_state(self, state: Tensor) -> None:
-        self.constants = Constants.from_json(_array(state).tobytes())
-
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        state_dict.setdefault(f"{prefix}_extra_state", _as_bytes(DEFAULT.unfitted()))
-        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def start_from(self, priors: Priors) -> None:
         if priors.bank_vectors is None:
@@ -149,10 +137,6 @@ def _vector(sample: Sample) -> np.ndarray:
     if sample.query.vector is None:
         raise GroundingError("The guided model reads a query as its text tower's vector, and got none.")
     return sample.query.vector
-
-
-def _as_bytes(constants: Constants) -> Tensor:
-    return torch.tensor(list(constants.to_json().encode()), dtype=torch.uint8)
 
 
 def _array(tensor: Tensor) -> np.ndarray:

@@ -1,15 +1,16 @@
-"""The first step of both papers' models: word ids to vectors, and features to a common scale."""
+"""What both papers' models share: word ids to vectors, and features to a common scale."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.models.base import ModelSettings, Sizes
+from grounding.models.base import Model, ModelSettings, Sizes
+from grounding.models.batches import stack_clips
 from grounding.samples import FIRST_WORD_ID, Sample
 
 _MOST_SAMPLES_MEASURED = 512
@@ -26,36 +27,9 @@ class InputSettings(ModelSettings):
     standardize: bool = Field(
         default=False, description="Centre and scale the clips by the training set's statistics. Not in the papers."
     )
-    feature_dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout of the features. Not in the papers.")
-    alignment_weight: float = Field(
-        default=0.0, ge=0, description="Above 0, also compare the query with each clip directly. Not in the papers."
-    )
     span_posterior: bool = Field(
         default=False, description="Start from the labels' prior over spans, and learn a posterior. Not in the papers."
     )
-    similarity_curve: bool = Field(
-        default=False, description="Read the text tower's curve, and start the span posterior from zero-shot's."
-    )
-
-    @model_validator(mode="after")
-    def _curve_can_work(self) -> Self:
-        if self.similarity_curve and not (self.span_posterior and self.text_input == "words"):
-            raise ValueError("similarity_curve needs span_posterior and a model that reads words, as the small presets")
-        if self.similarity_curve and self.window_seconds:
-            raise ValueError("with similarity_curve a video of any length is read whole, so window_seconds must be 0")
-        return self
-
-    @property
-    def reads_every_row(self) -> bool:
-        return self.similarity_curve
-
-    @property
-    def reads_similarity(self) -> bool:
-        return self.similarity_curve
-
-    @property
-    def has_cues(self) -> bool:
-        return self.span_posterior or self.alignment_weight > 0
 
 
 class WordTable(nn.Module):
@@ -120,3 +94,26 @@ class ClipScaler(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         return (functional.normalize(clips, dim=-1) - self.mean) / self.spread if self.standardize else clips
+
+
+class PaperModel(Model):
+    """The inputs of MSAT and ABLR."""
+
+    settings: InputSettings
+    # None where a query is read as one vector.
+    word_table: WordTable | None
+
+    def __init__(self, settings: InputSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        self.scaler = ClipScaler(settings, sizes)
+
+    @property
+    def device(self) -> torch.device:
+        return self.scaler.mean.device
+
+    @property
+    def word_vectors(self) -> Tensor | None:
+        return None if self.word_table is None else self.word_table.pretrained
+
+    def scaled_clips(self, samples: Sequence[Sample]) -> Tensor:
+        return self.scaler(stack_clips(samples, self.device))

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grounding.models.batches import Layout
-from grounding.models.layers.dropout import Dropout
 
 NORM_EPSILON = 1e-12
 _CACHED_SCORES = 2**20
@@ -32,7 +31,7 @@ class Attention(nn.Module):
         self.keys = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
         self.values = nn.ModuleList(nn.Linear(width, width) for _ in range(sources))
         self.output = nn.Linear(width, width)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
     def forward(self, readers: Tokens, sources: Sequence[Tokens]) -> Tokens:
@@ -50,7 +49,7 @@ class Attention(nn.Module):
 
 
 def attend_in_steps(
-    queries: list[Tensor], keys: list[Tensor], values: Tensor, real: Tensor, dropout: Dropout
+    queries: list[Tensor], keys: list[Tensor], values: Tensor, real: Tensor, dropout: nn.Dropout
 ) -> Tensor:
     """For CPUs, whose fused kernel has no dropout. All tensors are (batch, heads, tokens, head width)."""
     scale = values.shape[-1] ** -0.5
@@ -67,7 +66,9 @@ def attend_in_steps(
     return torch.cat(reads)
 
 
-def attend_fused(queries: list[Tensor], keys: list[Tensor], values: Tensor, real: Tensor, dropout: Dropout) -> Tensor:
+def attend_fused(
+    queries: list[Tensor], keys: list[Tensor], values: Tensor, real: Tensor, dropout: nn.Dropout
+) -> Tensor:
     """The same in one kernel: the queries stand side by side, and each key is zero under the queries of the others."""
     width = values.shape[-1]
     spread = [functional.pad(key, (index * width, (len(keys) - 1 - index) * width)) for index, key in enumerate(keys)]
@@ -76,7 +77,7 @@ def attend_fused(queries: list[Tensor], keys: list[Tensor], values: Tensor, real
         torch.cat(spread, dim=2),
         values,
         attn_mask=real,
-        dropout_p=dropout.active_probability,
+        dropout_p=dropout.p if dropout.training else 0.0,
         scale=width**-0.5,
     )
 
@@ -87,7 +88,9 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, sources: int) -> None:
         super().__init__()
         self.attention = Attention(width, heads, dropout, sources)
-        self.feed_forward = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), Dropout(dropout))
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), nn.Dropout(dropout)
+        )
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
     def forward(self, readers: Tokens, sources: Sequence[Tokens]) -> Tokens:

@@ -7,8 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grounding.models.batches import Layout
-from grounding.models.layers.alignment import CUES
-from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.attention import NORM_EPSILON, Tokens
 from grounding.models.msat.encoders import Selection
 from grounding.models.msat.settings import MSATSettings
@@ -20,22 +18,16 @@ class Embeddings(nn.Module):
         width = settings.width
         self.pooled_at_boundaries = settings.pooling == "msat"
         self.position_period = settings.position_period
-        self.video_projection = nn.Linear(feature_width, width)
-        self.feature_dropout = Dropout(settings.feature_dropout)
-        self.cue_projection = nn.Conv1d(CUES, width, 5, padding=2) if settings.has_cues else None
+        self.video_projection: nn.Module = nn.Linear(feature_width, width)
         self.word_projection = nn.Linear(word_width, width)
         self.mask = nn.Parameter(torch.randn(width) * 0.02)
         self.video_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
         self.word_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(
-        self, clips: Tensor, cues: Tensor | None, vectors: Tensor, layout: Layout, masked: Selection
-    ) -> tuple[Tokens, Tokens]:
+    def forward(self, clips: Tensor, vectors: Tensor, layout: Layout, masked: Selection) -> tuple[Tokens, Tokens]:
         """From (batch, clips, feature) and packed word vectors. Positions run on from the video into the words."""
-        video = self.video_projection(self.feature_dropout(clips))
-        if self.cue_projection is not None and cues is not None:
-            video = video + self.cue_projection(cues.mT).mT
+        video = self.video_projection(clips)
         if not self.pooled_at_boundaries:
             # The heads read a token at each of the N + 1 boundaries, as MSAT's own pooling gives them.
             video = sliding_mean(functional.pad(video, (0, 0, 1, 1)), size=2, stride=1)

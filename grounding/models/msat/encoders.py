@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from grounding.models.batches import Layout
-from grounding.models.layers.dropout import Dropout
 from grounding.models.layers.lstm import BiLSTM
 from grounding.models.msat.attention import Attention, Block, Tokens
 from grounding.models.msat.settings import MSATSettings
@@ -105,7 +104,7 @@ class ConvLSTM(nn.Module):
         self.to_width = nn.Linear(width // 2 * 2, width)
         self.convolutions = nn.ModuleList(nn.Conv1d(width, width, 3, padding=1) for _ in range(settings.layers))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(settings.layers + 1))
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, video: Tokens, words: Tokens, wanted: Selection) -> tuple[Tensor, Tensor]:
         read = self.to_width(words.layout.pack(self.lstm(words.layout.pad(words.states), words.layout.real)))

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.candidates import Cells, candidate_lengths
 from grounding.models.msat.embeddings import sliding_mean
 from grounding.models.msat.settings import MSATSettings
@@ -30,9 +29,9 @@ class Stages(nn.Module):
     def __init__(self, settings: MSATSettings) -> None:
         super().__init__()
         width, stages, dropout = settings.width, settings.stages, settings.dropout
-        self.features = nn.Sequential(xavier_linear(width, stages * width), nn.ReLU(), Dropout(dropout))
+        self.features = nn.Sequential(xavier_linear(width, stages * width), nn.ReLU(), nn.Dropout(dropout))
         self.scorers = nn.ModuleList(
-            nn.Sequential(nn.Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, 1))
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, 1))
             for _ in range(stages)
         )
         self.first_layer = xavier_linear(stages * width, width)
@@ -125,7 +124,7 @@ _MOMENT_FEATURES = {"msa": Stages, "mean": Mean, "roi": RoI, "conv": StackedConv
 class MomentHead(nn.Module):
     def __init__(self, settings: MSATSettings) -> None:
         super().__init__()
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = nn.Dropout(settings.dropout)
         self.moment_features = _MOMENT_FEATURES[settings.moment_features](settings)
         self.last_layer = xavier_linear(settings.width, 3)
 

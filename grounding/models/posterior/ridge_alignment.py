@@ -1,7 +1,7 @@
-"""A map from a sentence into the features' space, fitted in closed form before the first step. In neither paper.
+"""A map from a sentence into the features' space, fitted in closed form by ridge regression before the first step.
 
 There is one map for each fold of the training videos, fitted on the other folds (cross-fitting). A training query goes
-through the map that never saw its video, so what is trained on its curve trusts it no more than a new video deserves.
+through the map that never saw its video, so the similarity curve is no better in training than on new videos.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from grounding.models.base import Sizes
 from grounding.models.batches import Words, stack_vectors
 from grounding.samples import FIRST_WORD_ID, FOLDS, Sample, Timeline
 
-# A word is its vector and its likeness to each of the commonest training words.
+# A word is described by its vector and its similarity to each of the commonest training words.
 _ANCHORS = 512
 _KERNEL_SHARPNESS = 6.0
 # A word that stands in this share of the queries counts half.
@@ -61,7 +61,7 @@ class RidgeAlignment(nn.Module):
             rows = functional.normalize(scale(torch.tensor(alike[0].timeline.rows, dtype=torch.float32)), dim=1)
             targets = _moment_weights(alike[0].timeline, alike) @ rows - _CENTRING * rows.mean(dim=0)
             sentences, fold = self._sentences(alike, word_vectors), alike[0].query.fold
-            # Twenty sentences for one moment tell less than twenty moments do.
+            # Each moment is weighted by the square root of its number of sentences.
             repeats = Counter(sample.truth for sample in alike)
             weighted = sentences.T * torch.tensor([repeats[sample.truth] ** -0.5 for sample in alike])
             grams[FOLDS if fold is None else fold].addmm_(weighted, sentences)
@@ -77,13 +77,13 @@ class RidgeAlignment(nn.Module):
         damping = torch.eye(feature) + scatter / (_DAMPED_FROM * scatter.diagonal().mean().clamp(min=1e-12))
         self.maps.copy_(torch.linalg.solve(damping, maps.flatten(0, 1), left=False).view_as(maps))
 
-    def forward(self, samples: Sequence[Sample], word_vectors: Tensor | None, unit_clips: Tensor) -> Tensor:
+    def forward(self, samples: Sequence[Sample], word_vectors: Tensor | None, clips: Tensor) -> Tensor:
         """(batch, clips): each clip's cosine with its query."""
         by_fold = self._sentences(samples, word_vectors) @ self.maps
         by_fold = torch.cat([by_fold, by_fold.mean(dim=0, keepdim=True)])
         folds = [FOLDS if sample.query.fold is None else sample.query.fold for sample in samples]
         directions = functional.normalize(by_fold[folds, list(range(len(samples)))], dim=1)
-        return (unit_clips @ directions[..., None])[..., 0]
+        return (functional.normalize(clips, dim=-1) @ directions[..., None])[..., 0]
 
     def _count_words(self, samples: Sequence[Sample], word_vectors: Tensor) -> None:
         ids = [np.unique(sample.query.word_ids) for sample in samples if sample.query.word_ids is not None]
@@ -102,10 +102,10 @@ class RidgeAlignment(nn.Module):
             words = Words.of(samples, self.maps.device)
             ids, places = words.ids.unique(return_inverse=True)
             own, anchors = (self._unit_vectors(word_vectors[each]) for each in (ids, self.anchors))
-            # A word without a vector is like itself alone.
-            likeness = (_KERNEL_SHARPNESS * (own @ anchors.T - 1)).exp() * own.any(dim=1, keepdim=True)
-            likeness = torch.where(ids[:, None] == self.anchors, 1.0, likeness) * (self.anchors > 0)
-            described = torch.cat([own, functional.normalize(likeness, dim=1)], dim=1) * self.word_weights[ids, None]
+            # A word without a vector is similar only to itself.
+            similarity = (_KERNEL_SHARPNESS * (own @ anchors.T - 1)).exp() * own.any(dim=1, keepdim=True)
+            similarity = torch.where(ids[:, None] == self.anchors, 1.0, similarity) * (self.anchors > 0)
+            described = torch.cat([own, functional.normalize(similarity, dim=1)], dim=1) * self.word_weights[ids, None]
             sentences = words.layout.mean(described[places])
         return functional.pad(functional.normalize(sentences, dim=1), (0, 1), value=1.0)
 

@@ -1,10 +1,15 @@
 """Evidence for each candidate from a few plain measures of it, which are the same for any backbone and any words."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.models.layers.alignment import clip_changes
+from grounding.models.base import ModelSettings
+from grounding.models.msat.candidates import candidate_grid
+from grounding.models.posterior.cues import clip_changes
+from grounding.samples import Sample
 
 _MEASURES = 22
 _HIDDEN_WIDTH = 16
@@ -15,16 +20,23 @@ _GAIN = 3.0
 class SpanScorer(nn.Module):
     """Starts at 0 for every candidate."""
 
-    def __init__(self) -> None:
+    spans: Tensor
+
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
+        self.pooled_at_boundaries = settings.pooling == "msat"
+        self.register_buffer("spans", candidate_grid(settings.clips).nonzero(), persistent=False)
         self.hidden = nn.Linear(_MEASURES, _HIDDEN_WIDTH)
         self.direct, self.output = nn.Linear(_MEASURES, 1, bias=False), nn.Linear(_HIDDEN_WIDTH, 1, bias=False)
         nn.init.zeros_(self.direct.weight)
         nn.init.zeros_(self.output.weight)
 
-    def forward(self, spans: Tensor, cosines: Tensor, unit_clips: Tensor, durations_seconds: Tensor) -> Tensor:
-        """(batch, candidates) logits for (candidates, 2) spans in clips, given the query's (batch, clips) curve."""
-        starts, ends = spans.T
+    def forward(self, samples: Sequence[Sample], clips: Tensor, cosines: Tensor) -> Tensor:
+        """(batch, candidates) logits, given the (batch, clips) cosines between the queries and the clips."""
+        (starts, ends), unit_clips = self.spans.T, functional.normalize(clips, dim=-1)
+        if self.pooled_at_boundaries:
+            cosines, unit_clips = ((values[:, 1:] + values[:, :-1]) / 2 for values in (cosines, unit_clips))
+        durations_seconds = cosines.new_tensor([sample.timeline.duration_seconds for sample in samples])
         measures = [
             *_of_geometry(starts, ends, cosines.shape[1], durations_seconds),
             *_of_curve(starts, ends, cosines),
