@@ -22,7 +22,7 @@ _SHORT_SECONDS, _LONG_SECONDS = 18 * 60, 3 * 3600
 _WIDTH = 768
 _TOP = 5
 _REPEATS = 5
-_PRESETS = {"guided": ("guided", {}), "MSAT in 60 s windows": ("_msat-small-1", {"window_seconds": 60})}
+_PRESETS = {"guided": ("guided", {}), "MSAT in 60 s windows": ("msat-small", {"window_seconds": 60})}
 
 
 def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object]:
@@ -34,7 +34,7 @@ def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object
 
     import torch
 
-    from grounding.models import model_class, windows
+    from grounding.models import build_model, windows
     from grounding.models.base import Priors, Sizes
     from workflows.runs.settings import Settings, read_preset
 
@@ -42,7 +42,7 @@ def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object
     preset, changes = _PRESETS[name]
     settings = Settings.of(read_preset(preset) | changes)
     sizes = Sizes(_WIDTH, words=20, training_words=10, sentence=_WIDTH, bank=len(bank))
-    model = model_class(settings.model_name)(settings.model, sizes).eval()
+    model = build_model(settings.model_name, settings.model, sizes).eval()
     query = Query(np.arange(8) + FIRST_WORD_ID, vector)
     model.start_from(Priors([Sample(random_timeline(60, rng), query, ((10.0, 20.0),))], bank_vectors=bank))
     return lambda timeline: windows.answer(model, [Sample(timeline, query)], _TOP)

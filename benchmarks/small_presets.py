@@ -26,7 +26,6 @@ class Case:
     on_natural: bool
     # The splices' labels that it trains on.
     splices: tuple[str, ...] = ()
-    similarity_curve: bool = False
     every: int = 1
 
 
@@ -35,13 +34,11 @@ _CASES = {
     "natural": Case(True),
     "natural+splices": Case(True, ("train.json",)),
     "natural+quarter": Case(True, ("train.json",), every=4),
-    "splices-curve": Case(False, ("train_200.csv",), similarity_curve=True),
-    "natural-curve": Case(True, similarity_curve=True),
 }
 
 
 def import_features(workspace: Workspace, data: Path, folder: Path) -> None:
-    """Both sets as one, twice: without a recipe there is no text encoder."""
+    """Both sets as one, without a recipe, so that there is no text encoder."""
     joined = folder / "siglip2.h5"
     if not joined.exists():
         with h5py.File(joined, "w") as target:
@@ -50,7 +47,6 @@ def import_features(workspace: Workspace, data: Path, folder: Path) -> None:
                     for video in source:
                         source.copy(video, target)
     workspace.import_features(joined, name="plain", stride=1)
-    workspace.import_features(joined, name="with-recipe", stride=1, recipe="siglip2")
 
 
 def write_folds(labels: Path, folder: Path) -> list[tuple[Path, Path]]:
@@ -74,8 +70,8 @@ def thinned(labels: Path, folder: Path, every: int) -> Path:
 
 
 def measure(workspace: Workspace, data: Path, folds: Sequence[tuple[Path, Path]], preset: str, case: Case) -> str:
-    """The preset's mIoU beside zero-shot's if it reads the curve, and else beside the best fixed span's."""
-    splices, features = data / "splices", "with-recipe" if case.similarity_curve else "plain"
+    """The preset's mIoU beside the best fixed span's."""
+    splices, features = data / "splices", "plain"
     added = [splices / name for name in case.splices]
     if case.every > 1:
         added = [thinned(path, workspace.path.parent, case.every) for path in added]
@@ -88,20 +84,16 @@ def measure(workspace: Workspace, data: Path, folds: Sequence[tuple[Path, Path]]
             features=features,
             preset=preset,
             glove=data / "glove" / "glove.6B.50d.subset.txt",
-            set={"similarity_curve": True} if case.similarity_curve else None,
         )
         assert run is not None
         seconds += time.process_time() - started
         ours = workspace.evaluate(test, run=run.name, features=features, train_annotations=own)
         other = ours.baselines["fixed_span"]
-        if case.similarity_curve:
-            other = workspace.evaluate(test, zero_shot=True, features=features).metrics
         scores.append([ours.metrics["mIoU"], other["mIoU"]])
         counts.append(ours.pairs)
     mean, baseline = np.average(scores, axis=0, weights=counts)
-    name = "zero-shot" if case.similarity_curve else "fixed span"
     by_fold = ", ".join(f"{first - second:+.1f}" for first, second in scores)
-    return f"{mean:.1f}, {name} {baseline:.1f} ({by_fold}); {seconds / len(scores):.0f} core seconds a run"
+    return f"{mean:.1f}, fixed span {baseline:.1f} ({by_fold}); {seconds / len(scores):.0f} core seconds a run"
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """One MSAT training step at the paper's sizes: the product beside the equations written out plainly.
 
     python -m benchmarks.training [--device cuda]
-    python -m benchmarks.training --dropout      # what the CPU's own dropout masks save in a step of a small MSAT
 
 Features are random, since a step costs the same for any. Query and moment lengths are drawn to resemble each dataset's.
 """
@@ -41,7 +40,6 @@ _CASES = {
     "ActivityNet, N=32": Case(32, 16, 500, 10_726, (12, 0.43), (0.23, 1.1), timed_steps=7),
     "TACoS, N=128": Case(128, 32, 4096, 1_512, (7, 0.51), (0.06, 1.0), timed_steps=2),
 }
-_SPLICES = Case(32, 4, 768, 6_837, (9, 0.4), (0.14, 0.4), timed_steps=40)
 
 
 @dataclass(frozen=True)
@@ -99,52 +97,13 @@ def measure(case: Case, plain: bool, device_name: str) -> Result:
     return Result(statistics.median(seconds[1:]), peak_bytes, loss)
 
 
-def dropout_speedup() -> float:
-    """The median ratio of a step's processor time with torch's dropout to that with ours, in turns on one thread."""
-    from contextlib import nullcontext
-    from unittest.mock import patch
-
-    import torch
-
-    from grounding.models.base import Sizes
-    from grounding.models.layers.dropout import Dropout
-    from grounding.models.msat.model import MSAT
-    from grounding.models.msat.settings import MSATSettings
-
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    sizes = Sizes(_SPLICES.feature_width, _SPLICES.training_words + 2, _SPLICES.training_words, word_vector=50)
-    small = MSATSettings(
-        pooling="msat", layers=2, width=64, heads=4, standardize=True, alignment_weight=1.0, feature_dropout=0.5
-    )
-    model = MSAT(small, sizes)
-    model.word_table.pretrained.normal_(std=0.4)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    stock = patch.object(Dropout, "forward", lambda self, values: torch.dropout(values, self.probability, True))
-
-    def seconds(batch: "list[Sample]", plain: bool) -> float:
-        with stock if plain else nullcontext():
-            started = time.process_time()
-            optimizer.zero_grad()
-            _loss(model, batch).backward()
-            optimizer.step()
-            return time.process_time() - started
-
-    ratios = []
-    for step in range(_SPLICES.timed_steps):
-        batch = _batch(_SPLICES, sizes, step, size=32)
-        times = {plain: seconds(batch, plain) for plain in ((True, False) if step % 2 else (False, True))}
-        ratios.append(times[True] / times[False])
-    return statistics.median(ratios)
-
-
 def _loss(model: "Model", batch: "list[Sample]") -> "torch.Tensor":
     import torch
 
     return torch.stack([term.weight * term.total / term.count for term in model.losses(batch).values()]).sum()
 
 
-def _batch(case: Case, sizes: "Sizes", seed: int, size: int = _BATCH_SIZE) -> "list[Sample]":
+def _batch(case: Case, sizes: "Sizes", seed: int) -> "list[Sample]":
     import numpy as np
 
     from grounding.models.pooling import pool
@@ -152,7 +111,7 @@ def _batch(case: Case, sizes: "Sizes", seed: int, size: int = _BATCH_SIZE) -> "l
 
     rng = np.random.default_rng(seed)
     samples = []
-    for _ in range(size):
+    for _ in range(_BATCH_SIZE):
         rows = rng.standard_normal((case.clips, sizes.feature), dtype=np.float32)
         words = max(round(case.query_words[0] * rng.lognormal(sigma=case.query_words[1])), 2)
         share = min(case.moment_share[0] * rng.lognormal(sigma=case.moment_share[1]), 1.0)
@@ -165,12 +124,7 @@ def _batch(case: Case, sizes: "Sizes", seed: int, size: int = _BATCH_SIZE) -> "l
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--dropout", action="store_true")
-    arguments = parser.parse_args()
-    device = arguments.device
-    if arguments.dropout:
-        print(f"A step of a small MSAT takes {dropout_speedup():.2f} times as long with torch's dropout.")
-        return
+    device = parser.parse_args().device
 
     print(f"| MSAT step, batch {_BATCH_SIZE}, fp32, {device} | Plain | Product | Speed | Peak memory | Loss |")
     print("|---|---|---|---|---|---|")

@@ -69,6 +69,12 @@ def workspace(tmp_path, monkeypatch):
     return tmp_path / "workspace"
 
 
+@pytest.fixture
+def no_curves(monkeypatch):
+    """Drawing a run's learning curves takes longer than training a tiny model."""
+    monkeypatch.setattr("pipeline._workspace.draw_learning_curves", lambda run: None)
+
+
 @pytest.fixture(scope="session")
 def tiny_tower(tmp_path_factory):
     """The name of a backbone with a text tower and random weights: good for plumbing, and for nothing else."""

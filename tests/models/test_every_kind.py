@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from grounding.errors import GroundingError
-from grounding.models import model_class
+from grounding.models import build_model, model_class
 from grounding.moments import iou
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from tests.support.models import SIZES, make_model, make_samples, pooled, total_loss
@@ -20,7 +20,7 @@ KINDS = {
     "tbert-4s": ("msat", {"encoder": "tbert", "stages": 4}),
     "conv-lstm-conv": ("msat", {"encoder": "conv-lstm", "moment_features": "conv"}),
     "2s-unmasked": ("msat", {"stages": 2, "mask_probability": 0}),
-    "msat-aligned": ("msat", {"standardize": True, "alignment_weight": 1}),
+    "msat-standardized": ("msat", {"standardize": True}),
     "msat-posterior": ("msat", {"span_posterior": True, "pooling": "msat"}),
     "stv-posterior": ("ablr", {"span_posterior": True, "text_encoder": "sentence", "peepholes": False}),
     "full-aw": ("ablr", {"pooling": "ablr", "tune_words": True}),
@@ -28,7 +28,7 @@ KINDS = {
     "c3d-af": ("ablr", {"head": "af", "video_encoder": "linear", "peepholes": False}),
     "stv-aw": ("ablr", {"text_encoder": "sentence", "projection": 8, "peepholes": False}),
     "ablp": ("ablr", {"head": "threshold", "peepholes": False}),
-    "ablr-aligned": ("ablr", {"standardize": True, "alignment_weight": 1, "peepholes": False}),
+    "ablr-posterior": ("ablr", {"standardize": True, "span_posterior": True, "peepholes": False}),
 }
 every_kind = pytest.mark.parametrize(("name", "changes"), KINDS.values(), ids=KINDS)
 
@@ -129,7 +129,7 @@ def test_bf16_gives_nearly_the_same_loss_and_every_weight_a_gradient(name, chang
 @every_kind
 def test_the_state_dict_holds_all_that_an_answer_needs(name, changes):
     model = make_model(name, **changes).eval()
-    copy = type(model)(model.settings, model.sizes).eval()
+    copy = build_model(name, model.settings, model.sizes).eval()
     copy.load_state_dict(model.state_dict())
     samples = pooled(model, make_samples())
     for ours, theirs in zip(model.predict(samples, 3), copy.predict(samples, 3), strict=True):

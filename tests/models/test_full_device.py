@@ -35,8 +35,8 @@ def model_with_room_for(room, error):
     return model
 
 
-def step(model, samples):
-    optimization = Optimization(model, TrainingSettings(average=0, clip_norm=0), Ranks(0, 1, "cpu"))
+def step(model, samples, ranks=1):
+    optimization = Optimization(model, TrainingSettings(average=0, clip_norm=0), Ranks(0, ranks, "cpu"))
     losses = optimization.step(pooled(model, samples), True, 1e-3, 0)
     return losses, [parameter.grad for parameter in model.parameters()]
 
@@ -67,3 +67,8 @@ def test_no_room_at_all_is_explained_and_other_errors_pass(use):
         use(model_with_room_for(0, ERRORS["mps"]), make_samples())
     with pytest.raises(RuntimeError, match="shapes"):
         use(model_with_room_for(1, RuntimeError("shapes cannot be multiplied")), make_samples())
+
+
+def test_one_of_several_ranks_does_not_halve_alone():
+    with pytest.raises(PipelineError, match=r"ran out of memory\. Lower batch_size"):
+        step(model_with_room_for(2, ERRORS["cublas"]), make_samples(), ranks=2)

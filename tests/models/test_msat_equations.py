@@ -10,7 +10,6 @@ import torch
 from benchmarks.plain_msat import plain_losses
 from grounding.models.base import Sizes
 from grounding.models.batches import Layout
-from grounding.models.layers.dropout import Dropout
 from grounding.models.msat.attention import Attention, Tokens, attend_fused, attend_in_steps
 from grounding.models.msat.candidates import Cells, candidate_grid
 from grounding.models.msat.embeddings import draw_masked_words, sliding_mean
@@ -70,7 +69,7 @@ def test_the_fused_attention_of_gpus_equals_the_one_in_steps():
     queries = [torch.randn(2, 3, 5, 4) for _ in range(2)]
     keys = [torch.randn(2, 3, length, 4) for length in (5, 6)]
     real = (torch.arange(11) < torch.tensor([[11], [7]]))[:, None, None]
-    arguments = (queries, keys, torch.randn(2, 3, 11, 4), real, Dropout(0.0))
+    arguments = (queries, keys, torch.randn(2, 3, 11, 4), real, torch.nn.Dropout(0.0))
     torch.testing.assert_close(attend_fused(*arguments), attend_in_steps(*arguments))
 
 
@@ -118,8 +117,9 @@ def test_a_long_and_a_short_moment_weigh_alike_as_in_equations_4_6_and_7():
 
     expected, near_counts = [], []
     for sample, (true_start, true_end) in zip(samples, truths, strict=True):
-        cells = Cells.where(torch.ones(1, 17, 17, dtype=torch.bool).triu(), CPU)
-        spans, match_logits, stage_logits = model.moment_head(model._encode([sample]).video, cells)
+        outputs = model([sample], model.scaled_clips([sample]), torch.ones(1, 17, 17, dtype=torch.bool).triu())
+        cells, spans = outputs.cells, outputs.spans
+        match_logits, stage_logits = outputs.match_logits, outputs.stage_logits
         targets = stage_targets(torch.tensor([[[true_start, true_end]]]), torch.tensor([[True]]), 16, 3, 0.6)[0, 0]
         stage = sum(map(weighted_entropy, stage_logits.flatten().tolist(), targets.flatten().tolist())) / 3
         errors, matches = [], []
@@ -204,22 +204,6 @@ def test_masking_hides_some_words_of_a_query_but_never_all():
         assert (counts < lengths).all()
         assert (counts[np.array(lengths) > 1] >= 1).all()
         assert counts[4::5].mean() / 200 == pytest.approx(probability, abs=0.02)
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropout = Dropout(0.1)
-    dropped = dropout(torch.ones(100_001, 4))
-    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 4, abs=0.004)
-    assert dropped.mean().item() == pytest.approx(1.0, abs=0.003)
-    assert dropout.eval()(torch.ones(7)).tolist() == [1.0] * 7
-
-
-def test_dropout_sends_gradients_only_through_what_it_kept():
-    values = torch.ones(1000, requires_grad=True)
-    dropped = Dropout(0.3)(values)
-    dropped.sum().backward()
-    assert values.grad.equal(dropped)
 
 
 def test_the_fast_paths_of_a_wide_model_keep_losses_and_gradients():

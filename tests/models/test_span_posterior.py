@@ -75,7 +75,7 @@ def test_a_training_query_goes_through_a_map_that_never_saw_its_video():
     for samples in (training, relabelled):
         model = started("msat", samples)
         batch = pooled(model, training[:8])
-        curves.append(model.posterior.read(batch, model.scaler, model.word_table.pretrained).cosines)
+        curves.append(model.posterior.read(batch, model.network).cosines)
     assert torch.allclose(curves[0][:4], curves[1][:4], atol=1e-4)
     assert not torch.allclose(curves[0][4:], curves[1][4:], atol=1e-2)
 

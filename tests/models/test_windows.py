@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -6,9 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.models.augment import draw_sample
 from grounding.models.base import ModelSettings
-from grounding.models.windows import answer, window_spans
+from grounding.models.windows import answer, draw_sample, window_spans
 from grounding.moments import Answer, Curve, Moment, iou
 from grounding.samples import Query, Sample, Timeline
 from tests.support.models import SIZES, make_model, make_samples, pooled, total_loss
@@ -87,6 +87,28 @@ def test_a_video_that_fits_one_window_is_answered_as_a_whole():
     assert [each.moments for each in answer(model, samples, 3)] == [each.moments for each in direct]
 
 
+@given(st.integers(1, 200), st.sampled_from([0, 5.5, 40]), st.data())
+def test_in_a_training_window_the_truth_follows_the_moments_rows(seconds, window, data):
+    first = data.draw(st.integers(0, seconds - 1))
+    truth = (first, data.draw(st.integers(first + 1, seconds)))
+    sample, rng = replace(marked_sample(seconds, truth), truth=(truth,)), np.random.default_rng(0)
+    for _ in range(10):
+        drawn = draw_sample(sample, ModelSettings(pooling="none", window_seconds=window), rng)
+        marked = drawn.timeline.spans_seconds[drawn.timeline.rows[:, 0] == 1]
+        assert drawn.timeline.duration_seconds == pytest.approx(min(window or seconds, seconds))
+        if drawn.truth:
+            assert drawn.truth == (pytest.approx((marked[0, 0], marked[-1, 1]), abs=1e-6),)
+        else:
+            assert window and np.diff(marked).sum() == pytest.approx(0)
+
+
+def test_some_training_windows_of_a_long_video_lack_the_moment():
+    sample, rng = replace(marked_sample(3600), truth=((1000, 1010),)), np.random.default_rng(0)
+    drawn = [draw_sample(sample, ModelSettings(window_seconds=60), rng) for _ in range(200)]
+    assert 30 < sum(not each.truth for each in drawn) < 70
+    assert {each.timeline.rows.shape for each in drawn} == {(32, 1)}
+
+
 def test_msat_trained_on_windows_finds_a_short_moment_in_an_hour():
     rng = np.random.default_rng(0)
 
@@ -100,7 +122,7 @@ def test_msat_trained_on_windows_finds_a_short_moment_in_an_hour():
     samples = [video(200) for _ in range(40)]
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-3, fused=True)
     for _ in range(250):
-        batch = [draw_sample(samples, index, model.settings, 0.0, rng) for index in rng.integers(40, size=12)]
+        batch = [draw_sample(samples[index], model.settings, rng) for index in rng.integers(40, size=12)]
         optimizer.zero_grad()
         total_loss(model.losses(batch)).backward()
         optimizer.step()

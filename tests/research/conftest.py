@@ -8,7 +8,7 @@ from tests.support.commands import COLOURS, write_scenes, write_table
 
 TINY = {"width": 16, "layers": 1, "heads": 2, "clips": 8, "batch_size": 8, "learning_rate": 0.01}
 # With the span posterior, both seeds score the same on these scenes, and there would be no spread to check.
-TINY |= {"span_posterior": False, "alignment_weight": 1.0}
+TINY |= {"span_posterior": False}
 
 
 def write_features(folder, names, seed=0):
@@ -34,7 +34,7 @@ def _study(tmp_path_factory):
 
 
 @pytest.fixture
-def study(_study, tmp_path, workspace, monkeypatch):
+def study(_study, tmp_path, workspace, monkeypatch, no_curves):
     """The current folder has train.csv, test.csv and their `rows`, which are imported and trained on with two seeds."""
     shutil.copytree(_study, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

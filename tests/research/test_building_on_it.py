@@ -143,7 +143,7 @@ def on_the_path(site):
 
 
 @pytest.mark.parametrize("command", [run_here, pytest.param(run, marks=pytest.mark.slow)])
-def test_an_outside_package_adds_a_model_and_a_backbone(site, library, tmp_path, workspace, command):
+def test_an_outside_package_adds_a_model_and_a_backbone(site, library, tmp_path, workspace, no_curves, command):
     labels = write_table(tmp_path / "labels.csv", [(library / "clip0.mp4", 0, 4, "a screen")])
     train = ["train", "--annotations", labels, "--features", "dots", "--run", "run", "--json", "--model"]
     with on_the_path(site):

@@ -62,7 +62,7 @@ def test_seeds_are_averaged_beside_the_baselines(study):
     assert result["differences"][1]["difference"]["mIoU"] == pytest.approx(np.mean(scores) - 25)
 
 
-def test_zero_shot_joins_where_features_have_a_text_encoder(awkward):
+def test_zero_shot_joins_where_features_have_a_text_encoder(awkward, no_curves):
     opened, labels = awkward[0], awkward[1] / "labels.csv"
     opened.train(labels, model="msat", glove="none", set=TINY, epochs=1, run="run")
     zero_shot = opened.compare("run", annotations=labels, metric="mAP").systems[1]

@@ -97,10 +97,13 @@ def test_two_sets_are_joined_on_the_first_ones_grid(study):
     np.testing.assert_allclose(joined[:, :6], rows / np.linalg.norm(rows, axis=1, keepdims=True), atol=1e-6)
     np.testing.assert_allclose(joined[:, 6:], [[0.6, 0.8]] * 16, atol=1e-6)
 
-    settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-    train = ["train", "--annotations", "train.csv", "--glove", "none", *settings, "--epochs", 1, "--features", "rows"]
+    settings = [
+        word for key, value in (TINY | {"span_posterior": True}).items() for word in ("--set", f"{key}={value}")
+    ]
+    train = ["train", "--annotations", "train.csv", "--glove", "none", *settings, "--epochs", 5, "--features", "rows"]
     assert run_here(*train, "--features", "fine", "--run", "both", "--json").json["features"] == "rows+fine"
-    assert study.evaluate("test.csv", run="both").metrics["mIoU"] > 0
+    scored = study.evaluate("test.csv", run="both")
+    assert scored.metrics["mIoU"] > scored.baselines["fixed_span"]["mIoU"] + 20
     assert study.search("a red screen", run="both").covered == 10
     assert study.export_features("both.h5", features="rows+fine").exported == 10
     assert "with itself" in run_here(*train, "--features", "rows", expect=2).err
@@ -121,7 +124,7 @@ def test_a_run_on_joined_backbones_reads_a_raw_video(awkward, tmp_path, workspac
     assert result.moments and result.duration_seconds == pytest.approx(5)
 
 
-def test_an_import_without_times_joins_extracted_features(awkward, tmp_path, workspace):
+def test_an_import_without_times_joins_extracted_features(awkward, tmp_path, workspace, no_curves):
     opened, videos = pipeline.Workspace(), awkward[1]
     opened.extract(videos / "other.mp4", backbone="pixels")
     np.save(tmp_path / "other.npy", np.eye(3))

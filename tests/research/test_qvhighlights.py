@@ -87,12 +87,14 @@ def test_a_models_submission_scores_the_same_when_read_back(study):
     assert compared["mean"]["HL-min-Fair-mAP"] == pytest.approx(written.metrics["HL-min-Fair-mAP"])
 
 
-def test_published_predictions_keep_their_scores_as_a_submission(shared_data, tmp_path, workspace):
+def test_published_predictions_get_their_published_scores_also_as_a_submission(shared_data, tmp_path, workspace):
     labels, sent = shared_data / "annotations/qvhighlights/highlight_val_release.jsonl", tmp_path / "sent.jsonl"
     published, opened = shared_data / "scored/qvhighlights/predictions.jsonl", pipeline.Workspace()
     before = opened.evaluate(labels, predictions=published, write_submission=sent).metrics
     after = opened.evaluate(labels, predictions=sent).metrics
-    assert {name: after[name] for name in before} == before and after["mAP"] == pytest.approx(32.20, abs=0.01)
+    assert {name: after[name] for name in before} == before
+    expected = {"R1@0.5": 53.94, "R1@0.7": 34.84, "mAP": 32.20, "mAP@0.5": 54.96, "mAP@0.75": 31.01}
+    assert {name: round(before[name], 2) for name in expected} == expected
     assert after["HL-min-Fair-Hit1"] > after["HL-min-VeryGood-Hit1"] > 0
 
 

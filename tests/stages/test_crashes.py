@@ -18,8 +18,8 @@ from tests.support.commands import (
     write_library,
 )
 
-# Dropout, masking and the moving average all have state to get right. Without augmentation, prepare caches clips.
-TRAIN = ["train", *TINY, "--epochs", 10, "--set", "augment=0", "--set", "average=0.9", "--run", "run"]
+# Dropout, masking and the moving average all have state to get right.
+TRAIN = ["train", *TINY, "--epochs", 10, "--set", "average=0.9", "--run", "run"]
 # For each stage, the files whose appearing tells how far it has come.
 TRACES = {"extract": "features/*/*.h5", "prepare": "prepared/**/*.h5", "train": "runs/run/metrics.jsonl"}
 

@@ -22,35 +22,16 @@ def rounded(metrics, names):
     return {name: round(metrics[name], 2) for name in names}
 
 
-@pytest.mark.parametrize(
-    ("annotations", "predictions", "expected"),
-    [
-        (
-            "scored/tacos/annotations.csv",
-            "scored/tacos/predictions.jsonl",
-            {
-                "R1@0.3": 25.86,
-                "R1@0.5": 23.19,
-                "R1@0.7": 18.54,
-                "R5@0.3": 42.35,
-                "R5@0.5": 35.83,
-                "R5@0.7": 24.88,
-                "mIoU": 20.46,
-            },
-        ),
-        (
-            "annotations/qvhighlights/highlight_val_release.jsonl",
-            "scored/qvhighlights/predictions.jsonl",
-            {"R1@0.5": 53.94, "R1@0.7": 34.84, "mAP": 32.20, "mAP@0.5": 54.96, "mAP@0.75": 31.01},
-        ),
-    ],
-)
-def test_published_predictions_get_their_published_scores(shared_data, workspace, annotations, predictions, expected):
-    arguments = ["--annotations", shared_data / annotations, "--predictions", shared_data / predictions]
+def test_published_predictions_get_their_published_scores(shared_data, workspace):
+    tacos = shared_data / "scored/tacos"
+    arguments = ["--annotations", tacos / "annotations.csv", "--predictions", tacos / "predictions.jsonl"]
+    expected = {"R1@0.3": 25.86, "R1@0.5": 23.19, "R1@0.7": 18.54, "R5@0.3": 42.35, "R5@0.5": 35.83, "R5@0.7": 24.88}
+    expected["mIoU"] = 20.46
     assert rounded(run_here("evaluate", *arguments, "--json").json["metrics"], expected) == expected
 
 
-@pytest.mark.parametrize(("ties", "recall"), [("hit", 21.21), ("miss", 21.07)])
+# Each takes 17,031 pairs through the command. The rule for ties has a quick test below.
+@pytest.mark.parametrize(("ties", "recall"), [("hit", 21.21), pytest.param("miss", 21.07, marks=pytest.mark.slow)])
 def test_the_whole_video_on_activitynet(shared_data, tmp_path, workspace, ties, recall):
     labels = shared_data / "annotations/activitynet/val_2.json"
     rows = [

@@ -80,13 +80,13 @@ for number in range(20):
 
 @pytest.mark.parametrize("pattern", ["runs/run/model.safetensors", "runs/run/*.safetensors", "prepared/**/*.h5"])
 def test_training_again_mends_its_damaged_files(extracted, pattern):
-    run_here(*TRAIN, "--set", "augment=0")
+    run_here(*TRAIN)
     expected = stored_weights(extracted)
     for path in extracted.glob(pattern):
         flip_a_byte(path)
     if "runs" in pattern:
         assert "damaged" in run_here("localize", "clip0.mp4", "a red screen", "--run", "run", expect=2).err
-    run_here(*TRAIN, "--set", "augment=0", *(["--overwrite"] if "prepared" in pattern else []))
+    run_here(*TRAIN, *(["--overwrite"] if "prepared" in pattern else []))
     np.testing.assert_equal(stored_weights(extracted), expected)
 
 
@@ -174,9 +174,9 @@ def test_clean_removes_leftovers_and_caches_but_never_a_checkpoint(trained):
 def test_training_halves_the_batch_when_the_device_is_full(extracted, monkeypatch):
     import torch
 
-    from grounding.models import model_class
+    from grounding.models.posterior.model import WithPosterior
 
-    losses, sizes = model_class("msat").losses, []
+    losses, sizes = WithPosterior.losses, []
 
     def losses_in_little_memory(model, samples):
         if len(samples) > 2:
@@ -184,7 +184,7 @@ def test_training_halves_the_batch_when_the_device_is_full(extracted, monkeypatc
         sizes.append(len(samples))
         return losses(model, samples)
 
-    monkeypatch.setattr(model_class("msat"), "losses", losses_in_little_memory)
+    monkeypatch.setattr(WithPosterior, "losses", losses_in_little_memory)
     pairs = run_here(*TRAIN, "--json").json["training_pairs"]
     assert sum(sizes) == 2 * pairs
 

@@ -30,16 +30,22 @@ from workflows.workspace.claims import live_claims
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 
+pytestmark = pytest.mark.usefixtures("no_curves")
+VIDEOS = 8
+
+
+def write_job(folder, count):
+    """Videos that take long enough to lose a worker in the middle: the command that extracts them, and their rows."""
+    for number in range(count):
+        write_scenes(folder / "videos" / f"{number}.mp4", [("red", 60 + number), ("blue", 60)])
+    command = ["extract", "--videos", folder / "videos", "--backbone", "pixels", "--stride", 0.25, "--json"]
+    run_here(*command, "--workspace", folder / "alone")
+    return command, stored_rows(folder / "alone")
+
 
 @pytest.fixture(scope="module")
 def long_job(tmp_path_factory):
-    """Videos that take long enough to lose a worker in the middle, and the command that extracts them."""
-    folder = tmp_path_factory.mktemp("long-job")
-    for number in range(24):
-        write_scenes(folder / "videos" / f"{number}.mp4", [("red", 60 + number), ("blue", 60)])
-    command = ["extract", "--videos", folder / "videos", "--backbone", "pixels", "--stride", 0.25, "--json"]
-    run(*command, "--workspace", folder / "alone")
-    return command, stored_rows(folder / "alone")
+    return write_job(tmp_path_factory.mktemp("long-job"), VIDEOS)
 
 
 def claimants(workspace):
@@ -67,9 +73,9 @@ def test_two_shards_at_once_equal_one_process(long_job, workspace):
     command, expected = long_job
     shards = [start(*command, "--shard", f"{number}/2") for number in (1, 2)]
     results = [json.loads(shard.communicate()[0]) for shard in shards]
-    assert [(result["extracted"], result["cached"]) for result in results] == [(12, 0), (12, 0)]
+    assert [(result["extracted"], result["cached"]) for result in results] == [(VIDEOS // 2, 0)] * 2
     lines = [json.loads(line) for path in (workspace / "manifest").iterdir() for line in path.read_text().splitlines()]
-    assert sum(line["stage"] == "extract" for line in lines) == sum(line["stage"] == "scan" for line in lines) == 24
+    assert sum(line["stage"] == "extract" for line in lines) == sum(line["stage"] == "scan" for line in lines) == VIDEOS
     np.testing.assert_equal(stored_rows(workspace), expected)
 
 
@@ -78,7 +84,7 @@ def test_a_lost_local_workers_videos_go_to_the_others(long_job, workspace):
     process = start(*command, "--jobs", 2)
     os.kill(wait_until(lambda: claimants(workspace)).pop(), 9)
     out, messages = process.communicate()
-    assert (process.returncode, json.loads(out)["extracted"]) == (0, 24), messages
+    assert (process.returncode, json.loads(out)["extracted"]) == (0, VIDEOS), messages
     assert "A worker was lost" in messages
     np.testing.assert_equal(stored_rows(workspace), expected)
 
@@ -140,8 +146,9 @@ def cluster(monkeypatch):
                 kill_tree(nodes.pid)
 
 
-def test_ray_finishes_the_job_when_a_node_is_killed_midway(long_job, workspace, cluster):
-    (command, expected), (address, second_node) = long_job, cluster
+@pytest.mark.slow
+def test_ray_finishes_the_job_when_a_node_is_killed_midway(tmp_path, workspace, cluster):
+    (command, expected), (address, second_node) = write_job(tmp_path, 24), cluster
     process = start(*command, "--ray", address)
     wait_until(
         lambda: (
@@ -197,15 +204,7 @@ def test_two_ranks_equal_one_with_the_doubled_batch_and_one_rank_resumes_them(li
     # 13 rows and no validation: the last weights are kept, and each epoch's last batch leaves one rank empty.
     rows = (library / "annotations.csv").read_text().splitlines()[:14]
     (tmp_path / "labels.csv").write_text("\n".join(rows))
-    steady = [
-        "dropout=0",
-        "feature_dropout=0",
-        "mask_probability=0",
-        "augment=0",
-        "schedule=constant",
-        "warmup=0",
-        "patience=0",
-    ]
+    steady = ["dropout=0", "mask_probability=0", "schedule=constant", "warmup=0", "patience=0"]
     train = ["train", *TINY, "--annotations", tmp_path / "labels.csv", "--device", "cpu", "--json"]
     train += [word for setting in steady for word in ("--set", setting)]
 
@@ -230,20 +229,21 @@ def test_two_ranks_equal_one_with_the_doubled_batch_and_one_rank_resumes_them(li
 SECOND_RANK_FAILS = """
 import os, time
 import torch.distributed
-from grounding.models import model_class
+from grounding.models.posterior.model import WithPosterior
 from pipeline._cli.main import main
 
 def no_room(*arguments):
     raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
 
 if os.environ["RANK"] == "1":
-    model_class("msat").losses = no_room
+    WithPosterior.losses = no_room
     # As under NCCL, where it waits for the other rank.
     torch.distributed.destroy_process_group = lambda: time.sleep(900)
 main()
 """
 
 
+@pytest.mark.slow
 def test_a_failing_rank_says_why_and_ends_the_others(library, extracted, tmp_path):
     (tmp_path / "program.py").write_text(SECOND_RANK_FAILS)
     train = ["train", *TINY, "--annotations", library / "annotations.csv", "--device", "cpu"]
@@ -277,6 +277,19 @@ def test_gpu_ranks_use_nccl_only_where_there_is_one(two_gpus, monkeypatch, has_n
         assert (ranks.device, two_gpus) == ("cuda:1", [backend])
 
 
+def test_a_failing_rank_does_not_wait_for_the_others(two_gpus, monkeypatch):
+    from workflows.training.ranks import join_ranks
+
+    waited = []
+    monkeypatch.setattr("torch.distributed.destroy_process_group", lambda: waited.append(True))
+    with pytest.raises(RuntimeError, match="no room"), join_ranks("cpu"):
+        raise RuntimeError("no room")
+    assert not waited
+    with join_ranks("cpu"):
+        pass
+    assert waited
+
+
 def test_more_ranks_than_gpus_are_refused(two_gpus, monkeypatch):
     from workflows.training.ranks import join_ranks
 
@@ -289,7 +302,7 @@ def test_more_ranks_than_gpus_are_refused(two_gpus, monkeypatch):
 def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeypatch):
     import torch
 
-    from grounding.models import model_class
+    from grounding.models.posterior.model import WithPosterior
 
     def validation(name):
         labels = ["--annotations", library / "annotations.csv", "--val", library / "annotations.csv"]
@@ -304,7 +317,7 @@ def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeyp
 
         return call
 
-    whole, msat = validation("whole"), model_class("msat")
-    monkeypatch.setattr(msat, "losses", with_room_for_three(msat.losses))
-    monkeypatch.setattr(msat, "predict", with_room_for_three(msat.predict))
+    whole = validation("whole")
+    monkeypatch.setattr(WithPosterior, "losses", with_room_for_three(WithPosterior.losses))
+    monkeypatch.setattr(WithPosterior, "predict", with_room_for_three(WithPosterior.predict))
     assert "loss" in whole and validation("halved") == pytest.approx(whole, rel=1e-4)

@@ -8,6 +8,7 @@ from tests.support.commands import TINY, run_here, stored_weights, write_library
 from workflows.runs.checkpoints import Run
 from workflows.runs.settings import Settings, preset_names, read_preset
 
+pytestmark = pytest.mark.usefixtures("no_curves")
 QUICK = ["train", *TINY, "--epochs", 2]
 
 
@@ -143,31 +144,16 @@ def test_every_preset_is_valid(preset):
 @pytest.mark.parametrize(
     "preset", ["msat-activitynet", "ablr-tacos", "ablr-activitynet-stv-aw", "ablr-activitynet-ablp"]
 )
-def test_a_preset_trains_saves_loads_and_predicts(tmp_path, workspace, preset, tiny_tower, monkeypatch, request):
+def test_a_preset_trains_saves_loads_and_predicts(tmp_path, workspace, preset, tiny_tower, request):
     if "stv" in preset:
         request.getfixturevalue("siglip2")  # Its sentence encoder comes from the hub too.
-    monkeypatch.setattr("pipeline._workspace.draw_learning_curves", lambda run: None)
     np.save(tmp_path / "video.npy", np.random.default_rng(0).normal(size=(20, 32)))
     run_here("import", tmp_path / "video.npy", "--name", "rows", "--recipe", tiny_tower)
     labels = write_table(tmp_path / "labels.csv", [("video", 2, 9, "a red screen"), ("video", 9, 15, "blue")])
     (tmp_path / "glove.txt").write_text("red 1 0 1\nblue 0 1 1\nscarlet 1 0 0.9\n")
     # At full size a paper's model writes half a gigabyte of optimizer state. Its parameter counts have their own test.
-    narrow = {key: 32 for key in ("width", "inner_width") if Settings.of(read_preset(preset)).flat().get(key, 0) > 64}
-    changes = [word for key, value in narrow.items() for word in ("--set", f"{key}={value}")]
-    run_here(
-        "train",
-        "--annotations",
-        labels,
-        "--preset",
-        preset,
-        "--glove",
-        tmp_path / "glove.txt",
-        "--epochs",
-        2,
-        "--run",
-        "run",
-        *changes,
-    )
+    options = ["--preset", preset, "--set", "width=32", "--glove", tmp_path / "glove.txt", "--epochs", 2]
+    run_here("train", "--annotations", labels, *options, "--run", "run")
     assert records(workspace)[-1]["step"] == 2
     (result,) = run_here("localize", "video", "a scarlet screen", "--run", "run", "--json").json["results"]
     assert result["moments"] and all(0 <= moment["start"] < moment["end"] <= 20 for moment in result["moments"])

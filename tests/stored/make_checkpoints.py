@@ -12,7 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.commands import run_here
+import numpy as np
+
+from tests.support.commands import run_here, write_table
 
 PROJECT = Path(__file__).absolute().with_name("v1.zip")
 _NARROW = {
@@ -37,26 +39,46 @@ RUNS = {
     "ablr-curve": ("ablr-small", "similarity_curve=true alignment_weight=1"),
 }
 RESUMED = ("msat-small", "ablr-small")
+QUERIES = ("a red screen", "the blue one")
+IMPORT_SHOWN = ["import", "shown", "--name", "shown", "--recipe", "hf:tower"]
 
 
 def train_command(name, epochs=4):
     preset, changes = RUNS[name]
     settings = f"{_NARROW[name[:4]]} batch_size=8 learning_rate=0.02 {changes}".split()
-    features = ["--features", "hf:tower", "--weights", "tower"] if "curve" in name else ["--features", "imported"]
-    glove = "glove.txt" if "paper" in name else "none"
-    command = ["train", "--annotations", "four.csv", "--preset", preset, *features, "--glove", glove, "--device", "cpu"]
+    data = ["--annotations", "four.csv", "--features", "imported"]
+    if "curve" in name:
+        data = ["--annotations", "shown.csv", "--features", "shown", "--weights", "tower"]
+    command = ["train", *data, "--preset", preset, "--glove", "glove.txt" if "paper" in name else "none"]
+    command += ["--device", "cpu"]
     return [*command, "--epochs", epochs, *(word for setting in settings for word in ("--set", setting))]
 
 
 def answers_of(name):
     """For each of two queries, the start, end and score of up to three moments."""
-    video = ["videos/clip4.mp4", "--weights", "tower"] if "curve" in name else ["clip4"]
-    asked = (["localize", *video, query, "--run", name] for query in ("a red screen", "the blue one"))
+    video = ["shown4", "--weights", "tower"] if "curve" in name else ["clip4"]
+    asked = (["localize", *video, query, "--run", name] for query in QUERIES)
     results = (run_here(*each, "--top", 3, "--device", "cpu", "--json").json["results"][0] for each in asked)
     return [[[moment[key] for key in ("start", "end", "score")] for moment in each["moments"]] for each in results]
 
 
+def write_shown():
+    """Rows that plainly show the queries. In the random tower's own rows, the best moment is a matter of chance."""
+    from extractors.backbones import load_text_tower, resolve_recipe
+    from grounding.zero_shot import ZeroShot, bank_sentences
+
+    tower, random = load_text_tower(resolve_recipe("hf:tower"), device="cpu"), np.random.default_rng(0)
+    shown = ZeroShot(tower.encode(bank_sentences())).direction(tower.encode(list(QUERIES))).mean(axis=0)
+    scenes = np.repeat([-shown, shown, -shown], [4, 6, 10], axis=0)
+    Path("shown").mkdir()
+    for number in range(5):
+        np.save(f"shown/shown{number}.npy", (scenes + 0.02 * random.normal(size=scenes.shape)).astype(np.float32))
+    write_table(Path("shown.csv"), [(f"shown{number}", 4, 10, query) for number in range(4) for query in QUERIES])
+    run_here(*IMPORT_SHOWN)
+
+
 def make(stored):
+    write_shown()
     # Four videos are too few to hold any out, so the last weights are kept, and not perhaps the untrained ones.
     labels = Path("videos/annotations.csv").read_text().splitlines(keepends=True)
     Path("four.csv").write_text("".join(line for line in labels if "clip4" not in line))
@@ -75,6 +97,7 @@ def make(stored):
     (stored / "checkpoints.json").write_text(json.dumps(expected))
     for file in ("four.csv", "glove.txt"):
         shutil.copy(file, stored)
+    shutil.copytree("shown", stored / "shown")
 
 
 if __name__ == "__main__":

@@ -7,23 +7,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.stored.make_checkpoints import PROJECT, RESUMED, RUNS, answers_of, train_command
+from grounding.zero_shot.constants import DEFAULT
+from tests.stored.make_checkpoints import IMPORT_SHOWN, PROJECT, RESUMED, RUNS, answers_of, train_command
 from tests.support.commands import run_here
 from workflows.runs.checkpoints import Run
 from workflows.runs.migration import REMOVED_SETTINGS
 
 
 @pytest.fixture
-def expected(tmp_path, monkeypatch):
+def expected(tmp_path, monkeypatch, no_curves):
     for archive in (PROJECT, PROJECT.with_name("checkpoints-6ba7340.zip")):
         shutil.unpack_archive(archive, tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("pipeline._workspace.draw_learning_curves", lambda run: None)
     return json.loads(Path("checkpoints.json").read_text())
 
 
 @pytest.mark.parametrize("name", RUNS)
 def test_it_answers_as_before(expected, name):
+    if "curve" in name:
+        run_here(*IMPORT_SHOWN)
     now, then = answers_of(name), expected["answers"][name]
     assert Run.at(Path(".pipeline/runs", name, "model.safetensors")).metadata.judges_relevance == ("curve" in name)
     if "curve" in name:
@@ -63,3 +65,8 @@ def test_fine_tuning_needs_weights_that_todays_model_has(expected):
 @pytest.mark.parametrize("setting", REMOVED_SETTINGS)
 def test_a_removed_setting_is_refused(expected, setting):
     assert f"{setting} was removed" in run_here(*train_command("msat-small"), "--set", f"{setting}=0", expect=2).err
+
+
+def test_a_guided_checkpoint_without_constants_has_unfitted_ones(expected):
+    model, _ = Run.at(Path(".pipeline/runs/guided/model.safetensors")).load()
+    assert model.constants == DEFAULT.unfitted() != DEFAULT

@@ -23,6 +23,9 @@ def expected(request, tmp_path, monkeypatch):
 
 def test_its_commands_have_nothing_to_do_again(expected):
     for command in expected["commands"]:
+        if command[-1] in ("msat", "ablr"):
+            assert "was trained with alignment_weight" in run_here(*command, expect=2).err
+            continue
         result = run_here(*command, "--json").json
         assert result["cached"] and not result.get("extracted") and not result.get("imported"), command
     stages = run_here("status", "--json").json["stages"]

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from grounding.models import model_class
+from grounding.models import build_model, model_class
 from grounding.models.base import Priors, Sizes
 from grounding.models.pooling import pool
 from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
@@ -31,8 +31,7 @@ def make_samples(lengths=(3, 1, 7, 4), seed=0, sizes=SIZES):
 
 def make_model(name, sizes=SIZES, seed=0, **changes):
     torch.manual_seed(seed)
-    kind = model_class(name)
-    model = kind(kind.Settings(**(_TINY[name] | changes)), sizes)
+    model = build_model(name, model_class(name).Settings(**(_TINY[name] | changes)), sizes)
     vectors = np.random.default_rng(seed).normal(size=(sizes.words, sizes.word_vector)).astype(np.float32)
     vectors[:FIRST_WORD_ID] = 0
     model.start_from(Priors(make_samples(sizes=sizes), vectors if sizes.word_vector else None))

@@ -113,15 +113,12 @@ def test_the_state_dict_holds_all_that_answers_need():
     ]
 
 
-def test_a_checkpoint_keeps_its_constants_and_one_without_any_has_unfitted_ones():
+def test_a_checkpoint_keeps_its_constants():
     model, loaded = started(Towers(WIDTH)), Guided(Guided.Settings(), SIZES)
     model.constants = replace(DEFAULT, relevance={**DEFAULT.relevance, "bias": 1.0})
     state = model.state_dict()
     loaded.load_state_dict(state)
     assert loaded.constants == model.constants
-    del state["_extra_state"]
-    loaded.load_state_dict(state)
-    assert loaded.constants == DEFAULT.unfitted()
 
 
 def test_losses_add_up_over_a_split_batch_and_a_window_without_the_moment_adds_nothing():

@@ -128,7 +128,7 @@ def _runs_named(context: Context, name: str) -> list[Run]:
 
 
 def _grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Runs that differ only in their seed are one group. A seed that comes again begins another."""
+    """Runs that differ only in their seed are one group. A repeated seed starts a new group."""
     groups: list[list[Run]] = []
     for run in runs:
         own = run.metadata.identity
@@ -182,7 +182,7 @@ def _difference(first: _System, second: _System, videos: Sequence[str]) -> dict[
 
 
 class _WithoutRepeats(Progress):
-    """Each run reads the same labels, and would say the same about them."""
+    """Logs each message once, since every run reads the same labels and repeats their warnings."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._said = progress, set[str]()

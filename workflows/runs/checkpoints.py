@@ -34,7 +34,7 @@ _NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
 
 
 class RunMetadata(BaseModel):
-    """All that a checkpoint says about itself."""
+    """What a checkpoint stores beside its weights."""
 
     name: str
     settings: dict[str, Any]
@@ -63,7 +63,7 @@ class RunMetadata(BaseModel):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that decides what it learns."""
+        """The settings and inputs that decide what it learns."""
         settings = {key: value for key, value in self.settings.items() if key not in _NOT_OF_A_RUNS_IDENTITY}
         return settings | self.removed_settings | self.inputs
 

@@ -43,7 +43,7 @@ class Optimization:
                 part.compile(dynamic=True)
 
     def step(self, samples: Sequence[Sample], counts: bool, learning_rate: float, number: int) -> dict[str, float]:
-        """Learn from this rank's share of a batch. One left without a share passes any sample, and `counts=False`."""
+        """Learn from this rank's share of a batch. A rank without a share passes any sample, and `counts=False`."""
         self.model.train()
         losses = self._gradient_in_pieces(samples, counts)
         for parameter in self._parameters:

@@ -157,7 +157,7 @@ def _preset(request: TrainingRequest, kind: FeatureKind, pair_count: int) -> tup
     named = {str(model) for model in (request.model, given.get("model"), request.changes.get("model")) if model}
     if len(named) > 1:
         raise InputError(f"The preset and the options ask for different models: {' and '.join(sorted(named))}.")
-    # Who brings word vectors wants a model that reads words.
+    # Word vectors are of use only to a model that reads words.
     reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_tower
     model = named.pop() if named else "msat" if reads_words else "guided"
     model_class(model)  # An unknown model has no preset to look for.
@@ -207,7 +207,7 @@ def _warn_of_overlap(context: Context, training: Dataset, validation: Dataset) -
 
 
 def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
-    """Whole videos, in an order of their own, so that more labels leave most of the choice as it was."""
+    """Holds out whole videos, in the order of their hashes, so that adding labels changes the split little."""
     ids = _video_ids(dataset)
     videos = sorted(set(ids), key=fingerprint)
     if len(videos) < _FEWEST_VIDEOS_TO_HOLD_OUT:
@@ -221,7 +221,7 @@ def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
 
 
 def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation: Dataset) -> dict[str, Any]:
-    """Enough steps for few rows, and perhaps a window that keeps the time resolution that it is trained at.
+    """More epochs for a small training set, and a window that suits the moments' lengths.
 
     The `chosen` settings are the user's own, and stay.
     """
@@ -230,7 +230,7 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
     fitted: dict[str, Any] = {}
     has_posterior = getattr(settings.model, "span_posterior", False)
     if has_posterior:
-        # Its few weights settle soon. Each validation on a few videos is one more chance to keep a lucky checkpoint.
+        # It converges early. Few validations keep it from overfitting a small validation set.
         epochs = min(_MOST_POSTERIOR_EPOCHS, math.ceil(_FEWEST_POSTERIOR_STEPS / steps_per_epoch))
         if epochs > settings.training.epochs and "epochs" not in chosen:
             fitted = {"epochs": epochs, "validate_every": settings.training.validate_every * epochs}
@@ -241,7 +241,7 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
         rows = [pair.row for pair in (*training.pairs, *validation.pairs)]
         lengths = [end - start for pair in training.pairs for start, end in pair.row.windows]
         # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.
-        # Windows hide where in its video a moment lies, which a posterior starts from, so it takes coarser clips first.
+        # Windows hide a moment's place in its video, which the posterior's prior needs, so it gets longer clips.
         clip_seconds = np.median(lengths) * (1.5 if has_posterior else 0.5)
         needed = max(settings.model.clips * clip_seconds, 2 * np.percentile(lengths, 95))
         fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))

@@ -1,4 +1,4 @@
-"""The train stage: find the run that a plan belongs to, and bring it to its end."""
+"""The train stage: find the run that a plan belongs to, and train it unless it is finished."""
 
 import dataclasses
 import re
@@ -46,10 +46,10 @@ def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tup
             check_name(request.run, "a run")
     with join_ranks(context.compute.device) as ranks:
         context = context if ranks.is_first else replace(context, progress=SILENT)
-        yield from filter(None, (_bring_to_end(context, request, ranks) for request in requests))
+        yield from filter(None, (_finish_run(context, request, ranks) for request in requests))
 
 
-def _bring_to_end(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[Run, bool] | None:
+def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[Run, bool] | None:
     with ExitStack() as stack:
         with ranks.first_one_first():
             plan = make_plan(context, request)

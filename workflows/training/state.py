@@ -63,6 +63,6 @@ def epoch_order(query_lengths: Sequence[int], batch_size: int, seed: int, epoch:
     order, lengths = random.permutation(len(query_lengths)), np.asarray(query_lengths)
     whole = len(order) - len(order) % batch_size
     for first in range(0, whole, batch_size * _BATCHES_SORTED_TOGETHER):
-        lot = order[first : min(whole, first + batch_size * _BATCHES_SORTED_TOGETHER)]
-        lot[:] = lot[np.argsort(lengths[lot], kind="stable")]
+        group = order[first : min(whole, first + batch_size * _BATCHES_SORTED_TOGETHER)]
+        group[:] = group[np.argsort(lengths[group], kind="stable")]
     return np.concatenate([random.permutation(order[:whole].reshape(-1, batch_size)).ravel(), order[whole:]])

@@ -17,7 +17,7 @@ _STEP_FEATURES = 5 + len(_LAGS)
 _LENGTH_BUMPS = 20
 _LONGEST_SECONDS = 600.0
 _PLACE_BUMPS = 5
-# Topics and places are the easiest to learn by heart, so they learn slowest.
+# The weights by topic overfit most easily, so they learn more slowly.
 _SLOW = 0.1
 _LENGTH_PACE = 4.0
 

@@ -80,7 +80,7 @@ class Guided(Model, StoresConstants):
         self.topic_axes[:, : axes.shape[1]] = torch.tensor(axes)
 
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
-        # The wording was fitted to these very labels, and its curves would teach the head to trust a curve too much.
+        # The wording was fitted to these labels, so its curves would be better here than on new videos.
         similarity = Similarity(_array(self.bank_vectors), self.constants)
         # Every parameter gets a gradient, also from a batch without a moment, or devices would wait for each other.
         total = torch.stack([parameter.sum() for parameter in self.parameters()]).sum() * 0

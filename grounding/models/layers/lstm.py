@@ -1,4 +1,4 @@
-"""A bidirectional LSTM that padding cannot reach, with or without peepholes."""
+"""A bidirectional LSTM that ignores padding, with or without peepholes."""
 
 import torch
 from torch import Tensor, nn
@@ -57,7 +57,7 @@ class _PeepholePair(nn.Module):
         states = []
         for step in driven.unbind(2):
             gate_in, gate_forget, update, gate_out = torch.baddbmm(step, state, self.state_weight).chunk(4, dim=-1)
-            # The 1 lets a new cell remember.
+            # The forget gate has a bias of 1, so that an untrained cell keeps its state.
             kept = torch.sigmoid(gate_forget.addcmul(peep_forget, cell) + 1) * cell
             cell = kept.addcmul(torch.sigmoid(gate_in.addcmul(peep_in, cell)), torch.tanh(update))
             state = torch.sigmoid(gate_out.addcmul(peep_out, cell)) * torch.tanh(cell)

@@ -1,4 +1,4 @@
-"""Clips and word vectors to the encoder's first tokens, and the choice of words to hide."""
+"""Clips and word vectors to the encoder's first tokens, and the choice of words to mask."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What MSAT is taught, in clip units (Eq. 3, 4, 6 and 7), with the snapping and thresholds of the authors' code."""
+"""MSAT's training targets, in clip units (Eq. 3, 4, 6 and 7), with the snapping and thresholds of the authors' code."""
 
 import torch
 from torch import Tensor

@@ -76,9 +76,9 @@ def _of_pictures(starts: Tensor, ends: Tensor, unit_clips: Tensor) -> list[Tenso
     changes = functional.pad(changes - usual, (1, 1))
     within = _soft_maxima(4 * changes, starts + 1, torch.maximum(ends, starts + 2)) * (ends - starts > 1)
     sums = functional.pad((unit_clips @ unit_clips.mT).cumsum(dim=1).cumsum(dim=2), (1, 0, 1, 0))
-    likeness = (sums[:, ends, ends] - 2 * sums[:, starts, ends] + sums[:, starts, starts]) / (ends - starts) ** 2
+    coherence = (sums[:, ends, ends] - 2 * sums[:, starts, ends] + sums[:, starts, starts]) / (ends - starts) ** 2
     at_ends = [4 * changes[:, starts], 4 * changes[:, ends], 3 * skips[:, starts], 3 * skips[:, ends - 1]]
-    return [*at_ends, within, 4 * likeness - 3, 5 * usual - 1]
+    return [*at_ends, within, 4 * coherence - 3, 5 * usual - 1]
 
 
 def _means(values: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
