@@ -5,10 +5,11 @@ from pathlib import Path
 import typer
 
 from pipeline._cli.main import app
+from pipeline._cli.options import COMPUTE, EVERYWHERE, OUTPUTS, SEARCH, SPEECH
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 COMMANDS = typer.main.get_command(app).commands
-EVERYWHERE = ("workspace", "json", "debug")
+GROUPS = {"Every command": EVERYWHERE, "Computing": COMPUTE, "Search options": SEARCH, "Outputs": OUTPUTS, "Speech": SPEECH}
 
 
 def _row(parameter):
@@ -25,12 +26,24 @@ def _table(parameters):
 
 
 def render():
-    lines = ["# Commands", "", "Generated from the code. Results go to stdout, and progress and messages to stderr."]
-    lines += ["[formats.md](formats.md#--json) has the JSON keys and exit statuses. Every command takes:", ""]
-    lines += _table(COMMANDS["status"].params)
+    """A row is explained once: with the shared flags, or else under the first command that has it."""
+    lines = ["# Commands", "", "Results go to stdout, and progress and messages to stderr.", ""]
+    shared = {parameter.name: parameter for parameter in COMMANDS["localize"].params}
+    groups = {title: [shared[name] for name in group] for title, group in GROUPS.items()}
+    for title, group in groups.items():
+        lines += [f"## {title}", "", *_table(group)]
+    explained = {_row(parameter) for group in groups.values() for parameter in group}
     for name, command in COMMANDS.items():
-        lines += [f"## `pipeline {name}`", "", command.help, ""]
-        lines += _table([parameter for parameter in command.params if parameter.name not in EVERYWHERE])
+        own = [parameter for parameter in command.params if _row(parameter) not in explained]
+        others, whole = {_row(each): each for each in command.params if each not in own}, []
+        for title, group in groups.items():
+            if others.keys() >= set(map(_row, group)):
+                whole += [title.lower()] * (title != "Every command")
+                others = {row: each for row, each in others.items() if row not in map(_row, group)}
+        also = ", ".join([*whole, *(f"`{each.opts[0]}`" for each in others.values())])
+        lines += [f"## `pipeline {name}`", "", command.help + (f" Also takes, as above: {also}." if also else ""), ""]
+        lines += _table(own)
+        explained |= set(map(_row, own))
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from tests.docs.command_reference import COMMANDS, PAGE, render
 from tests.support.commands import run_here, write_scenes, write_table
 
 ROOT = PAGE.parents[1]
-PAGES = [ROOT / "README.md", *sorted(PAGE.parent.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(PAGE.parent.glob("*.md"))]
 
 
 def blocks(page, language=r"\w*"):
