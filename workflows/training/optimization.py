@@ -39,7 +39,8 @@ class Optimization:
         self._in_bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16)
         self._pieces = 1
         if settings.compile:
-            for part in self.model.children():
+            # The network's layers take tensors. It and what wraps it take samples, which don't compile.
+            for part in getattr(model, "network", model).children():
                 part.compile(dynamic=True)
 
     def step(self, samples: Sequence[Sample], counts: bool, learning_rate: float, number: int) -> dict[str, float]:
