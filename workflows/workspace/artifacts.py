@@ -38,7 +38,7 @@ class ArtifactFolder:
 
     def keys(self) -> set[str]:
         names: list[str] = []
-        for folder in self._folders():
+        for folder in {self.folder, self.workspace.temporary.get(self._home, self.folder)}:
             with suppress(FileNotFoundError):
                 names += os.listdir(folder)  # noqa: PTH208
         own = (name for name in names if name.endswith(self.suffix) and name[0] != "." and name != ABOUT)
@@ -59,15 +59,12 @@ class ArtifactFolder:
         if not self.is_temporary:
             self.workspace.create()
 
-    def _folders(self) -> list[Path]:
-        """Where to look for a file, in order."""
-        temporary = self.workspace.temporary.get(self._home)
-        return [temporary, self.folder] if temporary else [self.folder]
-
     def _file(self, key: str) -> str:
         """A string, since Path is slow by the ten thousand."""
-        *others, last = (f"{folder}{os.sep}{key}{self.suffix}" for folder in self._folders())
-        return next(filter(os.path.exists, others), last)
+        name = f"{os.sep}{key}{self.suffix}"
+        temporary = self.workspace.temporary.get(self._home) if self.workspace.temporary else None
+        is_there = temporary and os.path.exists(f"{temporary}{name}")  # noqa: PTH110
+        return f"{temporary if is_there else self.folder}{name}"
 
 
 class ArtifactStore(ArtifactFolder, ABC):

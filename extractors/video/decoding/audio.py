@@ -8,8 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.container import InputContainer, OutputContainer
-from av.stream import Disposition
+from av.container import OutputContainer
 
 from extractors.video.decoding.opening import open_container
 from extractors.video.decoding.sound import gapless, read_blocks
@@ -24,12 +23,6 @@ class SoundFile:
 
     path: Path
     heartbeat: Callable[[], None]
-
-
-def main_sound(container: InputContainer) -> av.AudioStream | None:
-    """The stream that a player would play."""
-    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
-    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
 
 
 class SoundTrack:

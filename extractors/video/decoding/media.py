@@ -6,9 +6,9 @@ from fractions import Fraction
 from av.container import InputContainer
 
 from extractors.errors import VideoError
-from extractors.video.decoding.audio import SoundFile, main_sound
+from extractors.video.decoding.audio import SoundFile
 from extractors.video.decoding.index import read_index
-from extractors.video.decoding.opening import open_container
+from extractors.video.decoding.opening import main_sound, open_container
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.streams import picture_of, read_streams
 from extractors.video.editing import DescribeMedia, Media

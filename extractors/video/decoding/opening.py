@@ -62,6 +62,12 @@ def main_picture(container: InputContainer) -> av.VideoStream:
     return stream
 
 
+def main_sound(container: InputContainer) -> av.AudioStream | None:
+    """The stream that a player would play."""
+    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+
+
 def what_it_is(head: bytes) -> str:
     """Why a file that begins with these bytes gives no video."""
     if head[4:8] == b"ftyp":

@@ -7,9 +7,8 @@ from functools import partial
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition
 
-from extractors.video.decoding.opening import open_container
+from extractors.video.decoding.opening import main_sound, open_container
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.streams import origin_seconds, picture_of
 from extractors.video.decoding.timestamps import Clock
@@ -67,10 +66,8 @@ def read_blocks(
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The default sound in blocks, each with its first sample, counted from `start_seconds`."""
     zero_seconds = origin_seconds(source, container) + start_seconds
-    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
-    if not streams:
+    if (stream := main_sound(container)) is None:
         return
-    stream = max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
     tick_seconds = float(stream.time_base or 0)
     if source and source.seekable and start_seconds > _RUN_UP_SECONDS:
         with suppress(av.FFmpegError):  # Reading from the start gives the same sound.

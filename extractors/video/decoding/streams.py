@@ -9,7 +9,7 @@ from av.stream import Disposition
 from av.subtitles.subtitle import AssSubtitle
 
 from extractors.video.decoding.index import read_index
-from extractors.video.decoding.opening import open_container, read_head
+from extractors.video.decoding.opening import main_sound, open_container, read_head
 from extractors.video.decoding.source import Source, check_duration
 from extractors.video.decoding.timestamps import read_packets
 from extractors.video.messages import Request
@@ -38,7 +38,7 @@ def origin_seconds(source: Source | None, container: InputContainer) -> float:
 def read_streams(request: Request, threads: int, heartbeat: Callable[[], None]) -> Iterator[Streams]:
     source = picture_of(request, threads, heartbeat)
     with open_container(request.path) as container:
-        has_sound = any(stream.codec_context is not None for stream in container.streams.audio)
+        has_sound = main_sound(container) is not None
         subtitles = _subtitles(container, origin_seconds(source, container), heartbeat)
     if source is None:
         duration = _sound_duration(request, heartbeat)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from grounding.timed_text import TextTrack, TimedText
+from workflows.extraction.tracks.recipe import TrackRecipe
 from workflows.extraction.tracks.recognition import recognise_missing
 from workflows.extraction.tracks.registry import (
     RECIPES,
@@ -53,10 +54,10 @@ def _ensure(
     for recipe in (remembered_recipe(context.workspace, track) for track in RECIPES if track in tracks):
         own = [video for video in videos if video.id in held and recipe.applies_to(held[video.id])]
         own = [video for video in own if not (recipe.yields_to_subtitles and video.id in subtitled)]
-        done = _recognised(context, recipe.track, own, held)
+        done = _recognised(context, recipe, own, held)
         if recipe.track in recognise and (lacking := [video for video in own if redo or video.id not in done]):
             errors |= recognise_missing(context, recipe, lacking, held)
-            done |= _recognised(context, recipe.track, lacking, held)
+            done |= _recognised(context, recipe, lacking, held)
         for id_, files in done.items():
             found[id_] = found.get(id_, []) + files
     failures = [Failure(video.path, errors[video.id]) for video in videos if video.id in errors]
@@ -64,10 +65,10 @@ def _ensure(
 
 
 def _recognised(
-    context: Context, track: TextTrack, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
+    context: Context, recipe: TrackRecipe, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
 ) -> dict[str, list[TrackFile]]:
     """By id, for the videos that are done. Until one is done with the chosen recipe, an earlier one's words serve."""
-    chosen = track_set(context.workspace, remembered_recipe(context.workspace, track).id)
+    chosen = track_set(context.workspace, recipe.id)
     others = [each for each in track_sets(context.workspace) if each.source == chosen.source and each.id != chosen.id]
     found = {}
     for video in videos:
@@ -107,7 +108,7 @@ def unsearched_sound(context: Context, videos: Sequence[VideoFile]) -> list[Vide
     held, _ = ensure_streams(context, videos)
     sounding = [video for video in videos if video.id in held and held[video.id].has_sound and video.is_on_disk]
     subtitled = ensure_subtitles(context, sounding, held)
-    heard = _recognised(context, "speech", sounding, held)
+    heard = _recognised(context, remembered_recipe(context.workspace, "speech"), sounding, held)
     return [video for video in sounding if video.id not in subtitled and video.id not in heard]
 
 
