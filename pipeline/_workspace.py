@@ -371,8 +371,8 @@ class Workspace:
             paths = as_paths(tables, "tables")
             if not (clip or join or export):
                 raise InputError(
-                    "Nothing is to be written.",
-                    Remedy("Say what, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))),
+                    "No file was named.",
+                    Remedy("Say what to write, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))),
                 )
             if export and Path(export).exists() and any(path.exists() and path.samefile(export) for path in paths):
                 raise InputError(f"{export} is one of the tables, and would be lost. Choose another name.")

@@ -65,6 +65,9 @@ class Posterior:
         highs, lows = (sign * dense.soft_maxima(sign * excess, constants["scene_sharpness"]) for sign in (1, -1))
         # A query may describe only a part of a scene, but a part far below the rest shows that two were taken for one.
         in_scene = highs - constants["range_weight"] * np.maximum(highs - lows - 1, 0)
+        # Under noise, a scene's high step proves little. The median keeps true changes out of that.
+        noise = float(np.median(np.abs(np.diff(curve)))) ** 2 if len(curve) > 1 else 0.0
+        in_scene /= 1 + constants["noise_weight"] * noise
         # A brief shot that stands out from all the rest is the moment, however unusual its length.
         lone = constants["lone_shot_weight"] * np.maximum(_lone_peaks(curve) - constants["lone_shot_lead"], 0)
         stretch_prior = self._stretch_prior.copy()

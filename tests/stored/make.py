@@ -1,6 +1,6 @@
 """Stores a small project as this release writes it, for later releases to open. Run it once for each format version.
 
-    python -m tests.stored.make /example/project tests/stored/v1.zip
+    python -m tests.stored.make /example/project tests/stored/v2.zip
     python -m tests.stored.make /example/project tests/stored/partial-v1.zip
     python -m tests.stored.make /example/project tests/stored/calibration-v2.zip
 

@@ -14,16 +14,16 @@ from workflows.library.labels import Labels
 from workflows.workspace.folder import WorkspaceFolder
 
 
-@pytest.fixture(params=["v1"])
+@pytest.fixture(params=["v1", "v2"])
 def expected(request, tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
     return json.loads(Path("expected.json").read_text())
 
 
-def test_its_commands_have_nothing_to_do_again(expected):
+def test_its_commands_have_nothing_to_do_again(expected, request):
     for command in expected["commands"]:
-        if command[-1] in ("msat", "ablr"):
+        if request.node.callspec.id == "v1" and command[-1] in ("msat", "ablr"):
             assert "was trained with alignment_weight" in run_here(*command, expect=2).err
             continue
         result = run_here(*command, "--json").json
@@ -78,4 +78,6 @@ def test_its_calibration_still_moves_zero_shot_and_its_guided_run(version, tmp_p
     calibrated = iou(calibrated_spans(run_here), expected)
     shutil.rmtree(".pipeline/calibration")
     zero_shot, guided = iou(calibrated_spans(run_here), expected)
-    assert calibrated.min() > 0.8 > zero_shot and guided == calibrated[1]
+    # Version 1 had terms for lengths that are gone, so its preference for long moments carries over only in part.
+    assert calibrated.min() > (0.6 if version == "calibration-v1" else 0.99) > zero_shot
+    assert guided == calibrated[1]

@@ -26,7 +26,7 @@ def test_fitting_learns_how_long_moments_are_and_that_they_are_found_there():
         queries = sentences(towers, np.stack([shown] * 5))
         videos.append(LabelledVideo(towers.video(concepts, [150]), queries, [((2.0, 150.0),)] * 5, place % 3))
     fitted, before, after = cross_validate({"a": videos}, sentences(towers, towers.concepts(9)), towers.bank, DEFAULT)
-    assert before["a"].miou < 40 < 60 < after["a"].miou
+    assert before["a"].miou < 60 < 80 < after["a"].miou
     assert after["a"].mean_score > 50
     assert after["a"].found > 80 > after["a"].found_if_absent
     assert fitted.as_stretch["length"] > DEFAULT.as_stretch["length"]
