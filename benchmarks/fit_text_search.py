@@ -27,7 +27,7 @@ from extractors.timed_text.subtitles import read_subtitle_file
 from grounding.moments import Span, iou
 from grounding.text_search import Document, TextQuery, subject_of
 from grounding.text_search.answer import fitting_score
-from grounding.text_search.passage_features import MOST_SENTENCES, Features, Passages
+from grounding.text_search.passage_features import MOST_SENTENCES, PassageFeatures, Passages
 from grounding.text_search.passage_model import INSIDE_SCALE, ROLES, WEIGHTS_FILE, PassageModel
 from grounding.text_search.speech import match_speech
 from grounding.timed_text import Cue, TimedText
@@ -52,7 +52,7 @@ class Example:
     passages: Passages
     query: TextQuery
     truth: Span
-    features: Features
+    features: PassageFeatures
 
 
 def tutorials(data: Path, chance: random.Random) -> Iterator[tuple[TimedText, Labels]]:

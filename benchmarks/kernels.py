@@ -78,7 +78,7 @@ def main() -> None:
     siglip2 = resolve_recipe("siglip2")
     with patch.object(ModelFolder, "is_standard_siglip", return_value=False):
         stock = 1000 * _per_window(siglip2)
-    figures.append(("SigLIP image tower, ms a frame", stock, 1000 * _per_window(siglip2)))
+    figures.append(("SigLIP image encoder, ms a frame", stock, 1000 * _per_window(siglip2)))
     figures.append(("The same in int8", stock, 1000 * _per_window(siglip2, fast=True)))
 
     def encode_sentences() -> None:
@@ -86,7 +86,7 @@ def main() -> None:
 
     with patch.object(ModelFolder, "is_standard_siglip", return_value=False):
         stock = _seconds(encode_sentences)
-    figures.append(("SigLIP text tower, s to load and encode 40 queries", stock, _seconds(encode_sentences)))
+    figures.append(("SigLIP text encoder, s to load and encode 40 queries", stock, _seconds(encode_sentences)))
     rows = [[name, f"{plain:.4g}", f"{ours:.4g}", f"{plain / ours:.1f}x"] for name, plain, ours in figures]
     print_table(["Code", "Without", "With", "Gain"], rows)
 

@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.bench import print_table
 from grounding.samples import FIRST_WORD_ID, Query, Sample, Timeline
-from grounding.zero_shot import ZeroShot, bank_sentences
+from grounding.zero_shot import ZeroShot, background_sentences
 
 _SHORT_SECONDS, _LONG_SECONDS = 18 * 60, 3 * 3600
 _WIDTH = 768
@@ -26,7 +26,7 @@ _PRESETS = {"guided": ("guided", {}), "MSAT in 60 s windows": ("msat-small", {"w
 
 
 def answerer(name: str, rng: np.random.Generator) -> Callable[[Timeline], object]:
-    bank = rng.standard_normal((len(bank_sentences()), _WIDTH), dtype=np.float32)
+    bank = rng.standard_normal((len(background_sentences()), _WIDTH), dtype=np.float32)
     vector = rng.standard_normal(_WIDTH, dtype=np.float32)
     if name not in _PRESETS:
         rule = ZeroShot(bank)

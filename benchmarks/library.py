@@ -30,7 +30,7 @@ from grounding.annotations import Annotation, read_annotations
 from grounding.calibration import FOLDS
 from grounding.moments import Span, iou
 from grounding.zero_shot import unit
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 
 _FITTED_TO = (
@@ -137,8 +137,8 @@ def _vectors(queries: Sequence[str]) -> np.ndarray:
 
 
 @cache
-def _encoder() -> TextTowerEncoder:
-    return TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
+def _encoder() -> TextEmbedder:
+    return TextEmbedder(resolve_recipe("siglip2"), None, "auto", SILENT)
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from grounding.moments import Span, iou
 from grounding.occurrences import every_occurrence
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 
 
@@ -47,8 +47,8 @@ def main() -> None:
     if not (arguments.data / "splices" / "siglip2.h5").is_file():
         parser.error(f"{arguments.data} has no splices/siglip2.h5")
 
-    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
-    rule, rng = ZeroShot(encoder.bank), np.random.default_rng(0)
+    encoder = TextEmbedder(resolve_recipe("siglip2"), None, "auto", SILENT)
+    rule, rng = ZeroShot(encoder.background), np.random.default_rng(0)
     videos = splices.load(arguments.data / "splices", arguments.split, encoder)
     clips = [[video.rows[int(np.ceil(start)) : int(end)] for start, end in video.truth] for video in videos]
     exact: dict[int, list[bool]] = {count: [] for count in range(4)}

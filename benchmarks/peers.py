@@ -32,7 +32,7 @@ def run(bench: Bench) -> None:
     from extractors.backbones.c3d import family, network
     from tests.support.weights import make_c3d_weights
 
-    class ImageTower(torch.nn.Module):
+    class ImageEncoder(torch.nn.Module):
         def __init__(self, folder: Path) -> None:
             super().__init__()
             self.model = SiglipVisionModel.from_pretrained(folder)
@@ -41,7 +41,7 @@ def run(bench: Bench) -> None:
             return self.model(clips[:, :, 0]).pooler_output
 
     siglip2 = resolve_recipe("siglip2")
-    _compare_networks(bench, siglip2, None, ImageTower(ensure_weights(siglip2)))
+    _compare_networks(bench, siglip2, None, ImageEncoder(ensure_weights(siglip2)))
     weights = make_c3d_weights(bench.folder / "c3d.pth")
     c3d = network._direct_network(family._read(weights)[1])
     _compare_networks(bench, resolve_recipe("c3d", weights=weights), weights, c3d)

@@ -18,7 +18,7 @@ from extractors.backbones import resolve_recipe
 from grounding.moments import Span
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.refiners.candidates import Candidate, Segment
 from workflows.refiners.vlm_shortlist import BLUR_SECONDS, SHARPNESS, Excerpt, shortlist
 from workflows.workspace.progress import SILENT
@@ -45,13 +45,13 @@ def main() -> None:
     truth = np.concatenate([starts[at] + np.array(video["timestamps"]) for at, video in enumerate(labels.values())])
     folds = np.concatenate([[at % _FOLDS] * len(video["sentences"]) for at, video in enumerate(labels.values())])
 
-    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
+    encoder = TextEmbedder(resolve_recipe("siglip2"), None, "auto", SILENT)
     queries = encoder.encode([sentence for video in labels.values() for sentence in video["sentences"]])
     stretch = Segment(
         VideoFile("joined", ""), starts[-1], None, joined := Timeline.evenly(np.concatenate(rows), starts[-1])
     )
     # The shortlist reads the curve, so more moments would change nothing.
-    answers = ZeroShot(encoder.bank).answer(joined, np.array([query.vector for query in queries]), 1)
+    answers = ZeroShot(encoder.background).answer(joined, np.array([query.vector for query in queries]), 1)
     ranked = [[Candidate(answer.moments[0], stretch, answer)] for answer in answers]
 
     def hits(sharpness: float, blur_seconds: float) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from grounding.samples import Timeline
 from grounding.zero_shot import unit
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Video:
         return Timeline(self.rows, np.stack([edges[:-1], edges[1:]], axis=1), self.duration_seconds)
 
 
-def load(folder: Path, split: str, encoder: TextTowerEncoder) -> list[Video]:
+def load(folder: Path, split: str, encoder: TextEmbedder) -> list[Video]:
     labels = json.loads((folder / f"{split}.json").read_text(encoding="utf-8"))
     queries = iter(encoder.encode([sentence for video in labels.values() for sentence in video["sentences"]]))
     with h5py.File(folder / "siglip2.h5", locking=False) as features:

@@ -20,7 +20,7 @@ from grounding.zero_shot import ZeroShot, unit
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.steps import Steps
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 
 _NOISY_MIOU = 0.30
@@ -95,8 +95,8 @@ def main() -> None:
     if not (arguments.data / "splices" / "siglip2.h5").is_file():
         parser.error(f"{arguments.data} has no splices/siglip2.h5")
 
-    encoder = TextTowerEncoder(resolve_recipe("siglip2"), None, "auto", SILENT)
-    rule, rng = ZeroShot(encoder.bank), np.random.default_rng(0)
+    encoder = TextEmbedder(resolve_recipe("siglip2"), None, "auto", SILENT)
+    rule, rng = ZeroShot(encoder.background), np.random.default_rng(0)
     videos = splices.load(arguments.data / "splices", arguments.split, encoder)
     pairs = list(zip(videos, [*videos[1:], videos[0]], strict=True)) * _SCENES_PER_VIDEO
     results = {

@@ -1,4 +1,4 @@
-"""Which of a long video's rows to compute for a first answer: a sparse pass, then more where the queries point.
+"""Which of a long video's rows to compute for an early answer: a coarse pass, then more where the queries point.
 
 Rows are one a second, and are named by their numbers. The constants were chosen on joined train and val videos.
 """
@@ -17,14 +17,14 @@ _USUAL_GAP_ROWS_WITHOUT_CUTS = 4.6
 _LONGEST_GAP_ROWS = 8
 # A stretch from one cut to a later one is not passed over if it is longer than this.
 _MOST_ROWS_BETWEEN_CUTS = 3
-# In each round, this share of the sparse pass's gaps is halved, but in a large library no more than that many.
+# In each round, this share of the coarse pass's gaps is halved, but in a large library no more than that many.
 _HALVED_SHARES = (0.12, 0.09, 0.06, 0.06)
 _MOST_HALVED = 96
 # At the end, every row is computed this far on either side of the best peaks, from the first on.
 _REACH_ROWS = (11, 9, 7, 7, 5)
 
 
-def sparse_rows(follows_key_frame: np.ndarray) -> np.ndarray:
+def coarse_rows(follows_key_frame: np.ndarray) -> np.ndarray:
     """The first row, the last, and about every fifth between; where there is a choice, the first after a key frame.
 
     Those cost next to nothing to decode. And encoders put key frames at cuts, so they also catch short shots.
@@ -82,7 +82,7 @@ def interpolate(numbers: np.ndarray, rows: np.ndarray, spans_seconds: np.ndarray
 
 
 def _earliest_predecessors(cuts: np.ndarray, count: int) -> np.ndarray:
-    """For each row, the earliest that may come before it in the sparse pass."""
+    """For each row, the earliest that may come before it in the coarse pass."""
     earliest, before = np.zeros(count, int), np.searchsorted(cuts, cuts - _MOST_ROWS_BETWEEN_CUTS) - 1
     earliest[cuts] = np.where(before >= 0, cuts[before], 0)
     return np.maximum(np.maximum.accumulate(earliest), np.arange(count) - _LONGEST_GAP_ROWS)

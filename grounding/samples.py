@@ -53,7 +53,7 @@ class Query:
     vector: np.ndarray | None = None
     # For a training query, which of FOLDS parts of the training videos its own is in.
     fold: int | None = None
-    # Beside a text tower's vector, which says little of words such as "finally".
+    # Beside a text encoder's vector, which says little of words such as "finally".
     text: str = ""
 
 

@@ -96,7 +96,7 @@ _SCENES: Sequence[tuple[str, Callable[[Pen, float, float], None], Sequence[str]]
 )
 
 
-class Row(NamedTuple):
+class DrawnLabel(NamedTuple):
     video: Path
     start_seconds: float
     end_seconds: float
@@ -107,7 +107,7 @@ class Demo(NamedTuple):
     training_videos: Path
     test_annotations: Path
     # From a video that is not trained on.
-    example: Row
+    example: DrawnLabel
 
 
 def draw_demo(folder: Path) -> Demo:
@@ -118,13 +118,13 @@ def draw_demo(folder: Path) -> Demo:
     return Demo(folder / "train", folder / "test" / "annotations.csv", test_rows[len(test_rows) // 2])
 
 
-def _draw_split(folder: Path, count: int, chance: random.Random) -> list[Row]:
+def _draw_split(folder: Path, count: int, chance: random.Random) -> list[DrawnLabel]:
     rows = []
     for number in range(1, count + 1):
         path, start = folder / f"{folder.name}-{number}.mp4", 0.0
         scenes = [(scene, chance.randint(6, 14) / 2) for scene in chance.sample(range(len(_SCENES)), _SCENES_PER_VIDEO)]
         for scene, seconds in scenes:
-            rows += [Row(path, start, start + seconds, query) for query in _SCENES[scene][2]]
+            rows += [DrawnLabel(path, start, start + seconds, query) for query in _SCENES[scene][2]]
             start += seconds
         if not path.exists():
             _write_video(path, scenes)

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from extractors.devices import resolve_device
 from workflows.features.joining import JOINER
 from workflows.options import SearchOptions
-from workflows.workspace.context import Compute
+from workflows.workspace.context import ComputeOptions
 from workflows.workspace.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -18,7 +18,7 @@ Paths = PathLike | Iterable[PathLike]
 Names = str | Iterable[str] | None
 
 
-class ComputeOptions(TypedDict, total=False):
+class ComputeKeywords(TypedDict, total=False):
     """The keywords with which one call departs from the workspace's."""
 
     device: str
@@ -39,7 +39,7 @@ def joined(features: Names) -> str | None:
     return features if isinstance(features, str | None) else JOINER.join(features) or None
 
 
-def changed_compute(compute: Compute, changes: Mapping[str, Any]) -> Compute:
+def changed_compute(compute: ComputeOptions, changes: Mapping[str, Any]) -> ComputeOptions:
     compute = replace(compute, **changes)
     if compute.frame_rate is not None and not 0.001 <= compute.frame_rate <= 1000:
         raise InputError(f"A frame rate is from 0.001 to 1000 frames a second, not {compute.frame_rate:g}.")

@@ -13,7 +13,7 @@ from extractors.video import DecoderName
 from extractors.video.spares import SPARES
 from grounding.timed_text import Cue, TextTrack
 from pipeline._keywords import (
-    ComputeOptions,
+    ComputeKeywords,
     Names,
     PathLike,
     Paths,
@@ -49,7 +49,7 @@ from workflows.retrieval.opening import OpenVideos, find_video, open_library, op
 from workflows.retrieval.results import Match, Result, SearchResult
 from workflows.retrieval.searcher import Searcher, checked_queries
 from workflows.retrieval.selection import Localizers
-from workflows.workspace.context import Compute, Context
+from workflows.workspace.context import ComputeOptions, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress
@@ -87,7 +87,7 @@ class Workspace:
     ) -> None:
         with public_errors(as_python):
             compute = changed_compute(
-                Compute(may_extract=extract), {"device": device, "fast": fast, "weights": weights}
+                ComputeOptions(may_extract=extract), {"device": device, "fast": fast, "weights": weights}
             )
             shown = progress if isinstance(progress, Progress) else LoggedProgress(progress)
             self.context = Context(WorkspaceFolder(path), compute, shown)
@@ -115,7 +115,7 @@ class Workspace:
         shard: tuple[int, int] | None = None,
         ray: str | None = None,
         retry_failed: bool = False,
-        **compute: Unpack[ComputeOptions],
+        **compute: Unpack[ComputeKeywords],
     ) -> Extraction:
         """Turn videos into features, skipping those that are done. A video that fails is listed, and raises nothing."""
         check_positive(stride=stride, jobs=jobs)
@@ -149,7 +149,7 @@ class Workspace:
         clips: int | None = None,
         stride: float | None = None,
         key: str | None = None,
-        **compute: Unpack[ComputeOptions],
+        **compute: Unpack[ComputeKeywords],
     ) -> Export:
         """Write a feature set under the videos' names, to a new HDF5 file or a new folder of .npz files."""
         check_positive(clips=clips, stride=stride)
@@ -243,7 +243,7 @@ class Workspace:
         ties: Literal["hit", "miss"] | None = None,
         skip_missing: bool = False,
         report: Paths | None = None,
-        **compute: Unpack[ComputeOptions],
+        **compute: Unpack[ComputeKeywords],
     ) -> Comparison:
         """Score runs beside zero-shot and the blind baselines. Runs that differ only in their seed are averaged."""
         _check_ties(ties)
@@ -381,7 +381,7 @@ class Workspace:
         return Cut(len(matches), len({match.video for match in matches}), files)
 
     def calibrate(
-        self, annotations: Paths, *, features: Names = None, afresh: bool = False, **compute: Unpack[ComputeOptions]
+        self, annotations: Paths, *, features: Names = None, afresh: bool = False, **compute: Unpack[ComputeKeywords]
     ) -> "Calibration":
         """Fit zero-shot's constants to labels, for this workspace and backbone."""
         from workflows.calibrate import calibrate
@@ -399,7 +399,7 @@ class Workspace:
                     labels[:] = [label for label in labels if label.id not in gone] + new
             return store.all()
 
-    def features(self, video: PathLike, *, features: Names = None, **compute: Unpack[ComputeOptions]) -> Features:
+    def features(self, video: PathLike, *, features: Names = None, **compute: Unpack[ComputeKeywords]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""
         with self._running(**compute) as context:
             file, finder = find_video(context, os.fspath(video)), FeatureFinder(context)
@@ -414,7 +414,7 @@ class Workspace:
         return Features(own.feature_set.kind.id, timeline.rows, timeline.spans_seconds)
 
     def transcript(
-        self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeOptions]
+        self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeKeywords]
     ) -> tuple[Cue, ...]:
         """What is said in a video, from its subtitles or recognised now; or with `by="text"`, what is on screen."""
         if by not in get_args(TextTrack):

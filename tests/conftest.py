@@ -77,5 +77,5 @@ def no_curves(monkeypatch):
 
 @pytest.fixture(scope="session")
 def tiny_tower(tmp_path_factory):
-    """The name of a backbone with a text tower and random weights: good for plumbing, and for nothing else."""
+    """The name of a backbone with a text encoder and random weights: good for plumbing, and for nothing else."""
     return f"hf:{make_image_text_folder(tmp_path_factory.mktemp('tower'))}"

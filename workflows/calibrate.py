@@ -10,7 +10,7 @@ from grounding.calibration import FOLDS, Figures, LabelledVideo, absent_sentence
 from grounding.zero_shot.constants import DEFAULT
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.extraction.finding import FeatureFinder
 from workflows.options import SearchOptions
 from workflows.retrieval.calibration import constants_path
@@ -35,7 +35,7 @@ def calibrate(context: Context, annotations: Sequence[Path], features: str | Non
     files, finder = read_files(context, list(dict.fromkeys(annotations))), FeatureFinder(context)
     videos = {video for file in files for video in labelled_videos(context, file, finder.imports).values()}
     selection = select_model(finder, SearchOptions(zero_shot=True, features=features), list(videos))
-    encoder = TextTowerEncoder.of(context, selection.kind, "Zero-shot")
+    encoder = TextEmbedder.of(context, selection.kind, "Zero-shot")
     feature_sets = selection.sets[:1] if features else selection.sets
     datasets = {str(file.path): for_training(load_dataset(context, [file], feature_sets)) for file in files}
     for name, dataset in datasets.items():
@@ -55,13 +55,15 @@ def calibrate(context: Context, annotations: Sequence[Path], features: str | Non
     absent = encoder.encode(absent_sentences())
     with context.progress.task("Calibrating", 100, "hundredths") as advance:
         start = DEFAULT.unfitted() if afresh else DEFAULT
-        constants, before, after = cross_validate(sets, absent, encoder.bank, start, lambda share: advance(100 * share))
+        constants, before, after = cross_validate(
+            sets, absent, encoder.background, start, lambda share: advance(100 * share)
+        )
     context.workspace.create()
     write_bytes(path := constants_path(context.workspace, selection.kind), constants.to_json().encode())
     return Calibration(zero_shot_name(selection.kind), str(path), before, after)
 
 
-def _labelled(dataset: Dataset, encoder: TextTowerEncoder, folds: dict[tuple[str, float], int]) -> list[LabelledVideo]:
+def _labelled(dataset: Dataset, encoder: TextEmbedder, folds: dict[tuple[str, float], int]) -> list[LabelledVideo]:
     queries, videos = encoder.encode([pair.row.query for pair in dataset.pairs]), []
     for identity, group in groupby(range(len(queries)), key=lambda index: dataset.features(index).identity):
         own = list(group)

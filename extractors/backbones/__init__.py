@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower
+from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextEncoder
 from extractors.backbones.c3d.family import C3D
 from extractors.backbones.device_check import DeviceCheck, sample_windows
 from extractors.backbones.image_text.families import AnyImageText, Siglip2
@@ -18,7 +18,7 @@ from extractors.recipe import Recipe
 __all__ = [
     "Backbone",
     "BackboneInfo",
-    "TextTower",
+    "TextEncoder",
     "broken_plugins",
     "catalogue",
     "ensure_weights",
@@ -102,7 +102,7 @@ def load_backbone(
     return backbone
 
 
-def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextTower:
+def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextEncoder:
     return _family(recipe.backbone).load_text_tower(recipe, weights, device)
 
 

@@ -59,7 +59,7 @@ class Backbone(ABC):
         return self.start(frames, indexes)()
 
 
-class TextTower(Protocol):
+class TextEncoder(Protocol):
     # What the user should be told. `encode` may add to it.
     warnings: list[str]
 
@@ -83,7 +83,7 @@ class Family(ABC):
     @abstractmethod
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone: ...
 
-    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextTower:
+    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
         raise ExtractorError(
             f"{recipe.backbone} features can't be compared with text before training.",
             Remedy("Train a model on them, or use {}.", Option("backbone", "siglip2")),

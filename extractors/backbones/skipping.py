@@ -16,7 +16,7 @@ _ALIKE_BELOW = 0.1
 
 
 @dataclass
-class Plan:
+class SkipPlan:
     """Some rows of a video: the frames to compute, and each row's span and how it is made of them."""
 
     frames: list[np.ndarray] = field(default_factory=list)
@@ -40,9 +40,9 @@ class _Row:
         return float(np.abs(self.thumbnail - other.thumbnail).mean()) + 1e-6
 
 
-def plan_rows(frames_and_spans: Iterable[tuple[np.ndarray, np.ndarray]], batch_size: int) -> Iterator[Plan]:
+def plan_rows(frames_and_spans: Iterable[tuple[np.ndarray, np.ndarray]], batch_size: int) -> Iterator[SkipPlan]:
     """One video's plans, each with about `batch_size` frames to compute. No row's value depends on that size."""
-    plan = Plan()
+    plan = SkipPlan()
     computed: _Row | None = None
     waiting: list[_Row] = []
     for frame, span in frames_and_spans:
@@ -52,7 +52,7 @@ def plan_rows(frames_and_spans: Iterable[tuple[np.ndarray, np.ndarray]], batch_s
             computed, waiting = waiting[-1], []
         if len(plan.frames) >= batch_size:
             yield plan
-            plan = Plan()
+            plan = SkipPlan()
     if computed and waiting:
         _add(plan, computed, waiting)
     if plan.frames:
@@ -65,13 +65,13 @@ class Blender:
     def __init__(self) -> None:
         self._last: np.ndarray | None = None
 
-    def __call__(self, plan: Plan, computed: np.ndarray) -> np.ndarray:
+    def __call__(self, plan: SkipPlan, computed: np.ndarray) -> np.ndarray:
         known = [*computed, computed[0] if self._last is None else self._last]
         self._last = computed[-1]
         return np.stack([(1 - share) * known[before] + share * known[after] for before, after, share in plan.blends])
 
 
-def _add(plan: Plan, before: _Row, rows: list[_Row]) -> None:
+def _add(plan: SkipPlan, before: _Row, rows: list[_Row]) -> None:
     """Plans the `rows` that follow the computed row `before`. The last of them is always computed."""
     *between, after = rows
     distances = [(row.distance(before), row.distance(after)) for row in between]

@@ -11,7 +11,7 @@ import numpy as np
 from extractors.errors import ExtractorError
 from extractors.timed_text.lines import Line
 from extractors.video import DecoderProcess
-from extractors.video.track_messages import CELL_PIXELS, Change, ReadChanges
+from extractors.video.track_messages import CELL_PIXELS, ReadChanges, ScreenChange
 
 Area = tuple[slice, slice]
 """Rows and columns of cells."""
@@ -107,7 +107,7 @@ class ScreenReader:
 
 
 def _areas_to_read(
-    changes: Iterable[Change], reached: Callable[[float], None]
+    changes: Iterable[ScreenChange], reached: Callable[[float], None]
 ) -> Iterator[tuple[float, np.ndarray, Area]]:
     """Each with its frame, and the time from which it has looked like that."""
     unread = None

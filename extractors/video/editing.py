@@ -16,7 +16,7 @@ _SOUND_ONLY_RATE = Fraction(25)
 
 
 @dataclass(frozen=True)
-class Media:
+class MediaInfo:
     path: Path
     duration_seconds: float
     # Both are None for a sound file. The size is as shown: width, then height.
@@ -32,7 +32,7 @@ class Media:
 
 @dataclass(frozen=True)
 class Piece:
-    media: Media
+    media: MediaInfo
     start_seconds: float
     end_seconds: float
 
@@ -56,7 +56,7 @@ class Copy(Join):
     handler = "stream_copy:copy"
 
 
-def describe_media(decoder: DecoderProcess, path: Path | str) -> Media:
+def describe_media(decoder: DecoderProcess, path: Path | str) -> MediaInfo:
     (media,) = decoder.ask(DescribeMedia(Path(path).absolute()))
     return media
 
@@ -78,12 +78,12 @@ def join(
     return starts
 
 
-def sequence_rate(media: Sequence[Media]) -> Fraction:
+def sequence_rate(media: Sequence[MediaInfo]) -> Fraction:
     """The rate at which these play together: the fastest, so that no frame is lost."""
     rates = [one.frame_rate for one in media if one.frame_rate] or [_SOUND_ONLY_RATE]
     return max((rate for rate in rates if rate <= _FASTEST_SEQUENCE_RATE), default=min(rates))
 
 
-def sequence_size(media: Sequence[Media]) -> tuple[int, int] | None:
+def sequence_size(media: Sequence[MediaInfo]) -> tuple[int, int] | None:
     """The largest picture's size, or None if there is only sound."""
     return max((one.size for one in media if one.size), key=lambda size: size[0] * size[1], default=None)

@@ -44,13 +44,13 @@ class ReadSound(Request):
 
 @dataclass(frozen=True)
 class ReadChanges(Request):
-    """Asks for a `Change` for each second of the picture."""
+    """Asks for a `ScreenChange` for each second of the picture."""
 
     handler = "changes:read_changes"
 
 
 @dataclass(frozen=True)
-class Change:
+class ScreenChange:
     start_seconds: float
     # (rows, columns) booleans: the cells that differ from when they last changed.
     cells: np.ndarray

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
 from grounding.annotations.annotation import Annotation, AnnotationFile, Cleaned, Problems, clean
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.tools import audacity, label_studio, via
 from grounding.errors import GroundingError
 
@@ -21,7 +21,7 @@ _FORMATS = (activitynet, qvhighlights, label_studio, records, charades, via, aud
 
 def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:
     """Every row of the file as it stands, or one error that lists all the bad rows."""
-    document = Document.load(path)
+    document = InputFile.load(path)
     problems = Problems(path)
     reader = next(candidate for candidate in _FORMATS if candidate.recognises(document))
     rows = tuple(reader.read(document, problems))

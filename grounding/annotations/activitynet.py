@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from grounding.annotations.annotation import Annotation, Problems, as_positive, as_span, as_text
-from grounding.annotations.document import Document, with_plain_keys
+from grounding.annotations.document import InputFile, with_plain_keys
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return any(
         isinstance(entry, dict) and {"timestamps", "sentences"} & with_plain_keys(entry).keys()
         for _, videos in document.values[:1]
@@ -17,7 +17,7 @@ def recognises(document: Document) -> bool:
     )
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     for place, videos in document.values:
         with problems.at(place):
             with_plain_keys(videos)

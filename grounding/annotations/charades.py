@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 
 from grounding.annotations.annotation import Annotation, Problems, as_number
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 
 _LINE = re.compile(r"\s*(\S+)[ \t]+(-?[\d.]+)[ \t]+(-?[\d.]+)[ \t]*##(.*)")
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return any(map(_LINE.fullmatch, (document.text or "").lstrip().split("\n", 3)[:3]))
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     for number, line in enumerate((document.text or "").split("\n"), 1):
         if line.strip():
             with problems.at(place := f"line {number}"):

@@ -15,7 +15,7 @@ MOST_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Document:
+class InputFile:
     path: Path
     # None for a workbook.
     text: str | None
@@ -23,7 +23,7 @@ class Document:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def load(cls, path: Path) -> "Document":
+    def load(cls, path: Path) -> "InputFile":
         if path.is_dir() or not path.exists():
             raise GroundingError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
         with path.open("rb") as file:

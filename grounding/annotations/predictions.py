@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from grounding.annotations.annotation import Annotation, Problems, as_number, as_text
-from grounding.annotations.document import Document, with_plain_keys
+from grounding.annotations.document import InputFile, with_plain_keys
 from grounding.errors import GroundingError
 from grounding.moments import Moment
 from grounding.queries import clean_query
@@ -24,7 +24,7 @@ class Prediction:
 def read_predictions(path: Path) -> list[Prediction]:
     """Each line's moments by falling score; equal scores keep the file's order."""
     problems, predictions = Problems(path), []
-    for place, value in Document.load(path).values:
+    for place, value in InputFile.load(path).values:
         with problems.at(place):
             fields = with_plain_keys(value)
             if not isinstance(fields.get("moments"), list):

@@ -12,7 +12,7 @@ from grounding.annotations.annotation import (
     as_span,
     as_text,
 )
-from grounding.annotations.document import Document, with_plain_keys
+from grounding.annotations.document import InputFile, with_plain_keys
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 
@@ -23,14 +23,14 @@ class UnlabelledError(GroundingError):
     file: AnnotationFile
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return any(
         isinstance(value, dict) and {"relevant_windows", "qid"} & with_plain_keys(value).keys()
         for _, value in document.values[:1]
     )
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     objects = [with_plain_keys(value) for _, value in document.values if isinstance(value, dict)]
     is_labelled, rows = any(fields.get("relevant_windows") for fields in objects), []
     for place, value in document.values:

@@ -5,15 +5,15 @@ from functools import cache
 from typing import Any
 
 from grounding.annotations.annotation import Annotation, Problems
-from grounding.annotations.document import Document, with_plain_keys
+from grounding.annotations.document import InputFile, with_plain_keys
 from grounding.annotations.table import Row, find_columns, read_rows
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return bool(document.values)
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     columns_of = cache(lambda header: find_columns(header, problems))
     rows = []
     for place, value in _unwrapped(document.values):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from grounding.annotations.annotation import Problems
-from grounding.annotations.document import MOST_BYTES, Document
+from grounding.annotations.document import MOST_BYTES, InputFile
 from grounding.annotations.table import matching_columns, plain_title
 from grounding.annotations.workbook import read_workbook
 from grounding.errors import GroundingError
@@ -55,7 +55,7 @@ class Sheet:
                 yield place, cells
 
 
-def load_sheet(document: Document) -> Sheet | None:
+def load_sheet(document: InputFile) -> Sheet | None:
     """None if there are no cells."""
     return _from_workbook(document.path) if document.text is None else _from_text(document.path, document.text)
 

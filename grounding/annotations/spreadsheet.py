@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from grounding.annotations.annotation import Annotation, Problems
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.sheet import Sheet, load_sheet
 from grounding.annotations.table import Row, find_columns, read_rows
 from grounding.annotations.tools import boris, editors, elan, label_studio
 from grounding.timecodes import misread_minutes
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     """Whatever no other format knows is read as a table, whose errors say what a table needs."""
     return True
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     if (sheet := load_sheet(document)) is None:
         return iter(())
     for tool in (boris, elan, label_studio):

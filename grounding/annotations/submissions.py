@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from grounding.annotations.annotation import Annotation, Problems, as_number, as_text
-from grounding.annotations.document import Document, with_plain_keys
+from grounding.annotations.document import InputFile, with_plain_keys
 from grounding.errors import GroundingError
 from grounding.moments import Moment
 
@@ -16,14 +16,14 @@ _WINDOWS, _SALIENCY = "pred_relevant_windows", "pred_saliency_scores"
 
 
 @dataclass(frozen=True)
-class Entry:
+class SubmissionEntry:
     """One query's windows as they are listed, and a score for each 2 s clip. None for a task that is left out."""
 
     moments: tuple[Moment, ...] | None
     saliency: tuple[float, ...] | None
 
 
-def read_submission(document: Document) -> dict[str, Entry]:
+def read_submission(document: InputFile) -> dict[str, SubmissionEntry]:
     """By `qid`. Empty for a file in another format."""
     first = next((with_plain_keys(value) for _, value in document.values[:1] if isinstance(value, dict)), {})
     tasks = [key for key in (_WINDOWS, _SALIENCY) if key in first]
@@ -36,7 +36,7 @@ def read_submission(document: Document) -> dict[str, Entry]:
             for key in tasks:
                 if not isinstance(fields.get(key), list):
                     raise GroundingError(f"it needs a list of `{key}`")
-            entries[query_id] = Entry(
+            entries[query_id] = SubmissionEntry(
                 tuple(map(_moment, fields[_WINDOWS])) if _WINDOWS in tasks else None,
                 tuple(as_number(score, "a saliency") for score in fields[_SALIENCY]) if _SALIENCY in tasks else None,
             )

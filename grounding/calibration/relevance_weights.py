@@ -28,7 +28,7 @@ class Peaks:
     # (n, m) each, and (n, 1).
     similarities: np.ndarray
     contexts: np.ndarray
-    familiarities: np.ndarray
+    background_similarities: np.ndarray
     # (n, m): whether the video has a label with the query's text.
     is_present: np.ndarray
     # (m,)
@@ -48,7 +48,7 @@ class Peaks:
         return cls(
             best[0],
             best[1],
-            np.array([[rule.familiarity(direction)] for direction in directions]),
+            np.array([[rule.background_similarity(direction)] for direction in directions]),
             np.array([[query.text in own for own in texts] for query in queries]),
             np.array([video.timeline.duration_seconds for video in videos]),
         )
@@ -58,13 +58,13 @@ class Peaks:
         return Peaks(
             self.similarities[both],
             self.contexts[both],
-            self.familiarities[queries],
+            self.background_similarities[queries],
             self.is_present[both],
             self.durations_seconds[videos],
         )
 
     def levels(self, constants: Values) -> np.ndarray:
-        return levels(self.similarities, self.contexts, self.familiarities, constants)
+        return levels(self.similarities, self.contexts, self.background_similarities, constants)
 
     def over_chance(self, constants: Values) -> np.ndarray:
         return self.levels(constants) - [*map(chance_level, self.durations_seconds)]
@@ -88,10 +88,12 @@ def fit_relevance(peaks: Peaks, is_own: np.ndarray, weights: np.ndarray, start: 
     importance = tensor(present + absent * (present.sum() / max(absent.sum(), 1e-6)))
 
     def presence_loss(three: Tensor) -> Tensor:
-        logits = three[0] * (similarities + share * contexts + three[1] * tensor(peaks.familiarities)) + three[2]
+        logits = (
+            three[0] * (similarities + share * contexts + three[1] * tensor(peaks.background_similarities)) + three[2]
+        )
         return binary_cross_entropy_with_logits(logits, tensor(is_own), importance, reduction="sum")
 
-    names = ["slope", "familiarity", "bias"]
+    names = ["slope", "background_similarity", "bias"]
     values = minimize(presence_loss, np.array([start[name] for name in names]), _PENALTY)
     fitted = {**start, "context": float(share), **dict(zip(names, values.tolist(), strict=True))}
     own, counts = peaks.over_chance(fitted)[is_own], present[is_own]

@@ -74,7 +74,7 @@ class Priors:
     samples: Sequence[Sample]
     # (words, word_vector), with a row of zeros where a word has no pretrained vector.
     word_vectors: np.ndarray | None = None
-    # (bank, sentence): the zero-shot rule's generic sentences, through the text tower.
+    # (bank, sentence): the zero-shot rule's background sentences, through the text encoder.
     bank_vectors: np.ndarray | None = None
     constants: Constants = DEFAULT
 

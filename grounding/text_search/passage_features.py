@@ -24,7 +24,7 @@ _ANY_WORDS = {"closes": "ok okay done finished now there"}
 
 
 @dataclass(frozen=True)
-class Features:
+class PassageFeatures:
     """Each is scaled so that a weight near 1 is a strong one."""
 
     # (sentences,) each.
@@ -82,7 +82,7 @@ class Passages:
         totals = _totals(values)
         return totals[self.stops] - totals[self._firsts]
 
-    def features(self, query: TextQuery) -> Features:
+    def features(self, query: TextQuery) -> PassageFeatures:
         count, phrase = len(self._vectors), query.subject
         matches = credits(self.document, phrase) > 0
         words, pairs = self._by_sentence(matches), self._by_sentence(matches[:-1, :-1] & matches[1:, 1:])
@@ -129,7 +129,9 @@ class Passages:
         like_best = self._vectors @ self._vectors[fit.argmax()] if query.vector.size else np.ones(count)
         has_evidence = has_words[..., phrase.is_content].any(axis=-1) | (best_cosine >= CLOSE_COSINE)
         relatedness = np.maximum(cosines, like_best)
-        return Features(sentence | self.structure, passage, evidence, fit, relatedness, has_numbers, has_evidence)
+        return PassageFeatures(
+            sentence | self.structure, passage, evidence, fit, relatedness, has_numbers, has_evidence
+        )
 
     def _by_sentence(self, matches: np.ndarray) -> np.ndarray:
         present = np.zeros((len(self._vectors), len(matches)), np.float32)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from grounding.moments import iou
-from grounding.text_search.passage_features import MOST_SENTENCES, Features, Passages
+from grounding.text_search.passage_features import MOST_SENTENCES, PassageFeatures, Passages
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 # A sentence's features weigh differently in each of these places, relative to a passage.
@@ -31,7 +31,7 @@ class PassageModel:
     passage: Mapping[str, float]
     presence: Mapping[str, float]
 
-    def best(self, passages: Passages, features: Features) -> Iterator[tuple[int, int]]:
+    def best(self, passages: Passages, features: PassageFeatures) -> Iterator[tuple[int, int]]:
         """The first and last sentences of passages that have evidence and don't overlap.
 
         Each has the best expected IoU once those before it are ruled out.
@@ -50,12 +50,12 @@ class PassageModel:
             apart = (firsts > last) | (firsts + extents < first)
             firsts, extents, chances = firsts[apart], extents[apart], chances[apart]
 
-    def relevance(self, features: Features, first: int, last: int) -> float:
+    def relevance(self, features: PassageFeatures, first: int, last: int) -> float:
         """The chance that these sentences hold what was asked."""
         place = first, min(last - first, MOST_SENTENCES - 1)
         return float(sigmoid(sum(weight * features.evidence[name][place] for name, weight in self.presence.items())))
 
-    def _logits(self, passages: Passages, features: Features) -> np.ndarray:
+    def _logits(self, passages: Passages, features: PassageFeatures) -> np.ndarray:
         weights = np.array([self.sentence[name] for name in features.sentence])
         before, first, inside, last, after = weights.T @ np.array([*features.sentence.values()])
         starts, ends = first + np.append(0, before[:-1]), last + np.append(after[1:], 0)

@@ -9,7 +9,7 @@ import numpy as np
 from grounding.moments import Curve, Moment, Span, overlap_share
 from grounding.text_search.answer import FITTING_SCORE, TextAnswer
 from grounding.text_search.document import Document
-from grounding.text_search.passage_features import Features, Passages
+from grounding.text_search.passage_features import PassageFeatures, Passages
 from grounding.text_search.passage_model import PassageModel, sigmoid
 from grounding.text_search.phrases import certainty, occurrences, spaced_like
 from grounding.text_search.query import TextQuery
@@ -63,7 +63,7 @@ def match_speech(
     return TextAnswer(tuple(moments), presence >= least_fitting, {"speech": curve}, query=query, presence=presence)
 
 
-def _passages(passages: Passages, model: PassageModel, features: Features, query: TextQuery) -> Iterator[Moment]:
+def _passages(passages: Passages, model: PassageModel, features: PassageFeatures, query: TextQuery) -> Iterator[Moment]:
     document, score = passages.document, 1.0
     words = document.sentence_words
     for first, last in model.best(passages, features):

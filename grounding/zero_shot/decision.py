@@ -22,14 +22,16 @@ class RuleAnswer(Answer):
     relevance: Relevance = field(compare=False, repr=False)
 
 
-def decide(posterior: Posterior, logits: np.ndarray, curve: np.ndarray, familiarity: float, top: int) -> RuleAnswer:
+def decide(
+    posterior: Posterior, logits: np.ndarray, curve: np.ndarray, background_similarity: float, top: int
+) -> RuleAnswer:
     """Up to `top` distinct moments, given the spans' logits and the similarity curve that they came from."""
     seconds = posterior.steps.spans_seconds
     spans = [
         Moment(float(seconds[first, 0]), float(seconds[last - 1, 1]), 0.0)
         for first, last in best_spans(posterior.spans, logits, top)
     ]
-    relevance = Relevance.of(posterior.steps, curve, familiarity, posterior.constants.relevance)
+    relevance = Relevance.of(posterior.steps, curve, background_similarity, posterior.constants.relevance)
     moments = relevance.moments(spans, seconds[-1, 1])
     return RuleAnswer(moments, moments[0].fits, {"similarity": Curve(seconds.mean(axis=1), curve)}, relevance=relevance)
 

@@ -14,7 +14,7 @@ from grounding.zero_shot.steps import Steps
 
 
 class ZeroShot(Similarity):
-    """Localizes queries in the rows of any image tower, given its text tower's vectors of `bank_sentences()`."""
+    """Localizes queries in any backbone's rows, given its text encoder's vectors of `background_sentences()`."""
 
     def answer(
         self, timeline: Timeline, query_vectors: np.ndarray, top: int, texts: Sequence[str] = ()
@@ -22,13 +22,13 @@ class ZeroShot(Similarity):
         """Up to `top` moments for each of (n, D) queries. Their `texts`, if given, hint at places and lengths."""
         if timeline.rows.shape[1] != query_vectors.shape[1]:
             raise GroundingError(
-                f"The features have {timeline.rows.shape[1]} dimensions and the text tower {query_vectors.shape[1]}. "
+                f"The features have {timeline.rows.shape[1]} dimensions and the text encoder {query_vectors.shape[1]}. "
                 "Zero-shot needs both from one model."
             )
         steps = Steps.of(timeline, self)
         posterior = Posterior(steps, self.constants)
         directions, texts = self.direction(query_vectors), texts or [""] * len(query_vectors)
         return [
-            decide(posterior, posterior.logits(curve, text), curve, self.familiarity(direction), top)
+            decide(posterior, posterior.logits(curve, text), curve, self.background_similarity(direction), top)
             for direction, curve, text in zip(directions, steps.curves(directions), texts, strict=True)
         ]

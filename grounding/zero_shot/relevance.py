@@ -25,9 +25,11 @@ class Relevance:
     constants: Values
 
     @classmethod
-    def of(cls, steps: Steps, curve: np.ndarray, familiarity: float, constants: Values) -> "Relevance":
+    def of(cls, steps: Steps, curve: np.ndarray, background_similarity: float, constants: Values) -> "Relevance":
         return cls(
-            levels(curve, context(curve, steps.stride_seconds), familiarity, constants), steps.spans_seconds, constants
+            levels(curve, context(curve, steps.stride_seconds), background_similarity, constants),
+            steps.spans_seconds,
+            constants,
         )
 
     def moments(self, ranked: Sequence[Moment], searched_seconds: float) -> tuple[Moment, ...]:
@@ -62,9 +64,15 @@ def context(curve: np.ndarray, stride_seconds: float) -> np.ndarray:
     return moving_mean(curve.T, max(1, round(CONTEXT_SECONDS / stride_seconds))).T
 
 
-def levels(curve: np.ndarray, context: np.ndarray, familiarity: float | np.ndarray, constants: Values) -> np.ndarray:
+def levels(
+    curve: np.ndarray, context: np.ndarray, background_similarity: float | np.ndarray, constants: Values
+) -> np.ndarray:
     """A match counts for more among footage on the same subject. Other footage around it takes nothing away."""
-    return curve + constants["context"] * np.maximum(context, 0) + constants["familiarity"] * familiarity
+    return (
+        curve
+        + constants["context"] * np.maximum(context, 0)
+        + constants["background_similarity"] * background_similarity
+    )
 
 
 def score(level: float | np.ndarray, constants: Values) -> np.ndarray:

@@ -18,7 +18,7 @@ _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 def read_queries(typed: list[str], file: Path | None, image: Path | None, terminal: Terminal) -> list[str]:
     """The sentences, of which there are none beside an image."""
     from grounding.annotations.annotation import Problems
-    from grounding.annotations.document import Document
+    from grounding.annotations.document import InputFile
     from grounding.queries import clean_query
 
     if image:
@@ -31,7 +31,7 @@ def read_queries(typed: list[str], file: Path | None, image: Path | None, termin
         )
     queries = list(typed)
     if file:
-        if (document := Document.load(file)).text is None:
+        if (document := InputFile.load(file)).text is None:
             raise InputError(f"{file} is not a text file. --queries takes a query on each line.")
         for note in document.notes:
             terminal.say(note)

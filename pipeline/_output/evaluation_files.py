@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from extractors.storage.atomic import write_bytes
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.predictions import format_predictions, read_predictions
 from grounding.annotations.submissions import format_entry, read_submission
 from grounding.annotations.table import as_spreadsheet_text
@@ -48,7 +48,7 @@ class EvaluationFiles:
             check_replaceable(self.predictions, read_predictions, "a predictions file")
         if self.submission:
             check_destination(self.submission, (".jsonl",), "a submission")
-            check_replaceable(self.submission, lambda path: read_submission(Document.load(path)), "a submission")
+            check_replaceable(self.submission, lambda path: read_submission(InputFile.load(path)), "a submission")
         if self.scores:
             check_destination(self.scores, (".csv",), "a table of scores")
             check_replaceable(self.scores, _is_table_of_scores, "a table of scores")
@@ -94,4 +94,4 @@ def _table_of_scores(answered: Answered) -> str:
 
 
 def _is_table_of_scores(path: Path) -> bool:
-    return (Document.load(path).text or "").startswith(",".join(_SCORE_COLUMNS) + "\n")
+    return (InputFile.load(path).text or "").startswith(",".join(_SCORE_COLUMNS) + "\n")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from extractors.errors import Option, Remedy, Wording, worded
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 from workflows.training.metrics_log import read_records
 
 BASELINE_NAMES = {"zero_shot": "zero-shot", "fixed_span": "best fixed span", "whole_video": "whole video"}
@@ -17,7 +17,7 @@ def verdict(name: str, shortcoming: str | None, wording: Wording) -> str:
     return worded(f"It {shortcoming}.", Remedy(text, Option("run", name)), wording)
 
 
-def draw_learning_curves(run: Run) -> None:
+def draw_learning_curves(run: StoredRun) -> None:
     path = run.path.with_name(CURVES_FILE)
     if path.exists() and path.stat().st_mtime >= run.path.stat().st_mtime:
         return

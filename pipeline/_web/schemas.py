@@ -149,7 +149,7 @@ class LibraryVideo(BaseModel):
     state: Literal["ready", "waiting", "failed"]
     reason: Name | None = Field(description="Why it failed, or waits for something else than extraction.")
     duration: float | None
-    skimmed: bool = Field(default=False, description="Whether it waits for its full pass, and has had a sparse one.")
+    partial: bool = Field(default=False, description="Whether it waits for its full pass, and has had a coarse one.")
 
 
 class Library(BaseModel):

@@ -31,7 +31,7 @@ _WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices
 
 
 class ServerState:
-    """Never extracts: that can take hours, so it is a job, and a search covers what is ready or skimmed."""
+    """Never extracts: that can take hours, so it is a job, and a search covers what is ready or partial."""
 
     def __init__(self, workspace: Workspace, vlm: dict[str, Any]) -> None:
         compute = workspace.context.compute

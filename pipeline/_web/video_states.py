@@ -31,7 +31,7 @@ def describe_library(
     only_sound = {video.id for video in opened} - {video.id for video in with_picture(context, opened)}
     read = {key for each in track_sets(workspace) if each.track == "text" for key in each.keys()}  # noqa: SIM118
     waiting = [video for video in videos if video.id not in ready]
-    skimmed = {id_ for features in selection.sets for id_ in PartialStore(features).searchable(waiting)}
+    partial = {id_ for features in selection.sets for id_ in PartialStore(features).searchable(waiting)}
 
     def described(video: VideoFile) -> schemas.LibraryVideo:
         name, own, held = listing.names[video.id], ready.get(video.id), streams.get(video.id)
@@ -46,7 +46,7 @@ def describe_library(
             state="ready" if is_ready else "failed" if failure else "waiting",
             reason=reason and reason.removeprefix(f"{video.path}: ").replace(video.path, name),
             duration=own.duration_seconds if own else held.duration_seconds if held else None,
-            skimmed=video.id in skimmed and not failure,
+            partial=video.id in partial and not failure,
         )
 
     return schemas.Library(

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from grounding.annotations import clean, read_annotations
-from grounding.annotations.document import MOST_BYTES, Document
+from grounding.annotations.document import MOST_BYTES, InputFile
 from grounding.annotations.sheet import load_sheet
 from grounding.errors import GroundingError
 
@@ -103,7 +103,7 @@ def test_a_code_page_is_recognised_and_owned_up_to(tmp_path, encoding, queries):
 )
 def test_utf8_is_read_as_it_is_without_a_note(tmp_path, text):
     (tmp_path / "queries.txt").write_bytes(text.encode())
-    document = Document.load(tmp_path / "queries.txt")
+    document = InputFile.load(tmp_path / "queries.txt")
     assert (document.text, document.notes) == (text, ())
 
 
@@ -143,7 +143,7 @@ def test_formatted_empty_cells_do_not_widen_a_sheet(tmp_path):
     for row in range(1, 100):
         book.active.cell(row, 16_384).number_format = "0.0"
     book.save(path)
-    assert [len(cells) for _, cells in load_sheet(Document.load(path)).lines] == [4, 4]
+    assert [len(cells) for _, cells in load_sheet(InputFile.load(path)).lines] == [4, 4]
     assert read_annotations(path).rows[0].windows == ((4, 9),)
 
 

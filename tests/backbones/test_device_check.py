@@ -11,7 +11,7 @@ import torch
 
 from extractors.backbones import load_backbone, load_text_tower, resolve_recipe
 from extractors.backbones.device_check import sample_windows
-from extractors.backbones.image_text import siglip_towers
+from extractors.backbones.image_text import siglip_encoders
 from extractors.errors import ExtractorError
 from extractors.storage.downloads import cache_folder
 from tests.backbones.measures import relative_error
@@ -51,7 +51,7 @@ class Gpu:
 
     def __init__(self, patch):
         self.name, self.float16, self.float32, self.loads = "GPU A", right, right, []
-        load_image_tower, text_encoder = siglip_towers.load_image_tower, siglip_towers.text_encoder
+        load_image_encoder, text_encoder = siglip_encoders.load_image_encoder, siglip_encoders.text_encoder
 
         def through_gpu(network, compute):
             precision = "float32" if compute.full_precision else "float16"
@@ -59,7 +59,7 @@ class Gpu:
             return network if compute.device == "cpu" else lambda inputs: getattr(self, precision)(network(inputs))
 
         def image(recipe, folder, compute):
-            backbone = load_image_tower(recipe, folder, replace(compute, device="cpu", full_precision=True))
+            backbone = load_image_encoder(recipe, folder, replace(compute, device="cpu", full_precision=True))
             encode = backbone.encode
             network = through_gpu(lambda inputs: encode(*inputs), compute)
             backbone.encode = lambda *inputs: network(inputs)
@@ -71,8 +71,8 @@ class Gpu:
 
         patch.setattr("extractors.devices.gpu_count", lambda: 1)
         patch.setattr("extractors.devices.describe_device", lambda device: self.name)
-        patch.setattr(siglip_towers, "load_image_tower", image)
-        patch.setattr(siglip_towers, "text_encoder", text)
+        patch.setattr(siglip_encoders, "load_image_encoder", image)
+        patch.setattr(siglip_encoders, "text_encoder", text)
 
 
 @pytest.fixture(autouse=True)

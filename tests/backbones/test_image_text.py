@@ -45,7 +45,7 @@ def stock_image_rows(folder, frames):
 
 @pytest.mark.parametrize("kind", ["siglip", "siglip2", "clip"])
 def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda: "float32")
+    monkeypatch.setattr("extractors.backbones.image_text.siglip_encoders.best_precision", lambda: "float32")
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path, kind)}")
     assert has_text_tower(recipe.backbone)
     assert (recipe.dimension, recipe.resize.size) == (32, 32 if kind == "clip" else (32, 32))

@@ -37,7 +37,7 @@ def test_no_memory_for_one_window_is_a_clear_error():
 
 
 def test_batches_equal_single_windows(tiny_siglip, monkeypatch):
-    monkeypatch.setattr("extractors.backbones.image_text.siglip_towers.best_precision", lambda: "float32")
+    monkeypatch.setattr("extractors.backbones.image_text.siglip_encoders.best_precision", lambda: "float32")
     recipe, frames, each = resolve_recipe(f"hf:{tiny_siglip}"), blotchy_frames(5, 32), np.arange(5)[:, None]
     single = load_backbone(recipe, device="cpu")
     batched = BatchedBackbone(recipe, single._network, "cpu")

@@ -9,7 +9,13 @@ from pipeline._cli.options import COMPUTE, EVERYWHERE, OUTPUTS, SEARCH, SPEECH
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 COMMANDS = typer.main.get_command(app).commands
-GROUPS = {"Every command": EVERYWHERE, "Computing": COMPUTE, "Search options": SEARCH, "Outputs": OUTPUTS, "Speech": SPEECH}
+GROUPS = {
+    "Every command": EVERYWHERE,
+    "Computing": COMPUTE,
+    "Search options": SEARCH,
+    "Outputs": OUTPUTS,
+    "Speech": SPEECH,
+}
 
 
 def _row(parameter):

@@ -15,11 +15,11 @@ from grounding.models import plugin_models
 from grounding.samples import FIRST_WORD_ID
 from tests.research.conftest import TINY
 from tests.support.commands import run, run_here, stored_weights, write_table
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 
 
 def word_vectors(trained):
-    model, words = Run.at(Path(trained.checkpoint)).load()
+    model, words = StoredRun.at(Path(trained.checkpoint)).load()
     with torch.no_grad():
         return dict(zip(words, model.word_table(torch.arange(len(words)) + FIRST_WORD_ID).numpy(), strict=True))
 

@@ -178,14 +178,14 @@ def test_a_node_says_what_it_cannot_see(library, tmp_path):
     from workflows.extraction.picture import PictureJob
     from workflows.extraction.ray_workers import what_is_missing
     from workflows.features.store import FeatureKind, FeatureSet
-    from workflows.workspace.context import Compute
+    from workflows.workspace.context import ComputeOptions
     from workflows.workspace.folder import WorkspaceFolder
     from workflows.workspace.videos import VideoFile
 
     def job(name):
         recipe = resolve_recipe("pixels")
         store = FeatureSet(WorkspaceFolder(tmp_path), FeatureKind.of(recipe))
-        return PictureJob(store, [VideoFile(str(library / name), "id")], Compute(), recipe)
+        return PictureJob(store, [VideoFile(str(library / name), "id")], ComputeOptions(), recipe)
 
     (tmp_path / "witness").write_text("secret")
     assert what_is_missing(job("clip0.mp4"), tmp_path / "witness", "secret") is None

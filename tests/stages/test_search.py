@@ -5,7 +5,7 @@ import pipeline
 from grounding.moments import iou
 from grounding.zero_shot import ZeroShot, unit
 from tests.support.commands import feature_files, flip_a_byte, run_here, write_scenes, write_table
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 
 
@@ -114,8 +114,8 @@ def test_the_first_moments_and_the_verdict_do_not_depend_on_top(planted, workspa
 def test_a_weak_match_fits_in_its_own_video_but_not_in_a_large_library(tmp_path, workspace, siglip2):
     """Its score is the same in both."""
     opened, query = pipeline.Workspace(), "a horse jumps over a fence"
-    encoder = TextTowerEncoder(siglip2[0], None, "cpu", SILENT)
-    rule, random = ZeroShot(encoder.bank), np.random.default_rng(0)
+    encoder = TextEmbedder(siglip2[0], None, "cpu", SILENT)
+    rule, random = ZeroShot(encoder.background), np.random.default_rng(0)
     direction, background = rule.direction(encoder.encode([query])[0].vector), unit(random.normal(size=768))
     rows = unit(background + np.linspace(0, 0.5, 200)[:, None] * direction)
     offsets, spreads = rule.offsets_and_spreads(rows)

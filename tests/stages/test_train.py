@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support.commands import TINY, run_here, stored_weights, write_library, write_scenes, write_table
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 from workflows.runs.settings import Settings, preset_names, read_preset
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -13,7 +13,7 @@ QUICK = ["train", *TINY, "--epochs", 2]
 
 
 def metadata(workspace, name="run"):
-    return Run.at(workspace / "runs" / name / "model.safetensors").metadata
+    return StoredRun.at(workspace / "runs" / name / "model.safetensors").metadata
 
 
 def records(workspace, name="run"):
@@ -114,7 +114,7 @@ def test_settings_come_from_files_and_flags_and_reach_tensorboard(extracted, tmp
         (["--set", "layers=many"], 2, "layers can't be 'many'"),
         (["--preset", "msat-taco"], 2, "nearest is 'msat-tacos'"),
         (["--preset", "msat-tacos", "--model", "ablr"], 2, "different models"),
-        (["--model", "guided"], 2, "needs features with a text tower"),
+        (["--model", "guided"], 2, "needs features with a text encoder"),
         (["--features", "absent"], 2, "the workspace has pixels"),
         (["--run", "../out"], 2, "can't name a run"),
         (["--glove", "absent.txt"], 2, "no GloVe file"),

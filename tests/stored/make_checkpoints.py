@@ -65,10 +65,10 @@ def answers_of(name):
 def write_shown():
     """Rows that plainly show the queries. In the random tower's own rows, the best moment is a matter of chance."""
     from extractors.backbones import load_text_tower, resolve_recipe
-    from grounding.zero_shot import ZeroShot, bank_sentences
+    from grounding.zero_shot import ZeroShot, background_sentences
 
     tower, random = load_text_tower(resolve_recipe("hf:tower"), device="cpu"), np.random.default_rng(0)
-    shown = ZeroShot(tower.encode(bank_sentences())).direction(tower.encode(list(QUERIES))).mean(axis=0)
+    shown = ZeroShot(tower.encode(background_sentences())).direction(tower.encode(list(QUERIES))).mean(axis=0)
     scenes = np.repeat([-shown, shown, -shown], [4, 6, 10], axis=0)
     Path("shown").mkdir()
     for number in range(5):

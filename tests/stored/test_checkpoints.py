@@ -10,7 +10,7 @@ import pytest
 from grounding.zero_shot.constants import DEFAULT
 from tests.stored.make_checkpoints import IMPORT_SHOWN, PROJECT, RESUMED, RUNS, answers_of, train_command
 from tests.support.commands import run_here
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 from workflows.runs.migration import REMOVED_SETTINGS
 
 
@@ -27,7 +27,9 @@ def test_it_answers_as_before(expected, name):
     if "curve" in name:
         run_here(*IMPORT_SHOWN)
     now, then = answers_of(name), expected["answers"][name]
-    assert Run.at(Path(".pipeline/runs", name, "model.safetensors")).metadata.judges_relevance == ("curve" in name)
+    assert StoredRun.at(Path(".pipeline/runs", name, "model.safetensors")).metadata.judges_relevance == (
+        "curve" in name
+    )
     if "curve" in name:
         # It corrects the zero-shot rule, whose scores have changed since.
         now, then = ([moments[0][:2] for moments in each] for each in (now, then))
@@ -53,7 +55,7 @@ def test_a_run_with_a_removed_setting_is_replaced_only_on_request(expected):
     assert "was trained with augment" in refusal and "--overwrite" in refusal
     assert checkpoint.read_bytes() == before
     run_here(*train, "--run", "msat-augmented", "--overwrite")
-    assert Run.at(checkpoint).metadata.removed_settings == {}
+    assert StoredRun.at(checkpoint).metadata.removed_settings == {}
 
 
 def test_fine_tuning_needs_weights_that_todays_model_has(expected):
@@ -68,5 +70,5 @@ def test_a_removed_setting_is_refused(expected, setting):
 
 
 def test_a_guided_checkpoint_without_constants_has_unfitted_ones(expected):
-    model, _ = Run.at(Path(".pipeline/runs/guided/model.safetensors")).load()
+    model, _ = StoredRun.at(Path(".pipeline/runs/guided/model.safetensors")).load()
     assert model.constants == DEFAULT.unfitted() != DEFAULT

@@ -7,7 +7,7 @@ from extractors.errors import DownloadError
 from extractors.timed_text.whisper_models import whisper_folder
 from workflows.extraction.tracks import ensure_tracks
 from workflows.library.scan import identify
-from workflows.workspace.context import Compute, Context
+from workflows.workspace.context import ComputeOptions, Context
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import Progress
 
@@ -30,7 +30,7 @@ def read(workspace, messages):
     """The cues of each text of one video, from a workspace that is opened anew, as by another command."""
 
     def cues_of(path, track="speech", recognise=False, **compute):
-        context = Context(WorkspaceFolder(), Compute(**compute), messages)
+        context = Context(WorkspaceFolder(), ComputeOptions(**compute), messages)
         videos, _ = identify(context.workspace, [str(path)])
         found, failures = ensure_tracks(context, videos, [track], [track] if recognise else [])
         assert not failures

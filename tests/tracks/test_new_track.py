@@ -9,7 +9,7 @@ from workflows.extraction.tracks import ensure_tracks
 from workflows.extraction.tracks.recipe import TrackRecipe
 from workflows.extraction.tracks.registry import RECIPES
 from workflows.library.library import Library
-from workflows.workspace.context import Compute, Context
+from workflows.workspace.context import ComputeOptions, Context
 from workflows.workspace.folder import WorkspaceFolder
 
 
@@ -34,7 +34,7 @@ def test_a_new_track_is_stored_once_and_its_failure_stands_until_a_retry(tmp_pat
             return [Line(0, duration_seconds, path.stem)]
 
     def words(**compute):
-        own = replace(context, workspace=WorkspaceFolder(), compute=Compute(**compute))
+        own = replace(context, workspace=WorkspaceFolder(), compute=ComputeOptions(**compute))
         found, failures = ensure_tracks(own, videos, ["names"], ["names"])
         texts = sorted((file.source, file.load().cues[0].text) for (file,) in found.values())
         return texts, [failure.error for failure in failures]

@@ -13,17 +13,17 @@ from benchmarks.zero_shot import across_videos, compare, first_ious
 from grounding.annotations import read_annotations
 from grounding.samples import Timeline
 from grounding.zero_shot import ZeroShot
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 
 
 @pytest.fixture(scope="module")
 def encoder(siglip2):
-    return TextTowerEncoder(siglip2[0], None, "cpu", SILENT)
+    return TextEmbedder(siglip2[0], None, "cpu", SILENT)
 
 
 def test_on_natural_footage_it_keeps_its_accuracy_and_finds_its_sentences(shared_data, encoder):
-    rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "natural", "labels", encoder)
+    rule, videos = ZeroShot(encoder.background), splices.load(shared_data / "natural", "labels", encoder)
     answers = [answer for video in videos for answer in rule.answer(video.timeline, video.queries, 1, video.texts)]
     ious = first_ious(answers, np.concatenate([video.truth for video in videos]))
     assert ious.mean() > 0.23
@@ -42,7 +42,7 @@ def test_a_search_of_a_mixed_library_puts_a_right_video_first_and_knows_when_not
 
 
 def test_nonsense_is_found_in_hardly_any_of_the_splices(shared_data, encoder):
-    rule, text = ZeroShot(encoder.bank), "a giraffe eats a spaceship"
+    rule, text = ZeroShot(encoder.background), "a giraffe eats a spaceship"
     vector = encoder.encode([text])[0].vector[None]
     with h5py.File(shared_data / "splices" / "siglip2.h5", locking=False) as features:
         answers = [
@@ -54,7 +54,7 @@ def test_nonsense_is_found_in_hardly_any_of_the_splices(shared_data, encoder):
 
 @pytest.mark.slow
 def test_on_the_splices_it_keeps_its_accuracy_also_in_a_long_video_and_a_library(shared_data, encoder, tmp_path):
-    rule, videos = ZeroShot(encoder.bank), splices.load(shared_data / "splices", "val", encoder)
+    rule, videos = ZeroShot(encoder.background), splices.load(shared_data / "splices", "val", encoder)
     assert compare(rule, videos)[0] > 0.72
     assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.68
     assert compare(rule, [splices.joined(videos)], lambda ious: np.mean(ious >= 0.5))[0] > 0.57

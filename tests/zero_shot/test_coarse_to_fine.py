@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.coarse_to_fine import interpolate, look_closer, sparse_rows
+from grounding.coarse_to_fine import coarse_rows, interpolate, look_closer
 from grounding.zero_shot import ZeroShot, unit
 from tests.support.towers import Towers, overlap
 
@@ -16,20 +16,20 @@ def rows_looked_at(scores, is_wanted=None):
         asked.extend(rows)
         return scores[:, rows]
 
-    look_closer(sparse_rows(everything), everything if is_wanted is None else is_wanted, look)
+    look_closer(coarse_rows(everything), everything if is_wanted is None else is_wanted, look)
     return np.unique(asked)
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=200))
 def test_a_sparse_pass_has_both_ends_and_no_long_gap(follows_key_frame):
-    rows = sparse_rows(np.array(follows_key_frame))
+    rows = coarse_rows(np.array(follows_key_frame))
     assert (rows[0], rows[-1]) == (0, len(follows_key_frame) - 1)
     assert set(np.diff(rows)) <= set(range(1, 9))
 
 
 @pytest.mark.parametrize("interval", [1, 2, 5, 7])
 def test_it_takes_key_frames_where_they_are_close_enough(interval):
-    rows = sparse_rows(np.arange(701) % interval == 0)
+    rows = coarse_rows(np.arange(701) % interval == 0)
     assert not (rows % interval).any() and 100 <= len(rows) <= 176
 
 
@@ -45,7 +45,7 @@ def test_under_a_third_of_the_rows_include_all_of_each_querys_moment():
 
 def test_it_looks_closer_only_within_the_wanted_time():
     scores, is_wanted = np.random.default_rng(0).normal(size=(1, 600)), np.arange(600) >= 500
-    closer = np.setdiff1d(rows_looked_at(scores, is_wanted), sparse_rows(np.ones(600, bool)))
+    closer = np.setdiff1d(rows_looked_at(scores, is_wanted), coarse_rows(np.ones(600, bool)))
     assert len(closer) > 20 and closer.min() >= 500
 
 
@@ -63,11 +63,11 @@ def test_the_rule_finds_in_the_rows_looked_at_what_it_finds_in_all():
 
 def test_the_sparse_pass_sees_every_stretch_of_four_seconds_between_cuts():
     cuts = np.cumsum([0, *np.random.default_rng(0).integers(1, 10, 200)])
-    rows = sparse_rows(np.isin(np.arange(cuts[-1] + 1), cuts))
+    rows = coarse_rows(np.isin(np.arange(cuts[-1] + 1), cuts))
     starts, ends = np.meshgrid(cuts, cuts)
     counts = np.searchsorted(rows, ends) - np.searchsorted(rows, starts)
     assert counts[ends - starts >= 4].min() == 1 and len(rows) < 0.22 * cuts[-1]
 
 
 def test_with_a_key_frame_every_two_seconds_it_sees_every_stretch_of_four():
-    assert set(np.diff(sparse_rows(np.arange(1201) % 2 == 0))) == {4}
+    assert set(np.diff(coarse_rows(np.arange(1201) % 2 == 0))) == {4}

@@ -146,5 +146,5 @@ def test_one_label_on_a_video_of_any_length_trains_and_answers(rows, seconds):
 
 
 def test_features_without_a_text_tower_are_refused():
-    with pytest.raises(GroundingError, match="text tower"):
+    with pytest.raises(GroundingError, match="text encoder"):
         Guided(Guided.Settings(), Sizes(4096))

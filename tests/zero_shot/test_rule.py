@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from grounding.errors import GroundingError
 from grounding.moments import iou
 from grounding.samples import Timeline
-from grounding.zero_shot import ZeroShot, bank_sentences, unit
+from grounding.zero_shot import ZeroShot, background_sentences, unit
 from grounding.zero_shot.decision import best_spans
 from grounding.zero_shot.scenes import _sum_over_splits
 from grounding.zero_shot.spans import Spans
@@ -165,7 +165,7 @@ def test_a_first_pass_over_rows_sees_the_curve_that_the_answer_does():
 
 
 def test_features_of_another_width_are_refused():
-    with pytest.raises(GroundingError, match="16 dimensions and the text tower 128"):
+    with pytest.raises(GroundingError, match="16 dimensions and the text encoder 128"):
         ZeroShot(Towers().bank).answer(Timeline.evenly(np.ones((5, 16)), 5), Towers().concepts(1), 1)
 
 
@@ -204,7 +204,7 @@ def test_the_sampled_choice_is_as_good_as_the_exact_one():
 
 
 def test_sentences_are_distinct():
-    assert len({sentence.strip() for sentence in bank_sentences()} - {""}) == len(bank_sentences()) > 100
+    assert len({sentence.strip() for sentence in background_sentences()} - {""}) == len(background_sentences()) > 100
 
 
 def test_importing_it_loads_neither_torch_nor_scipy():

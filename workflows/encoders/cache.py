@@ -56,7 +56,7 @@ class EmbeddingCache:
         write_arrays(self.folder / f"{_key(''.join(vectors))}.h5", FORMAT_VERSION, arrays, {})
 
 
-def text_tower_cache(recipe: Recipe) -> EmbeddingCache:
+def text_encoder_cache(recipe: Recipe) -> EmbeddingCache:
     return EmbeddingCache(cache_folder() / "sentences" / recipe.weights_sha256[:16])
 
 

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from extractors.backbones import TextTower, load_text_tower
+from extractors.backbones import TextEncoder, load_text_tower
 from extractors.errors import Option, Remedy, Stage
 from extractors.recipe import Recipe
 from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
-from grounding.zero_shot import bank_sentences, unit
-from workflows.encoders.background import shipped_bank
-from workflows.encoders.cache import EmbeddingCache, text_tower_cache
+from grounding.zero_shot import background_sentences, unit
+from workflows.encoders.background import shipped_background
+from workflows.encoders.cache import EmbeddingCache, text_encoder_cache
 from workflows.features.store import FeatureKind
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # Below this many queries, encoding is faster than opening the cache.
 _FEWEST_CACHED = 16
-_MOST_TOWER_WORDS = 48
+_MOST_ENCODER_WORDS = 48
 
 
 class QueryEncoder(ABC):
@@ -74,26 +74,26 @@ class WordEncoder(QueryEncoder):
 
 class _WholeSentences(QueryEncoder):
     def note(self, query: str) -> str | None:
-        if len(query.split()) > _MOST_TOWER_WORDS:
-            return f"The model reads about the first {_MOST_TOWER_WORDS} words of a query. A shorter one does better."
+        if len(query.split()) > _MOST_ENCODER_WORDS:
+            return f"The model reads about the first {_MOST_ENCODER_WORDS} words of a query. A shorter one does better."
         if any(letter.isalpha() and not unicodedata.name(letter, "").startswith("LATIN") for letter in query):
             return "Scores, and whether a moment counts as found, were tuned on English queries only."
         return None
 
 
-class TextTowerEncoder(_WholeSentences):
-    """Through a backbone's text tower, which is loaded only when a sentence is new."""
+class TextEmbedder(_WholeSentences):
+    """Through a backbone's text encoder, which is loaded only when a sentence is new."""
 
     def __init__(self, recipe: Recipe, weights: Path | None, device: str, progress: Progress) -> None:
         self._recipe, self._weights, self._device, self._progress = recipe, weights, device, progress
-        self._cache = text_tower_cache(recipe)
+        self._cache = text_encoder_cache(recipe)
 
     @classmethod
-    def of(cls, context: Context, kind: FeatureKind, who: str) -> "TextTowerEncoder":
+    def of(cls, context: Context, kind: FeatureKind, who: str) -> "TextEmbedder":
         if kind.recipe is None or not kind.has_text_tower:
             text = "Run {}." if kind.recipe else "Run {}, or import them with {} if they are exactly a backbone's."
             raise InputError(
-                f"{who} needs features with a text tower, and there is none for {kind}.",
+                f"{who} needs features with a text encoder, and there is none for {kind}.",
                 Remedy(text, Stage("extract", Option("backbone", "siglip2")), Option("recipe")),
             )
         weights = context.compute.weights_for(context.workspace, kind.recipe)
@@ -102,27 +102,25 @@ class TextTowerEncoder(_WholeSentences):
     def encode(self, queries: Sequence[str]) -> list[Query]:
         # Queries are encoded as typed. Templates such as "a photo of ..." cost a pass each and gain nothing.
         if len(queries) < _FEWEST_CACHED:
-            vectors = self._through_tower(queries)
+            vectors = self._embed(queries)
         else:
-            vectors = self._cache.vectors(queries, self._through_tower, self._progress)
+            vectors = self._cache.vectors(queries, self._embed, self._progress)
         return [Query(vector=vector, text=query) for vector, query in zip(unit(vectors), queries, strict=True)]
 
     @cached_property
-    def bank(self) -> np.ndarray:
-        if (shipped := shipped_bank(self._recipe)) is not None:
+    def background(self) -> np.ndarray:
+        if (shipped := shipped_background(self._recipe)) is not None:
             return shipped
-        return EmbeddingCache(self._cache.folder / "bank").vectors(
-            bank_sentences(), self._through_tower, self._progress
-        )
+        return EmbeddingCache(self._cache.folder / "bank").vectors(background_sentences(), self._embed, self._progress)
 
     @cached_property
-    def _tower(self) -> TextTower:
+    def _encoder(self) -> TextEncoder:
         return load_text_tower(self._recipe, weights=self._weights, device=self._device)
 
-    def _through_tower(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = self._tower.encode(list(texts))
-        while self._tower.warnings:
-            self._progress.warn(self._tower.warnings.pop(0))
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        vectors = self._encoder.encode(list(texts))
+        while self._encoder.warnings:
+            self._progress.warn(self._encoder.warnings.pop(0))
         return vectors
 
 
@@ -145,11 +143,11 @@ class SentenceModelEncoder(_WholeSentences):
 class WordsAndEmbedding(_WholeSentences):
     """For a model that reads both. The text encoder reads any sentence, so it refuses no unknown words."""
 
-    def __init__(self, words: WordEncoder, tower: TextTowerEncoder) -> None:
-        self.words, self.tower = words, tower
+    def __init__(self, words: WordEncoder, encoder: TextEmbedder) -> None:
+        self.words, self.encoder = words, encoder
 
     def encode(self, queries: Sequence[str]) -> list[Query]:
-        pairs = zip(self.tower.encode(queries), self.words.encode(queries), strict=True)
+        pairs = zip(self.encoder.encode(queries), self.words.encode(queries), strict=True)
         return [replace(embedded, word_ids=worded.word_ids) for embedded, worded in pairs]
 
     def tokens(self, query: str) -> list[str]:
@@ -158,10 +156,10 @@ class WordsAndEmbedding(_WholeSentences):
 
 def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind, words: Sequence[str]) -> QueryEncoder:
     if settings.reads_similarity:
-        tower = TextTowerEncoder.of(context, kind, "The similarity curve")
-        return WordsAndEmbedding(WordEncoder(words, settings.tokenizer), tower)
+        encoder = TextEmbedder.of(context, kind, "The similarity curve")
+        return WordsAndEmbedding(WordEncoder(words, settings.tokenizer), encoder)
     if settings.text_input == "words":
         return WordEncoder(words, settings.tokenizer)
     if settings.text_input == "text_tower":
-        return TextTowerEncoder.of(context, kind, "This model")
+        return TextEmbedder.of(context, kind, "This model")
     return SentenceModelEncoder(context.progress)

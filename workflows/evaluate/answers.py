@@ -9,7 +9,7 @@ import numpy as np
 
 from extractors.errors import Option, Remedy
 from grounding.annotations import Annotation, AnnotationFile
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.predictions import check_order, read_predictions
 from grounding.annotations.submissions import query_ids, read_submission
 from grounding.evaluation.highlights import clip_saliency
@@ -25,7 +25,7 @@ from workflows.retrieval.localizer import EncodedQuery, Localizer
 from workflows.retrieval.opening import ensure_texts, pictured_videos
 from workflows.retrieval.scoring import SCORED, Answers, localize_pairs, score
 from workflows.retrieval.selection import Localizers, select_model
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted, some_of
@@ -40,7 +40,7 @@ class Answered:
     answers: Answers
     # Each pair's score for each 2 s clip. A model's is worked out only for QVHighlights' queries.
     saliency: Sequence[np.ndarray] | None = None
-    run: Run | None = None
+    run: StoredRun | None = None
     missing_videos: Sequence[str] = ()
     is_submission: bool = False
 
@@ -91,7 +91,7 @@ def answers_in_file(context: Context, files: Sequence[AnnotationFile], path: Pat
     # Features would only tell the videos' durations here, so they are read only when named.
     dataset = load_dataset(context, files, [named_features(context, features)] if features else None)
     rows = [row for file in files for row in file.rows]
-    if not (entries := read_submission(Document.load(path))):
+    if not (entries := read_submission(InputFile.load(path))):
         return Answered(str(path), rows, dataset, _predictions(path, rows, dataset))
     ids = query_ids(path, rows)
     asked = [ids[pair.position] for pair in dataset.pairs]

@@ -19,7 +19,7 @@ from workflows.extraction.finding import FeatureFinder
 from workflows.options import SearchOptions
 from workflows.retrieval.scoring import blind_scores
 from workflows.retrieval.selection import Localizers
-from workflows.runs.checkpoints import SEED_SUFFIX, Run, find_run, list_runs
+from workflows.runs.checkpoints import SEED_SUFFIX, StoredRun, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import Progress
@@ -119,7 +119,7 @@ def compare(
     )
 
 
-def _runs_named(context: Context, name: str) -> list[Run]:
+def _runs_named(context: Context, name: str) -> list[StoredRun]:
     """A run, or else all the seeds that were trained under this name."""
     listed = {run.metadata.name: run for run in list_runs(context.workspace)[0]}
     seeds = [run for own, run in listed.items() if re.fullmatch(rf"{re.escape(name)}{SEED_SUFFIX}\d+", own)]
@@ -128,9 +128,9 @@ def _runs_named(context: Context, name: str) -> list[Run]:
     return sorted(seeds, key=lambda run: run.metadata.settings["seed"]) or [find_run(context.workspace, name)]
 
 
-def _grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def _grouped(runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
     """Runs that differ only in their seed are one group. A repeated seed starts a new group."""
-    groups: list[list[Run]] = []
+    groups: list[list[StoredRun]] = []
     for run in runs:
         own = run.metadata.identity
         for group in groups:
@@ -140,7 +140,7 @@ def _grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
                 break
         else:
             groups.append([run])
-    named: dict[str, list[Run]] = {}
+    named: dict[str, list[StoredRun]] = {}
     for number, group in enumerate(groups, 1):
         name = group[0].metadata.name
         name = re.sub(rf"{SEED_SUFFIX}\d+$", "", name) if len(group) > 1 else name
@@ -148,7 +148,7 @@ def _grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return named
 
 
-def _zero_shot_features(context: Context, runs: Sequence[Run], pairs: Sequence[Pair]) -> str | None:
+def _zero_shot_features(context: Context, runs: Sequence[StoredRun], pairs: Sequence[Pair]) -> str | None:
     """A set with a text encoder that has all these videos already; if possible, one that a run reads."""
     finder = FeatureFinder(context)
     videos = list({pair.video.id: pair.video for pair in pairs if pair.video and pair.features}.values())

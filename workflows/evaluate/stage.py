@@ -17,7 +17,7 @@ from workflows.evaluate.leakage import trained_videos
 from workflows.options import SearchOptions
 from workflows.retrieval.scoring import blind_baselines, fixed_span_of
 from workflows.retrieval.selection import Localizers
-from workflows.runs.checkpoints import Run
+from workflows.runs.checkpoints import StoredRun
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint
@@ -109,7 +109,9 @@ def evaluate(context: Context, localizers: Localizers, request: EvaluationReques
     return evaluation, answered
 
 
-def _fixed_span(context: Context, request: EvaluationRequest, run: Run | None, dataset: Dataset) -> tuple[Span, str]:
+def _fixed_span(
+    context: Context, request: EvaluationRequest, run: StoredRun | None, dataset: Dataset
+) -> tuple[Span, str]:
     if request.train_annotations:
         rows = clean(read_files(context, [request.train_annotations])[0].rows).rows
         return fixed_span_of([Pair(row, None, 0) for row in rows]), str(request.train_annotations)

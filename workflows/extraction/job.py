@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from workflows.workspace.artifacts import ArtifactStore
 from workflows.workspace.claims import Claims
-from workflows.workspace.context import Compute
+from workflows.workspace.context import ComputeOptions
 from workflows.workspace.progress import SILENT, Progress
 from workflows.workspace.videos import VideoFile
 
@@ -26,7 +26,7 @@ class Job(ABC):
 
     store: ArtifactStore
     videos: Sequence[VideoFile]
-    compute: Compute
+    compute: ComputeOptions
 
     @abstractmethod
     def made_from(self, video: VideoFile) -> str:

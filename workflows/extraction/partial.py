@@ -12,7 +12,7 @@ import numpy as np
 from extractors.backbones import Backbone, load_backbone
 from extractors.chosen_rows import compute_rows, list_rows
 from extractors.errors import VideoError
-from grounding.coarse_to_fine import sparse_rows
+from grounding.coarse_to_fine import coarse_rows
 from grounding.timecodes import format_duration
 from workflows.extraction.picture import check_finite
 from workflows.features.partial import KeptRows, PartialFeatures, PartialStore
@@ -100,7 +100,7 @@ class PartialExtraction:
     def _plan(self, video: VideoFile) -> KeptRows | None:
         with suppress(VideoError):
             rows = list_rows(self._decoder, Path(video.path), self._recipe)
-            return KeptRows.none_yet(rows.spans_seconds, sparse_rows(rows.follows_key_frame), self._recipe.dimension)
+            return KeptRows.none_yet(rows.spans_seconds, coarse_rows(rows.follows_key_frame), self._recipe.dimension)
         return None
 
     def _save(self, video: VideoFile) -> None:

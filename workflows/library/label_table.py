@@ -9,7 +9,7 @@ from pathlib import Path
 
 from grounding.annotations import Annotation, spreadsheet
 from grounding.annotations.annotation import Problems
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.sheet import Sheet, load_sheet
 from grounding.annotations.table import find_columns
 from grounding.errors import GroundingError
@@ -41,7 +41,7 @@ def read_label_table(path: Path) -> LabelTable:
     """Raises GroundingError only if the file as a whole can't be read, as when its header is gone."""
     if not path.is_file():
         return LabelTable()
-    document, sheet, unsplit = _without_open_quotes(Document.load(path))
+    document, sheet, unsplit = _without_open_quotes(InputFile.load(path))
     if sheet is None:
         return LabelTable()
     causes = _Causes(path)
@@ -56,7 +56,7 @@ def read_label_table(path: Path) -> LabelTable:
     return LabelTable(rows, (*bad, *unsplit), tuple(titles[index] for index in added))
 
 
-def _without_open_quotes(document: Document) -> tuple[Document, Sheet | None, list[BadRow]]:
+def _without_open_quotes(document: InputFile) -> tuple[InputFile, Sheet | None, list[BadRow]]:
     """An open quote swallows the lines below it, so its line is set aside and the rest are split again."""
     unsplit: list[BadRow] = []
     while True:

@@ -12,7 +12,7 @@ from workflows.features.partial import PartialStore
 from workflows.features.store import FeatureFile, FeatureSet, feature_sets
 from workflows.library.library import Inventory, Library
 from workflows.maintenance.tracks import stream_records, tracks_status
-from workflows.runs.checkpoints import Run, list_runs
+from workflows.runs.checkpoints import StoredRun, list_runs
 from workflows.workspace.claims import live_claims
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
@@ -77,7 +77,7 @@ def folder_bytes(folder: Path | str) -> int:
     return total
 
 
-def run_status(run: Run) -> dict[str, Any]:
+def run_status(run: StoredRun) -> dict[str, Any]:
     metadata = run.metadata
     return {
         "name": metadata.name,

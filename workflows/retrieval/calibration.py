@@ -12,7 +12,7 @@ from workflows.workspace.folder import WorkspaceFolder
 
 def constants_path(workspace: WorkspaceFolder, kind: FeatureKind) -> Path:
     """Named after the weights, since the constants hold at any stride."""
-    assert kind.recipe is not None, "only a backbone has a text tower"
+    assert kind.recipe is not None, "only a backbone has a text encoder"
     return workspace.root / "calibration" / f"{kind.recipe.weights_sha256[:16]}.json"
 
 

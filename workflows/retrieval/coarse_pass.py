@@ -1,4 +1,4 @@
-"""A first answer in long, unseen videos: a sparse pass over all of them, and a close look where the queries point."""
+"""An early answer in long, unseen videos: a coarse pass over all of them, and a close look where the queries point."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -87,7 +87,7 @@ class CoarsePass:
         return found
 
     def _long_enough(self, least_total_seconds: float) -> dict[str, float]:
-        """By id, the durations of the videos that are worth a sparse pass."""
+        """By id, the durations of the videos that are worth a coarse pass."""
         held, _ = ensure_streams(self._context, self._videos)
         durations = {id_: own.duration_seconds for id_, own in held.items() if own.has_picture}
         durations = {id_: seconds for id_, seconds in durations.items() if seconds >= _SHORTEST_VIDEO_SECONDS}
@@ -120,7 +120,7 @@ def _look_closer(
     directions: np.ndarray,
     options: SearchOptions,
 ) -> None:
-    """The videos stand end to end. Each one's sparse pass has its first and last row, so no gap spans two."""
+    """The videos stand end to end. Each one's coarse pass has its first and last row, so no gap spans two."""
     plans = dict(extraction.kept)
     firsts = np.cumsum([0, *(len(kept.spans_seconds) for kept in plans.values())])
     starts, ends = np.concatenate([kept.spans_seconds for kept in plans.values()]).T

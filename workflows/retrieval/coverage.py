@@ -22,14 +22,15 @@ def with_coverage(result: AnyResult, videos: Collection[VideoFeatures]) -> AnyRe
     if not (partials := [own for own in videos if isinstance(own, PartialFeatures)]):
         return result
     seen = sum(len(own.kept.numbers) / len(own.kept.spans_seconds) * own.duration_seconds for own in partials)
-    skimmed, closely = sum(own.duration_seconds for own in partials), ""
+    partial_seconds, closely = sum(own.duration_seconds for own in partials), ""
+    percent = f"{seen / partial_seconds:.0%}"
     if len(videos) > 1:
-        what = f"Of {counted(len(partials), 'video')} out of {len(videos):,}, only {seen / skimmed:.0%} was looked at"
+        what = f"Of {counted(len(partials), 'video')} out of {len(videos):,}, only {percent} was looked at"
     else:
-        what, spans = f"Only {seen / skimmed:.0%} of the video was looked at", _close_looks(partials[0])
+        what, spans = f"Only {percent} of the video was looked at", _close_looks(partials[0])
         closely = f", and every second of {some_of(spans, 4)}" if spans else ""
     note = f"{what}: a frame about every {USUAL_GAP_ROWS} s{closely}. A brief event may be missed."
-    share = 1 - (skimmed - seen) / sum(own.duration_seconds for own in videos)
+    share = 1 - (partial_seconds - seen) / sum(own.duration_seconds for own in videos)
     return replace(result, share_seen=share, note=f"{result.note} {note}" if result.note else note)
 
 

@@ -22,11 +22,11 @@ from grounding.zero_shot.decision import RuleAnswer
 from grounding.zero_shot.relevance import Relevance
 from grounding.zero_shot.steps import Steps
 from workflows.encoders.images import ImageEncoder
-from workflows.encoders.queries import QueryEncoder, TextTowerEncoder, query_encoder
+from workflows.encoders.queries import QueryEncoder, TextEmbedder, query_encoder
 from workflows.features.store import FeatureKind
 from workflows.retrieval.calibration import constants_for
 from workflows.retrieval.memory import in_halves
-from workflows.runs.checkpoints import Run, RunMetadata
+from workflows.runs.checkpoints import RunMetadata, StoredRun
 from workflows.workspace.context import Context
 
 if TYPE_CHECKING:
@@ -85,7 +85,9 @@ class LoadedModel(ABC):
         if self.judges_relevance:
             return answer
         steps = Steps.of(timeline, rule := self.zero_shot.rule)
-        relevance = Relevance.of(steps, steps.curves(direction), rule.familiarity(direction), rule.constants.relevance)
+        relevance = Relevance.of(
+            steps, steps.curves(direction), rule.background_similarity(direction), rule.constants.relevance
+        )
         return replace(answer, moments=tuple(replace(each, fits=None) for each in relevance.moments(answer.moments, 0)))
 
     def length_warning(self, duration_seconds: float) -> str | None:
@@ -93,15 +95,15 @@ class LoadedModel(ABC):
 
 
 class ZeroShotModel(LoadedModel):
-    encoder: TextTowerEncoder
+    encoder: TextEmbedder
     reads_partial_features = True
 
     def __init__(self, context: Context, kind: FeatureKind) -> None:
-        super().__init__(context, zero_shot_name(kind), kind, TextTowerEncoder.of(context, kind, "Zero-shot"))
+        super().__init__(context, zero_shot_name(kind), kind, TextEmbedder.of(context, kind, "Zero-shot"))
 
     @cached_property
     def rule(self) -> ZeroShot:
-        return ZeroShot(self.encoder.bank, constants_for(self._context.workspace, self.kind))
+        return ZeroShot(self.encoder.background, constants_for(self._context.workspace, self.kind))
 
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         answers = []
@@ -146,11 +148,11 @@ class TrainedModel(LoadedModel):
         super().__init__(context, metadata.name, metadata.features, encoder)
         self.ends_on_rows, self.judges_relevance = network.settings.reads_every_row, metadata.judges_relevance
         self.reads_whole_videos = not network.settings.window_seconds and not self.ends_on_rows
-        self.reads_partial_features = self.ends_on_rows and isinstance(encoder, TextTowerEncoder)
+        self.reads_partial_features = self.ends_on_rows and isinstance(encoder, TextEmbedder)
         self._network, self._longest_seconds = network, metadata.longest_video_seconds
 
     @classmethod
-    def load(cls, context: Context, run: Run) -> "TrainedModel":
+    def load(cls, context: Context, run: StoredRun) -> "TrainedModel":
         network, words = run.load()
         encoder = query_encoder(context, network.settings, run.metadata.features, words)
         return cls(context, run.metadata, network.to(resolve_device(context.compute.device)), encoder)
@@ -159,7 +161,7 @@ class TrainedModel(LoadedModel):
         return network_answers(self._network, samples, top)
 
     def direction(self, text: str, query: Query) -> np.ndarray:
-        query = query if isinstance(self.encoder, TextTowerEncoder) else self.zero_shot.encoder.encode([text])[0]
+        query = query if isinstance(self.encoder, TextEmbedder) else self.zero_shot.encoder.encode([text])[0]
         learnt = self._network.direction(np.asarray(query.vector))
         return self.zero_shot.direction(text, query) if learnt is None else learnt
 

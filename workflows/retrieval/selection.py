@@ -12,7 +12,7 @@ from workflows.features.store import FeatureKind, FeatureSet, last_recipe
 from workflows.options import SearchOptions
 from workflows.retrieval.localizer import Localizer
 from workflows.retrieval.models import ImageModel, LoadedModel, TrainedModel, ZeroShotModel, zero_shot_name
-from workflows.runs.checkpoints import Run, find_run, list_runs
+from workflows.runs.checkpoints import StoredRun, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
@@ -25,7 +25,7 @@ _MOST_LOADED = 3
 @dataclass(frozen=True, eq=False)
 class Selection:
     # None for zero-shot.
-    run: Run | None
+    run: StoredRun | None
     kind: FeatureKind
     # Where its rows may come from, in order of preference.
     sets: list[FeatureSet]
@@ -119,7 +119,7 @@ class Localizers:
         return localizer
 
 
-def _named_run(finder: FeatureFinder, run: Run, named: FeatureSet | None) -> Selection:
+def _named_run(finder: FeatureFinder, run: StoredRun, named: FeatureSet | None) -> Selection:
     kind = run.metadata.features
     if run.metadata.finished_at is None:
         finder.context.progress.say(
@@ -135,24 +135,24 @@ def _named_run(finder: FeatureFinder, run: Run, named: FeatureSet | None) -> Sel
     return selection
 
 
-def _of_run(finder: FeatureFinder, run: Run, named: FeatureSet | None) -> Selection:
+def _of_run(finder: FeatureFinder, run: StoredRun, named: FeatureSet | None) -> Selection:
     return Selection(run, run.metadata.features, _named_first(finder.readable_as(run.metadata.features), named))
 
 
 def _zero_shot(finder: FeatureFinder, named: FeatureSet | None, videos: Sequence[VideoFile]) -> Selection:
-    """With the text tower whose rows most of the videos have, at any stride. Of equals, that of the last extract."""
+    """With the text encoder whose rows most of the videos have, at any stride. Of equals, that of the last extract."""
     if named:
         return Selection(None, named.kind, _named_first(finder.readable_as(named.kind), named))
     workspace = finder.context.workspace
     last = [FeatureKind.of(recipe) for recipe in [last_recipe(workspace)] if recipe]
     usual = FeatureKind.of(resolve_recipe(ZERO_SHOT_BACKBONE))
-    by_tower: dict[str, list[FeatureSet]] = {}
+    by_encoder: dict[str, list[FeatureSet]] = {}
     for kind in (*last, usual, *(features.kind for features in finder.sets)):
         if kind.recipe and kind.has_text_tower:
-            sets = by_tower.setdefault(_at_any_stride(kind.recipe), [])
+            sets = by_encoder.setdefault(_at_any_stride(kind.recipe), [])
             sets += [new for new in finder.readable_as(kind) if new.kind.id not in [old.kind.id for old in sets]]
-    towers = [sorted(sets, key=lambda features: features.kind.imported) for sets in by_tower.values()]
-    best = max(towers, key=lambda sets: len(finder.find(sets, videos))) if len(towers) > 1 else towers[0]
+    encoders = [sorted(sets, key=lambda features: features.kind.imported) for sets in by_encoder.values()]
+    best = max(encoders, key=lambda sets: len(finder.find(sets, videos))) if len(encoders) > 1 else encoders[0]
     return Selection(None, best[0].kind, best)
 
 

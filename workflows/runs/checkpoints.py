@@ -101,12 +101,12 @@ class RunMetadata(BaseModel):
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     path: Path
     metadata: RunMetadata
 
     @classmethod
-    def at(cls, path: Path) -> "Run":
+    def at(cls, path: Path) -> "StoredRun":
         return cls(path, RunMetadata.of(read_about(path, FORMAT_VERSION)))
 
     def load(self) -> tuple["Model", list[str]]:
@@ -141,24 +141,24 @@ def is_whole(path: Path) -> bool:
         return False
 
 
-def list_runs(workspace: WorkspaceFolder) -> tuple[list[Run], dict[str, str]]:
+def list_runs(workspace: WorkspaceFolder) -> tuple[list[StoredRun], dict[str, str]]:
     """The runs with a checkpoint, newest first; and by name, the errors of those whose checkpoint is damaged."""
     runs, damaged = [], {}
     for path in workspace.runs.glob(f"*/{CHECKPOINT_FILE}"):
         try:
             # A run's folder may have been renamed, or copied from elsewhere.
-            runs.append(Run(path, Run.at(path).metadata.model_copy(update={"name": path.parent.name})))
+            runs.append(StoredRun(path, StoredRun.at(path).metadata.model_copy(update={"name": path.parent.name})))
         except DamagedFileError as error:
             damaged[path.parent.name] = str(error)
     return sorted(runs, key=lambda run: -(run.metadata.finished_at or run.path.stat().st_mtime)), damaged
 
 
-def find_run(workspace: WorkspaceFolder, name_or_path: str) -> Run:
+def find_run(workspace: WorkspaceFolder, name_or_path: str) -> StoredRun:
     """A run of the workspace by name, or any checkpoint by its file or folder."""
     given = Path(name_or_path)
     for path in (workspace.runs / name_or_path / CHECKPOINT_FILE, given / CHECKPOINT_FILE, given):
         if path.is_file():
-            return Run.at(path)
+            return StoredRun.at(path)
     names = [run.metadata.name for run in list_runs(workspace)[0]]
     hint = f"The workspace has {some_of(names, 8)}." if names else f"The workspace {workspace.root} has no runs."
     raise InputError(f"There is no run or checkpoint {name_or_path!r}. {hint}")

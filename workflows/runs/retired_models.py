@@ -130,7 +130,7 @@ class _ZeroShotPosterior(StoresConstants):
         for sample in samples:
             posterior, direction = posteriors[id(sample.timeline)], similarity.direction(np.array(sample.query.vector))
             curve = posterior.steps.curves(direction)
-            of_rule.append((posterior, curve, similarity.familiarity(direction)))
+            of_rule.append((posterior, curve, similarity.background_similarity(direction)))
             by_step = Timeline(curve[:, None], posterior.steps.spans_seconds, sample.timeline.duration_seconds)
             curves.append(pool(by_step, "mean", clips.shape[1]).rows[:, 0])
         cosines = _COSINE_PER_SPREAD * clips.new_tensor(np.stack(curves))
@@ -139,10 +139,10 @@ class _ZeroShotPosterior(StoresConstants):
     def answers(self, evidence: _ZeroShotEvidence, logits: Tensor, top: int) -> list[Answer]:
         answers: list[Answer] = []
         for sample, of_rule, corrections in zip(evidence.samples, evidence.of_rule, logits.cpu().numpy(), strict=True):
-            posterior, curve, familiarity = of_rule
+            posterior, curve, background_similarity = of_rule
             nearest = self._nearest_candidates(posterior, sample.timeline.duration_seconds)
             corrected = posterior.logits(curve, sample.query.text) + _CORRECTION_SHARE * corrections[nearest]
-            answers.append(decide(posterior, corrected, curve, familiarity, top))
+            answers.append(decide(posterior, corrected, curve, background_similarity, top))
         return answers
 
     def _nearest_candidates(self, posterior: Posterior, duration_seconds: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from extractors.errors import Option, Remedy
 from extractors.storage.downloads import file_sha256
 from grounding.samples import FIRST_WORD_ID
 from workflows.features.store import FeatureKind
-from workflows.runs.checkpoints import Run, set_weights, weights_of
+from workflows.runs.checkpoints import StoredRun, set_weights, weights_of
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import Progress, some_of
 
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Parent:
-    run: Run
+    run: StoredRun
     weights: dict[str, np.ndarray]
     words: list[str]
     fingerprint: str
 
     @classmethod
-    def of(cls, run: Run) -> "Parent":
+    def of(cls, run: StoredRun) -> "Parent":
         if parts := run.metadata.retired_parts:
             raise InputError(
                 f"{run.metadata.name} was trained with {' and '.join(parts)}, which this release no longer has. It"

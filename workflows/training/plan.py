@@ -13,7 +13,7 @@ from grounding.annotations import EXAMPLE, AnnotationFile
 from grounding.models import model_class
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
-from workflows.encoders.queries import TextTowerEncoder
+from workflows.encoders.queries import TextEmbedder
 from workflows.extraction.finding import FeatureFinder, named_features
 from workflows.extraction.stage import RecipeChoice, choose_recipe
 from workflows.features.store import FeatureKind, FeatureSet, feature_sets, last_recipe
@@ -77,7 +77,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     else:
         preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
     if Settings.of(values).model.text_input == "text_tower":
-        TextTowerEncoder.of(context, features.kind, f"The model {values['model']}")
+        TextEmbedder.of(context, features.kind, f"The model {values['model']}")
 
     training = _load(context, files, features)
     if validation_files:

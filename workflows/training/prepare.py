@@ -17,7 +17,7 @@ from grounding.models.pooling import pool
 from grounding.models.windows import draw_sample
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
 from workflows.datasets.dataset import Dataset
-from workflows.encoders.queries import QueryEncoder, TextTowerEncoder, WordEncoder, query_encoder
+from workflows.encoders.queries import QueryEncoder, TextEmbedder, WordEncoder, query_encoder
 from workflows.features.store import FeatureKind
 from workflows.retrieval.calibration import constants_for
 from workflows.runs.checkpoints import pack_words, unpack_words
@@ -128,7 +128,7 @@ def prepare(
     else:
         encoder = query_encoder(context, settings.model, kind, words)
         queries = encoder.encode(texts)
-        bank = encoder.bank if isinstance(encoder, TextTowerEncoder) else None
+        bank = encoder.background if isinstance(encoder, TextEmbedder) else None
         sizes = Sizes(
             kind.dimension, sentence=np.asarray(queries[0].vector).size, bank=0 if bank is None else len(bank)
         )

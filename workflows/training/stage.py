@@ -19,8 +19,8 @@ from workflows.runs.checkpoints import (
     FORMAT_VERSION,
     RESUME_FILE,
     SEED_SUFFIX,
-    Run,
     RunMetadata,
+    StoredRun,
     is_whole,
     list_runs,
 )
@@ -39,7 +39,7 @@ from workflows.workspace.progress import SILENT, counted
 _MAY_RISE = ("epochs", "patience")
 
 
-def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tuple[Run, bool]]:
+def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tuple[StoredRun, bool]]:
     """Each run, and whether it was finished before. Under torchrun, only the first rank has anything to report."""
     for request in requests:
         if request.run:
@@ -49,7 +49,7 @@ def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tup
         yield from filter(None, (_finish_run(context, request, ranks) for request in requests))
 
 
-def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[Run, bool] | None:
+def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[StoredRun, bool] | None:
     with ExitStack() as stack:
         with ranks.first_one_first():
             plan = make_plan(context, request)
@@ -76,7 +76,7 @@ def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tup
         if not ranks.is_first:
             return None
         _record(context, plan, metadata)
-        return Run.at(folder / CHECKPOINT_FILE), was_finished
+        return StoredRun.at(folder / CHECKPOINT_FILE), was_finished
 
 
 def for_each_seed(request: TrainingRequest, seeds: Sequence[int]) -> list[TrainingRequest]:
@@ -164,7 +164,7 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
     with suppress(FileNotFoundError, DamagedFileError):
         earlier = RunMetadata.of(read_about(folder / RESUME_FILE, FORMAT_VERSION)["card"])
     with suppress(FileNotFoundError, DamagedFileError):
-        earlier = Run.at(folder / CHECKPOINT_FILE).metadata
+        earlier = StoredRun.at(folder / CHECKPOINT_FILE).metadata
     if earlier is None:
         return False
     remedy = Remedy("Name another {}, or replace it with {}.", Option("run"), Option("overwrite", True))

@@ -10,7 +10,7 @@ from workflows.workspace.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)
-class Compute:
+class ComputeOptions:
     """How features are computed. None of it changes what they mean."""
 
     device: str = "auto"
@@ -39,7 +39,7 @@ class Compute:
 @dataclass(frozen=True)
 class Context:
     workspace: WorkspaceFolder
-    compute: Compute = field(default_factory=Compute)
+    compute: ComputeOptions = field(default_factory=ComputeOptions)
     progress: Progress = SILENT
 
     def decoder(self) -> DecoderProcess:

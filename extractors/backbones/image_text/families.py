@@ -1,9 +1,9 @@
-"""Models with an image tower and a text tower in one space, which answer without training: SigLIP and CLIP."""
+"""Models with an image encoder and a text encoder in one space, which answer without training: SigLIP and CLIP."""
 
 import contextlib
 from pathlib import Path
 
-from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextTower, choose_layer
+from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextEncoder, choose_layer
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.backbones.weights import hub, weight_files
 from extractors.backbones.weights.hub import SIGLIP2_REPOSITORY
@@ -49,33 +49,33 @@ class AnyImageText(Family):
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone:
         folder = ModelFolder(self.find_weights(recipe, weights))
         if folder.is_standard_siglip("vision") and compute.fast and resolve_device(compute.device) == "cpu":
-            from extractors.backbones.image_text.siglip_int8 import load_int8_image_tower
+            from extractors.backbones.image_text.siglip_int8 import load_int8_image_encoder
 
-            backbone = load_int8_image_tower(recipe, folder, compute.threads)
+            backbone = load_int8_image_encoder(recipe, folder, compute.threads)
         elif folder.is_standard_siglip("vision"):
-            from extractors.backbones.image_text.siglip_towers import load_image_tower
+            from extractors.backbones.image_text.siglip_encoders import load_image_encoder
 
-            backbone = load_image_tower(recipe, folder, compute)
+            backbone = load_image_encoder(recipe, folder, compute)
         else:
-            from extractors.backbones.image_text.stock_towers import StockImageTower
+            from extractors.backbones.image_text.stock_encoders import StockImageEncoder
             from extractors.backbones.runners import run_module
 
-            backbone = run_module(recipe, StockImageTower(folder), compute)
+            backbone = run_module(recipe, StockImageEncoder(folder), compute)
         # A CUDA GPU outruns its decoders, so skipping would cost accuracy there and save nothing.
         if compute.fast and not backbone.computed_with["device"].startswith("cuda"):
             backbone.skips_similar_frames = True
             backbone.computed_with["frames"] = "similar ones blended"
         return backbone
 
-    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextTower:
+    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
         folder = ModelFolder(self.find_weights(recipe, weights))
         if folder.is_standard_siglip("text"):
-            from extractors.backbones.image_text.siglip_text import SiglipTextTower
+            from extractors.backbones.image_text.siglip_text import SiglipTextEncoder
 
-            return SiglipTextTower(folder, device)
-        from extractors.backbones.image_text.stock_towers import StockTextTower
+            return SiglipTextEncoder(folder, device)
+        from extractors.backbones.image_text.stock_encoders import StockTextEncoder
 
-        return StockTextTower(folder, device)
+        return StockTextEncoder(folder, device)
 
     def _published(self, recipe: Recipe) -> Path:
         return _folder_named(recipe.backbone, recipe.weights_sha256)

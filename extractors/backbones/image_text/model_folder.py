@@ -17,8 +17,8 @@ _PILLOW_BILINEAR = 2
 
 
 @dataclass(frozen=True)
-class TowerShape:
-    """The settings of a SigLIP tower that its tensors don't show. A config leaves out those at their default."""
+class EncoderShape:
+    """The settings of a SigLIP encoder that its tensors don't show. A config leaves out those at their default."""
 
     layers: int
     heads: int
@@ -52,21 +52,21 @@ class ModelFolder:
     def sha256(self) -> str:
         return combined_sha256([hash_of(file) for file in self.weights])
 
-    def tower_shape(self, tower: str) -> TowerShape:
-        config = self.config.get(f"{tower}_config") or {}
-        return TowerShape(
+    def encoder_shape(self, encoder: str) -> EncoderShape:
+        config = self.config.get(f"{encoder}_config") or {}
+        return EncoderShape(
             layers=config.get("num_hidden_layers", 12),
             heads=config.get("num_attention_heads", 12),
             epsilon=config.get("layer_norm_eps", 1e-6),
             activation=config.get("hidden_act", "gelu_pytorch_tanh"),
         )
 
-    def is_standard_siglip(self, tower: str) -> bool:
-        """Whether the tower can be run straight from its tensors, without transformers."""
+    def is_standard_siglip(self, encoder: str) -> bool:
+        """Whether the encoder can be run straight from its tensors, without transformers."""
         return (
             self.model_type == "siglip"
             and self.weights[0].suffix == ".safetensors"
-            and self.tower_shape(tower).activation == "gelu_pytorch_tanh"
+            and self.encoder_shape(encoder).activation == "gelu_pytorch_tanh"
         )
 
     def recipe(self, name: str, layer: str) -> Recipe:

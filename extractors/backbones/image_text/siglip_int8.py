@@ -1,4 +1,4 @@
-"""SigLIP's image tower in int8 on ONNX Runtime, for fast features on a CPU. It needs no calibration, and no torch.
+"""SigLIP's image encoder in int8 on ONNX Runtime, for fast features on a CPU. It needs no calibration, and no torch.
 
 A transformer keeps a few channels far larger than the rest, and one scale for all then rounds the rest away. So a
 layer's inputs and weights are both turned by the same Hadamard matrix first: the product is unchanged, and a large
@@ -25,9 +25,9 @@ _TURNED_HIDDEN_CHANNELS = 16
 _INT8_PRODUCT = "com.microsoft.DynamicQuantizeMatMul"
 
 
-def load_int8_image_tower(recipe: Recipe, folder: ModelFolder, threads: int | None) -> Backbone:
-    tower = _Tower(folder)
-    run, side = tower.compile(), tower.patch_side
+def load_int8_image_encoder(recipe: Recipe, folder: ModelFolder, threads: int | None) -> Backbone:
+    encoder = _Encoder(folder)
+    run, side = encoder.compile(), encoder.patch_side
     mean, std = np.array(recipe.mean, np.float32), np.array(recipe.std, np.float32)
 
     def row(window: np.ndarray) -> np.ndarray:
@@ -39,11 +39,11 @@ def load_int8_image_tower(recipe: Recipe, folder: ModelFolder, threads: int | No
     return ThreadedBackbone(recipe, row, "int8", "ONNX Runtime", threads or usable_threads())
 
 
-class _Tower:
+class _Encoder:
     """Adds the layers to a graph. States are (1, patches, channels), and weights (outputs, inputs) as stored."""
 
     def __init__(self, folder: ModelFolder) -> None:
-        self._tensors, self._shape = TensorFiles(folder.weights), folder.tower_shape("vision")
+        self._tensors, self._shape = TensorFiles(folder.weights), folder.encoder_shape("vision")
         self._graph = Graph()
         self._add = self._graph.add
         self.patch_side = self["embeddings.patch_embedding.weight"].shape[-1]

@@ -1,4 +1,4 @@
-"""SigLIP's text tower. A few sentences are answered in numpy, in less time than importing torch takes."""
+"""SigLIP's text encoder. A few sentences are answered in numpy, in less time than importing torch takes."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from extractors.backbones.base import Compute
 from extractors.backbones.image_text.model_folder import ModelFolder
-from extractors.backbones.image_text.text_runner import BatchedTextTower, TextNetwork, Tokenizer
+from extractors.backbones.image_text.text_runner import BatchedTextEncoder, TextNetwork, Tokenizer
 from extractors.backbones.weights.tensor_files import TensorFiles
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
@@ -19,13 +19,13 @@ _MOST_SENTENCES_FOR_NUMPY = 32
 _BATCH_SENTENCES = 8
 
 
-class SiglipTextTower(BatchedTextTower):
+class SiglipTextEncoder(BatchedTextEncoder):
     def __init__(self, folder: ModelFolder, device: str) -> None:
         super().__init__(folder.sha256(), device if device == "auto" else resolve_device(device))
         self._tensors = TensorFiles(folder.weights)
         self._read: Callable[[str], np.ndarray] = self._tensors.read
         self._read_and_keep = cache(self._tensors.read)
-        self._shape = folder.tower_shape("text")
+        self._shape = folder.encoder_shape("text")
         self._positions = self._tensors.read("text_model.embeddings.position_embedding.weight")
         self._tokenize = _tokenizer(folder, len(self._positions))
 
@@ -40,7 +40,7 @@ class SiglipTextTower(BatchedTextTower):
         return vectors
 
     def _load(self, compute: Compute) -> tuple[TextNetwork, int]:
-        from extractors.backbones.image_text.siglip_towers import text_encoder
+        from extractors.backbones.image_text.siglip_encoders import text_encoder
 
         return text_encoder(self._tensors, self._shape, self._embed, compute)
 
@@ -92,7 +92,7 @@ def _tokenizer(folder: ModelFolder, length: int) -> Tokenizer:
     settings, vocabulary = folder.settings("tokenizer_config.json"), folder.path / "tokenizer.model"
     is_gemma = str(settings.get("tokenizer_class")).startswith("Gemma") and vocabulary.is_file()
     if not (is_gemma and settings.get("add_eos_token") and settings.get("add_bos_token") is False):
-        from extractors.backbones.image_text.stock_towers import stock_tokenizer
+        from extractors.backbones.image_text.stock_encoders import stock_tokenizer
 
         return stock_tokenizer(folder, length)
 

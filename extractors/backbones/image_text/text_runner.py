@@ -1,4 +1,4 @@
-"""What the text towers share: batching, and falling back to the CPU when the GPU is wrong or full."""
+"""What the text encoders share: batching, and falling back to the CPU when the GPU is wrong or full."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ TextNetwork = Callable[[np.ndarray], np.ndarray]
 _SAMPLE_SENTENCES = 4
 
 
-class BatchedTextTower(ABC):
+class BatchedTextEncoder(ABC):
     _tokenize: Tokenizer
 
     def __init__(self, weights_sha256: str, device: str) -> None:

@@ -9,7 +9,7 @@ from extractors.video.decoding.index import read_index
 from extractors.video.decoding.pyav_reader import read_with_pyav
 from extractors.video.decoding.sampling import shown_at
 from extractors.video.decoding.source import Source
-from extractors.video.track_messages import CELL_PIXELS, Change, ReadChanges
+from extractors.video.track_messages import CELL_PIXELS, ReadChanges, ScreenChange
 
 # Small print in a small video is read better enlarged, and beyond full HD the work grows faster than the gain.
 _LONG_SIDE_PIXELS = (960, 1920)
@@ -17,7 +17,7 @@ _LONG_SIDE_PIXELS = (960, 1920)
 _LEAST_CHANGE = 28
 
 
-def read_changes(request: ReadChanges, threads: int, heartbeat: Callable[[], None]) -> Iterator[Change]:
+def read_changes(request: ReadChanges, threads: int, heartbeat: Callable[[], None]) -> Iterator[ScreenChange]:
     source = Source(request.path, threads, heartbeat, request.frame_rate)
     index = read_index(source)
     starts = np.arange(0, index.duration_seconds)
@@ -39,6 +39,6 @@ def read_changes(request: ReadChanges, threads: int, heartbeat: Callable[[], Non
             now = np.asarray(grey, np.int16).reshape(reference.shape)
             cells = np.abs(now - reference).max(axis=1).max(axis=2) > _LEAST_CHANGE
             np.copyto(reference, now, where=cells[:, None, :, None])
-            yield Change(next(seconds), cells, pixels if cells.any() else None)
+            yield ScreenChange(next(seconds), cells, pixels if cells.any() else None)
         for _ in range(count - is_new):
-            yield Change(next(seconds), np.zeros((rows, columns), bool), None)
+            yield ScreenChange(next(seconds), np.zeros((rows, columns), bool), None)

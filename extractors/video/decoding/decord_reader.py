@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.decoding.display import Picture
+from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex
 from extractors.video.decoding.source import Source, Watcher
 
@@ -53,8 +53,12 @@ def small_enough_for_decord(source: Source, index: FrameIndex, every_frame: bool
 
 
 def read_with_decord(
-    source: Source, index: FrameIndex, wanted: np.ndarray, fit: Callable[[Picture], Picture], watch: Watcher | None
-) -> Iterator[Picture]:
+    source: Source,
+    index: FrameIndex,
+    wanted: np.ndarray,
+    fit: Callable[[DecodedFrame], DecodedFrame],
+    watch: Watcher | None,
+) -> Iterator[DecodedFrame]:
     """One picture for each of the rising frame numbers, made small by `fit` as soon as it is read.
 
     `watch` is shown every frame.
@@ -70,7 +74,7 @@ def read_with_decord(
     ):
         raise VideoError("decord counts this file's frames wrongly. Choose the decoder auto or pyav.")
 
-    def read(number: int) -> Picture:
+    def read(number: int) -> DecodedFrame:
         source.heartbeat()
         pixels = reader[number].asnumpy()
         if pixels.shape != (*source.stored_size, 3):
@@ -78,7 +82,7 @@ def read_with_decord(
         time = float(index.times_seconds[number])
         if watch:
             watch(time, av.VideoFrame.from_numpy_buffer(pixels, format="rgb24"))
-        return Picture(time, pixels, source.stored_size)
+        return DecodedFrame(time, pixels, source.stored_size)
 
     # Left alone, decord decodes on and keeps every frame at full size, and only a seek stops it. So it is never left
     # alone while the caller waits: a whole GOP is read, and then a seek throws away nothing that is still needed.

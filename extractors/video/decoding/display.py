@@ -14,7 +14,7 @@ from extractors.video.decoding.resizing import Interpolation, Size, resample
 
 
 @dataclass(frozen=True)
-class Picture:
+class DecodedFrame:
     """A decoded frame, as both decoders return it."""
 
     time_seconds: float

@@ -11,11 +11,11 @@ from extractors.video.decoding.index import read_index
 from extractors.video.decoding.opening import main_sound, open_container
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.streams import picture_of, read_streams
-from extractors.video.editing import DescribeMedia, Media
+from extractors.video.editing import DescribeMedia, MediaInfo
 from extractors.video.formats import CLIP_COMMENT
 
 
-def open_media(media: Media, threads: int, heartbeat: Callable[[], None]) -> Source | SoundFile:
+def open_media(media: MediaInfo, threads: int, heartbeat: Callable[[], None]) -> Source | SoundFile:
     try:
         if media.frame_rate is None:
             return SoundFile(media.path, heartbeat)
@@ -24,7 +24,7 @@ def open_media(media: Media, threads: int, heartbeat: Callable[[], None]) -> Sou
         raise VideoError(f"{media.path}: {error}") from error
 
 
-def describe_media(request: DescribeMedia, threads: int, heartbeat: Callable[[], None]) -> Iterator[Media]:
+def describe_media(request: DescribeMedia, threads: int, heartbeat: Callable[[], None]) -> Iterator[MediaInfo]:
     rate, size = None, None
     if source := picture_of(request, threads, heartbeat):
         stated = None if source.length_needs_measuring else source.info.duration_seconds
@@ -34,7 +34,7 @@ def describe_media(request: DescribeMedia, threads: int, heartbeat: Callable[[],
         duration = next(read_streams(request, threads, heartbeat)).duration_seconds
     with open_container(request.path) as container:
         sound = main_sound(container)
-        yield Media(
+        yield MediaInfo(
             path=request.path,
             duration_seconds=duration,
             frame_rate=rate,

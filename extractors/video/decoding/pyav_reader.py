@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.decoding.display import Picture
+from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex
 from extractors.video.decoding.source import Source, TimedFrame, Watcher
 
@@ -17,7 +17,7 @@ _EMPTY_LAST_PACKETS = 3
 
 def read_with_pyav(
     source: Source, index: FrameIndex, wanted: np.ndarray, watch: Watcher | None = None
-) -> Iterator[Picture]:
+) -> Iterator[DecodedFrame]:
     """One picture for each of the rising frame numbers. `watch` is shown every frame up to the last of them."""
     done = 0
     if not source.stamps_shuffled and not watch:
@@ -29,7 +29,7 @@ def read_with_pyav(
         yield from _read_everything(source, index, wanted[done:], watch)
 
 
-def read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[Picture]:
+def read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iterator[DecodedFrame]:
     """Decode only what the wanted frames refer to. Stops at the first frame whose time differs from the index."""
     wanted_packets = index.packets[wanted]
     # Decoding starts at a key frame and goes on until the last wanted frame that needs it.
@@ -58,7 +58,9 @@ def read_skipping(source: Source, index: FrameIndex, wanted: np.ndarray) -> Iter
             yield _picture(source, found)
 
 
-def _read_everything(source: Source, index: FrameIndex, wanted: np.ndarray, watch: Watcher | None) -> Iterator[Picture]:
+def _read_everything(
+    source: Source, index: FrameIndex, wanted: np.ndarray, watch: Watcher | None
+) -> Iterator[DecodedFrame]:
     """Decode from the start. Where a frame is lost, the one before stays on screen."""
     with source.open() as (container, stream):
         timed = source.timed(source.decode(stream, source.packets(container, stream)))
@@ -83,6 +85,6 @@ def _early_end(source: Source, index: FrameIndex, last_seconds: float) -> float 
     return float(lost[0]) if len(lost) > (0 if source.damaged_packets else _EMPTY_LAST_PACKETS) else None
 
 
-def _picture(source: Source, timed: TimedFrame, video_end_seconds: float | None = None) -> Picture:
+def _picture(source: Source, timed: TimedFrame, video_end_seconds: float | None = None) -> DecodedFrame:
     time, frame = timed
-    return Picture(time, source.display.rgb(frame), (frame.height, frame.width), video_end_seconds)
+    return DecodedFrame(time, source.display.rgb(frame), (frame.height, frame.width), video_end_seconds)

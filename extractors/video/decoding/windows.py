@@ -9,7 +9,7 @@ import numpy as np
 from extractors.errors import VideoError
 from extractors.recipe import Resize
 from extractors.video.decoding.decord_reader import decord_objection, read_with_decord, small_enough_for_decord
-from extractors.video.decoding.display import Picture
+from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex, read_index
 from extractors.video.decoding.pyav_reader import read_with_pyav
 from extractors.video.decoding.resizing import centre_crop, scaled_size
@@ -53,7 +53,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
         if use_decord
         else map(fit, read_with_pyav(source, index, wanted, watch))
     )
-    held: dict[int, Picture] = {}
+    held: dict[int, DecodedFrame] = {}
     read = 0
     for first in range(request.first_row, len(spans), chunk_rows):
         last = first + chunk_rows
@@ -93,7 +93,7 @@ def _on_the_rows_side(cuts_seconds: np.ndarray, spans: np.ndarray, source: Sourc
     return tuple(np.where(np.abs(cuts_seconds - before) <= source.rounding_seconds, before, cuts_seconds).tolist())
 
 
-def fit_picture(source: Source, resize: Resize, picture: Picture) -> Picture:
+def fit_picture(source: Source, resize: Resize, picture: DecodedFrame) -> DecodedFrame:
     # A video's frames may change shape, and without a crop to even them out they all take the first one's.
     stored_size = picture.stored_size if resize.crop else source.stored_size
     size = scaled_size(source.display.shown_size(*stored_size), resize.size)
@@ -107,7 +107,7 @@ def _rows_per_chunk(source: Source, request: Decode) -> int:
     return max(1, min(_CHUNK_ROWS, _CHUNK_BYTES // (frame_bytes * request.sampling.frames_per_window)))
 
 
-def _windows(held: dict[int, Picture], places: np.ndarray, spans: np.ndarray) -> Windows:
+def _windows(held: dict[int, DecodedFrame], places: np.ndarray, spans: np.ndarray) -> Windows:
     # Told apart by time, not by place: in a damaged file one frame stands in for several.
     pictures = [held[place] for place in places.ravel().tolist()]
     times, firsts, indexes = np.unique([p.time_seconds for p in pictures], return_index=True, return_inverse=True)

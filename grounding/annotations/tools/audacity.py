@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 
 from grounding.annotations.annotation import Annotation, Problems
-from grounding.annotations.document import Document
+from grounding.annotations.document import InputFile
 from grounding.annotations.table import plain_row, read_rows
 
 _LINE = re.compile(r"\s*\d+[.,]\d+\t\d+[.,]\d+(\t[^\t\n]*)?(\n|$)")
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return bool(_LINE.match(document.text or ""))
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     video, rows = problems.video_from_file_name(), []
     for number, line in enumerate((document.text or "").split("\n"), 1):
         # A backslash begins the line of a label's frequencies.

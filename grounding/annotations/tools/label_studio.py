@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from grounding.annotations.annotation import Annotation, Problems, as_number, as_positive
-from grounding.annotations.document import Document, parse_json
+from grounding.annotations.document import InputFile, parse_json
 from grounding.annotations.sheet import Sheet
 from grounding.annotations.table import Row, matching_columns, plain_row, plain_title, read_rows
 from grounding.errors import GroundingError
@@ -16,11 +16,11 @@ _USUAL_FPS = 25.0
 _VIDEO_KEYS = ("video", "videourl", "videopath", "audio", "url")
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return any(isinstance(task, dict) and (_is_full(task) or _is_flat(list(task))) for _, task in document.values[:50])
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     return _read_tasks(document.values, problems)
 
 

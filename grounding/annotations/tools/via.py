@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from grounding.annotations.annotation import Annotation, Problems
-from grounding.annotations.document import Document, parse_json
+from grounding.annotations.document import InputFile, parse_json
 from grounding.annotations.sheet import filled, split_lines
 from grounding.annotations.table import plain_row, read_rows
 from grounding.errors import GroundingError
@@ -14,11 +14,11 @@ from grounding.errors import GroundingError
 _HEADER = re.compile(r"^# CSV_HEADER = metadata_id([,;\t])", re.MULTILINE)
 
 
-def recognises(document: Document) -> bool:
+def recognises(document: InputFile) -> bool:
     return bool(_HEADER.search(document.text or ""))
 
 
-def read(document: Document, problems: Problems) -> Iterator[Annotation]:
+def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     text = document.text or ""
     match = next(_HEADER.finditer(text))
     above, below = text[: match.start()], io.StringIO(text[match.start() :]).readlines()

@@ -51,7 +51,7 @@ class Guided(Model, StoresConstants):
     def __init__(self, settings: GuidedSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         if sizes.sentence != sizes.feature or not sizes.bank:
-            raise GroundingError("The guided model needs features that have a text tower, such as siglip2's.")
+            raise GroundingError("The guided model needs features that have a text encoder, such as siglip2's.")
         width = sizes.feature
         self.register_buffer("bank_vectors", torch.zeros(sizes.bank, width))
         self.register_buffer("mapping", torch.eye(width + 1, width))
@@ -64,7 +64,7 @@ class Guided(Model, StoresConstants):
 
     def start_from(self, priors: Priors) -> None:
         if priors.bank_vectors is None:
-            raise GroundingError("The guided model needs the text tower's vectors of the generic sentences.")
+            raise GroundingError("The guided model needs the text encoder's vectors of the background sentences.")
         self.constants = priors.constants
         self.bank_vectors.copy_(torch.tensor(priors.bank_vectors))
         labels = read_labels(priors.samples, Similarity(priors.bank_vectors, self.constants))
@@ -109,7 +109,7 @@ class Guided(Model, StoresConstants):
                 mapped = wording.mapped(direction)
                 curve = steps.curves(mapped) + float(self.curve_shift)
                 logits = _array(self.head(posterior, curve, text, self._topics(direction))).astype(np.float64)
-                answers.append(decide(posterior, logits, curve, wording.familiarity(mapped), top))
+                answers.append(decide(posterior, logits, curve, wording.background_similarity(mapped), top))
         return answers
 
     def direction(self, text_embedding: np.ndarray) -> np.ndarray:
@@ -135,7 +135,7 @@ def _main_axes(directions: np.ndarray) -> np.ndarray:
 
 def _vector(sample: Sample) -> np.ndarray:
     if sample.query.vector is None:
-        raise GroundingError("The guided model reads a query as its text tower's vector, and got none.")
+        raise GroundingError("The guided model reads a query as its text encoder's vector, and got none.")
     return sample.query.vector
 
 

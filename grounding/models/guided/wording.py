@@ -15,7 +15,7 @@ from grounding.zero_shot.relevance import context, least_level, levels
 from grounding.zero_shot.similarity import Similarity, unit
 
 OWN_SENTENCES = 512
-"""How many of the training queries join the bank at most."""
+"""How many of the training queries join the background at most."""
 
 # In mean variances between sentences about one moment. The floor stands for a hundred such sentences.
 _DAMPED_FROM = 6.0
@@ -34,14 +34,14 @@ _MISSED_QUANTILE = 0.05
 
 
 class Wording(Similarity):
-    """Similarity with each direction mapped by (D + 1, D) `mapping`, and the user's own directions in the bank."""
+    """Similarity with each direction mapped by (D + 1, D) `mapping`, and the user's own ones in the background."""
 
     def __init__(
         self, bank_vectors: np.ndarray, constants: Constants, mapping: np.ndarray, own_directions: np.ndarray
     ) -> None:
         self._mapping = mapping
         super().__init__(bank_vectors, constants)
-        self.bank = np.concatenate([self.bank, self.mapped(own_directions)])
+        self.background = np.concatenate([self.background, self.mapped(own_directions)])
 
     def direction(self, query_vectors: np.ndarray) -> np.ndarray:
         return self.mapped(super().direction(query_vectors))
@@ -51,7 +51,7 @@ class Wording(Similarity):
 
 
 @dataclass(frozen=True)
-class Labels:
+class TrainingPairs:
     """The training set, as far as wording goes: n queries on m distinct moments."""
 
     # (n, D), and each query's moment.
@@ -65,7 +65,7 @@ class Labels:
     probes: np.ndarray
 
 
-def read_labels(samples: Sequence[Sample], similarity: Similarity) -> Labels | None:
+def read_labels(samples: Sequence[Sample], similarity: Similarity) -> TrainingPairs | None:
     """One pass over the samples. None when not one has a moment."""
     videos: dict[tuple[float, bytes], int] = {}
     known: dict[tuple[int, tuple], int] = {}
@@ -90,7 +90,7 @@ def read_labels(samples: Sequence[Sample], similarity: Similarity) -> Labels | N
         vectors.append(sample.query.vector)
     if not vectors:
         return None
-    return Labels(
+    return TrainingPairs(
         similarity.direction(np.stack(vectors)),
         np.array(moments),
         np.stack(pictures),
@@ -101,12 +101,12 @@ def read_labels(samples: Sequence[Sample], similarity: Similarity) -> Labels | N
 
 
 def own_directions(directions: np.ndarray) -> np.ndarray:
-    """The distinct training queries that join the bank."""
+    """The distinct training queries that join the background."""
     distinct = directions[np.sort(np.unique(directions.sum(axis=1), return_index=True)[1])]
     return _evenly(distinct, min(len(distinct), OWN_SENTENCES))
 
 
-def fit_mapping(labels: Labels, bank_vectors: np.ndarray, constants: Constants) -> tuple[np.ndarray, float]:
+def fit_mapping(labels: TrainingPairs, bank_vectors: np.ndarray, constants: Constants) -> tuple[np.ndarray, float]:
     """The mapping, and what to add to its curves so that an absent query is as rarely found as by zero-shot."""
     # Moments of one video look alike, so they are held out together if there are videos enough.
     groups = labels.videos if labels.videos.max() + 1 >= _FOLDS else np.arange(len(labels.videos))
@@ -140,7 +140,7 @@ def fit_mapping(labels: Labels, bank_vectors: np.ndarray, constants: Constants) 
     return damping + float(belief @ _STRENGTHS) * regression, shift
 
 
-def _fit_parts(labels: Labels, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fit_parts(labels: TrainingPairs, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The damping and the regression, (D + 1, D) each, from the chosen queries."""
     directions = labels.directions[chosen]
     used, moments, counts = np.unique(labels.moments[chosen], return_inverse=True, return_counts=True)
@@ -157,7 +157,7 @@ def _fit_parts(labels: Labels, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarr
     meanings = meanings @ damping
     centre = meanings.mean(axis=0)
     pictures = labels.pictures[used] - labels.pictures[used].mean(axis=0)
-    # Only what the tower's own alignment of words and pictures leaves unexplained.
+    # Only what the encoder's own alignment of words and pictures leaves unexplained.
     slope = np.vdot(meanings - centre, pictures) / (np.vdot(pictures, pictures) + 1e-6)
     unexplained = meanings - centre - slope * pictures
     ridge = pictures.T @ pictures + _RIDGE * np.eye(width, dtype=np.float32)

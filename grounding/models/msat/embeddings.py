@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from grounding.models.batches import Layout
 from grounding.models.msat.attention import NORM_EPSILON, Tokens
-from grounding.models.msat.encoders import Selection
+from grounding.models.msat.encoders import WordSubset
 from grounding.models.msat.settings import MSATSettings
 
 
@@ -25,7 +25,7 @@ class Embeddings(nn.Module):
         self.word_norm = nn.LayerNorm(width, eps=NORM_EPSILON)
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, clips: Tensor, vectors: Tensor, layout: Layout, masked: Selection) -> tuple[Tokens, Tokens]:
+    def forward(self, clips: Tensor, vectors: Tensor, layout: Layout, masked: WordSubset) -> tuple[Tokens, Tokens]:
         """From (batch, clips, feature) and packed word vectors. Positions run on from the video into the words."""
         video = self.video_projection(clips)
         if not self.pooled_at_boundaries:
@@ -60,7 +60,7 @@ def position_codes(length: int, width: int, period: float, device: torch.device)
     return torch.where(channels % 2 == 0, angles.sin(), angles.cos())
 
 
-def draw_masked_words(lengths: Sequence[int], probability: float, device: torch.device) -> Selection:
+def draw_masked_words(lengths: Sequence[int], probability: float, device: torch.device) -> WordSubset:
     """Each word with `probability`, but at least one of a query and never all. At 0, none."""
     masked = torch.zeros(sum(lengths), dtype=torch.bool)
     by_query = masked.split(list(lengths))
@@ -70,4 +70,4 @@ def draw_masked_words(lengths: Sequence[int], probability: float, device: torch.
             query.copy_(draws < probability)
             query[draws.argmin()] = True
             query[draws.argmax()] = False
-    return Selection(masked.nonzero()[:, 0].to(device), Layout.of([int(query.sum()) for query in by_query], device))
+    return WordSubset(masked.nonzero()[:, 0].to(device), Layout.of([int(query.sum()) for query in by_query], device))

@@ -16,7 +16,7 @@ from grounding.models.msat.settings import MSATSettings
 
 
 @dataclass(frozen=True)
-class Selection:
+class WordSubset:
     """Some of a batch's packed words."""
 
     indices: Tensor
@@ -43,7 +43,7 @@ class Decoupled(nn.Module):
         self.video_blocks = _blocks(settings, sources=2, count=settings.layers)
         self.word_blocks = _blocks(settings, sources=2, count=_word_layers(settings))
 
-    def forward(self, video: Tokens, words: Tokens, wanted: Selection) -> tuple[Tensor, Tensor]:
+    def forward(self, video: Tokens, words: Tokens, wanted: WordSubset) -> tuple[Tensor, Tensor]:
         for video_block, word_block in zip_longest(self.video_blocks, self.word_blocks):
             sources = (video, words)
             if video_block is self.video_blocks[-1]:
@@ -61,7 +61,7 @@ class Shared(nn.Module):
         super().__init__()
         self.blocks = _blocks(settings, sources=1, count=settings.layers)
 
-    def forward(self, video: Tokens, words: Tokens, wanted: Selection) -> tuple[Tensor, Tensor]:
+    def forward(self, video: Tokens, words: Tokens, wanted: WordSubset) -> tuple[Tensor, Tensor]:
         real = torch.cat([video.layout.real, words.layout.real], dim=1)
         layout = Layout(real, real.flatten().nonzero()[:, 0])
         padded = torch.cat([video.layout.pad(video.states), words.layout.pad(words.states)], dim=1)
@@ -83,7 +83,7 @@ class TwoStreams(nn.Module):
         self.video_blocks = _blocks(settings, sources=1, count=settings.layers)
         self.word_blocks = _blocks(settings, sources=1, count=_word_layers(settings))
 
-    def forward(self, video: Tokens, words: Tokens, wanted: Selection) -> tuple[Tensor, Tensor]:
+    def forward(self, video: Tokens, words: Tokens, wanted: WordSubset) -> tuple[Tensor, Tensor]:
         layers = zip_longest(self.video_crossings, self.word_crossings, self.video_blocks, self.word_blocks)
         for video_crossing, word_crossing, video_block, word_block in layers:
             crossed = video_crossing(video, [words])
@@ -106,7 +106,7 @@ class ConvLSTM(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(settings.layers + 1))
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, video: Tokens, words: Tokens, wanted: Selection) -> tuple[Tensor, Tensor]:
+    def forward(self, video: Tokens, words: Tokens, wanted: WordSubset) -> tuple[Tensor, Tensor]:
         read = self.to_width(words.layout.pack(self.lstm(words.layout.pad(words.states), words.layout.real)))
         states = self.norms[0](video.layout.pad(video.states) * words.layout.mean(read)[:, None])
         for index, convolution in enumerate(self.convolutions, start=1):

@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from extractors.video import DecoderProcess
-from extractors.video.editing import Media, describe_media, sequence_rate, sequence_size
+from extractors.video.editing import MediaInfo, describe_media, sequence_rate, sequence_size
 from pipeline._output.text import matched_words, one_line
 from pipeline._output.timelines.timecode import Timebase
 from workflows.retrieval.results import Match
@@ -23,7 +23,7 @@ _SOUND_ONLY_SIZE = (1920, 1080)
 
 @dataclass(frozen=True)
 class File:
-    media: Media
+    media: MediaInfo
     timebase: Timebase
     # The number that the camera's timecode gives the first frame.
     first_frame: int
@@ -67,12 +67,12 @@ def read_clips(matches: Sequence[Match], frame_rates: Mapping[str, float], progr
     rate, size = sequence_rate(list(media.values())), sequence_size(list(media.values()))
     for video in absent:
         seconds = max(max(m.duration_seconds, m.moment.end_seconds) for m in matches if m.video == video)
-        media[video] = Media(Path(video).absolute(), seconds, rate, size)
+        media[video] = MediaInfo(Path(video).absolute(), seconds, rate, size)
     files = {video: _file(one, rate) for video, one in media.items()}
     return [_clip(match, files[match.video]) for match in matches]
 
 
-def _file(media: Media, sound_rate: Fraction) -> File:
+def _file(media: MediaInfo, sound_rate: Fraction) -> File:
     timebase, first_frame = Timebase.starting_at(media.timecode, media.frame_rate or sound_rate)
     # Only whole frames count, but a stated length may be rounded down.
     return File(media, timebase, first_frame, max(1, math.floor(media.duration_seconds * timebase.rate + 0.25)))

@@ -23,8 +23,8 @@ export function videoCounts() {
   const counts = { ready: 0, waiting: 0, failed: state.library?.unreadable.length ?? 0 };
   for (const video of state.library?.videos ?? []) counts[video.state] += 1;
   const unextracted = state.library?.videos.filter((video) => video.state === "waiting" && !video.reason).length ?? 0;
-  const skimmed = state.library?.videos.filter((video) => video.skimmed).length ?? 0;
-  return { ...counts, unextracted, skimmed, all: counts.ready + counts.waiting + counts.failed };
+  const partial = state.library?.videos.filter((video) => video.partial).length ?? 0;
+  return { ...counts, unextracted, partial, all: counts.ready + counts.waiting + counts.failed };
 }
 
 export const spanKey = ({ start, end }) => `${start.toFixed(3)}-${end.toFixed(3)}`;

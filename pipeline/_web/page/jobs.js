@@ -48,10 +48,10 @@ watch(
 watch(
   (now) => [now.library, now.training, isJobRunning(), now.request],
   (library, training, running, { by, image }) => {
-    const { all, unextracted: waiting, skimmed, failed } = videoCounts();
+    const { all, unextracted: waiting, partial, failed } = videoCounts();
     const { unsearched_sound: silent, unread_text: unread, model } = library ?? {};
     byId("unready").hidden = !waiting || running;
-    const lack = skimmed ? "can be searched only in part, or not at all," : "can't be searched";
+    const lack = partial ? "can be searched only in part, or not at all," : "can't be searched";
     byId("unready").firstElementChild.textContent =
       `${numeral(waiting)} of ${counted(all, "video")} ${lack} with ${model} until their features are extracted.`;
     byId("unheard").hidden = !silent || Boolean(image) || (by.length > 0 && !by.includes("speech"));

@@ -16,7 +16,7 @@ export function countsText() {
   return parts.map((name) => `${numeral(counts[name])} ${STATE_NAMES[name].toLowerCase()}`).join(", ");
 }
 
-function videoCard({ id, name, state: condition, reason, duration, skimmed }) {
+function videoCard({ id, name, state: condition, reason, duration, partial }) {
   const isBad = condition === "failed";
   return element(
     "li",
@@ -25,7 +25,7 @@ function videoCard({ id, name, state: condition, reason, duration, skimmed }) {
       "button",
       { className: "plain", disabled: !id, onclick: () => ask({ scope: id }) },
       thumbnail(!isBad && id, (duration ?? 0) / 3),
-      facts(path(name), element("span", {}, element("span", { className: `tag ${condition}` }, skimmed ? "Skimmed" : STATE_NAMES[condition]), duration && clock(duration))),
+      facts(path(name), element("span", {}, element("span", { className: `tag ${condition}` }, partial ? "Partial" : STATE_NAMES[condition]), duration && clock(duration))),
     ),
     reason && element("p", { className: `reason ${condition}` }, reason),
   );

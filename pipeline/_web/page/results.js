@@ -56,8 +56,8 @@ function openToDescribe(moment) {
 }
 
 function notes({ found, note, moments, warnings, passed_over: passedOver, share_seen: shareSeen }) {
-  const { unextracted, skimmed } = videoCounts();
-  const waiting = state.request.scope ? 0 : unextracted - (shareSeen < 1 ? skimmed : 0);
+  const { unextracted, partial } = videoCounts();
+  const waiting = state.request.scope ? 0 : unextracted - (shareSeen < 1 ? partial : 0);
   return [
     found === false && moments.length && "Nothing fits well. These are the nearest moments.",
     waiting && `${counted(waiting, "video")} not yet extracted ${waiting === 1 ? "was" : "were"} left out.`,

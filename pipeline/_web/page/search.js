@@ -60,7 +60,7 @@ watch(
     const isInUse = state.searching || Boolean(state.draft?.end);
     if (isBusy && (isInUse || (state.result && performance.now() < answeredAt + RENEWAL_MILLISECONDS))) return;
     const ids = (kind) => library.videos.filter((video) => video[kind]).map((video) => video.id).sort();
-    const now = JSON.stringify([server?.server, library.model, library.videos.length, ids("ready"), ids("skimmed"), library.unsearched_sound, library.unread_text]);
+    const now = JSON.stringify([server?.server, library.model, library.videos.length, ids("ready"), ids("partial"), library.unsearched_sound, library.unread_text]);
     const isOutdated = searchable && now !== searchable;
     searchable = now;
     if (isOutdated) search();

@@ -9,7 +9,7 @@ from pipeline._web.state import ServerState
 from workflows.maintenance.status import run_status
 from workflows.options import SearchOptions
 from workflows.retrieval.selection import Selection
-from workflows.runs.checkpoints import Run, list_runs
+from workflows.runs.checkpoints import StoredRun, list_runs
 from workflows.workspace.claims import locked
 
 
@@ -36,7 +36,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
             raise HTTPException(409, f"{name} is being trained. Stop that first.") from None
 
 
-def _described(run: Run, best: Selection) -> schemas.Run:
+def _described(run: StoredRun, best: Selection) -> schemas.Run:
     name, shortcoming = run.metadata.name, run.metadata.shortcoming
     if in_use := best.run is not None and best.name == name:
         reason = f"{shortcoming}, but nothing else can read these videos" if shortcoming else "beat every baseline"

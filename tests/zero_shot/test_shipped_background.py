@@ -1,10 +1,10 @@
 from extractors.backbones import load_text_tower, resolve_recipe
-from grounding.zero_shot import bank_sentences, unit
-from workflows.encoders.background import shipped_bank
+from grounding.zero_shot import background_sentences, unit
+from workflows.encoders.background import shipped_background
 
 
 def test_the_shipped_embeddings_are_the_real_text_towers(siglip2):
-    sentences, shipped = bank_sentences(), shipped_bank(siglip2[0])
+    sentences, shipped = background_sentences(), shipped_background(siglip2[0])
     some = [0, len(sentences) // 2, len(sentences) - 1]
     real = load_text_tower(siglip2[0], device="cpu").encode([sentences[place] for place in some])
     assert len(shipped) == len(sentences)
@@ -12,4 +12,4 @@ def test_the_shipped_embeddings_are_the_real_text_towers(siglip2):
 
 
 def test_other_weights_get_none(tiny_tower):
-    assert shipped_bank(resolve_recipe(tiny_tower)) is None
+    assert shipped_background(resolve_recipe(tiny_tower)) is None

@@ -1,4 +1,4 @@
-"""Towers run by transformers itself: CLIP, and the SigLIP variants that have no faster path here."""
+"""Encoders run by transformers itself: CLIP, and the SigLIP variants that have no faster path here."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from torch import Tensor, nn
 
 from extractors.backbones.base import Compute
 from extractors.backbones.image_text.model_folder import ModelFolder
-from extractors.backbones.image_text.text_runner import BatchedTextTower, TextNetwork, Tokenizer
+from extractors.backbones.image_text.text_runner import BatchedTextEncoder, TextNetwork, Tokenizer
 from extractors.devices import resolve_device
 from extractors.errors import ExtractorError
 
 _BATCH_SENTENCES = 64
 
 
-class StockImageTower(nn.Module):
+class StockImageEncoder(nn.Module):
     def __init__(self, folder: ModelFolder) -> None:
         super().__init__()
         self.model = _load_model(folder, without="text_model")
@@ -38,7 +38,7 @@ class StockImageTower(nn.Module):
         ).pooler_output
 
 
-class StockTextTower(BatchedTextTower):
+class StockTextEncoder(BatchedTextEncoder):
     def __init__(self, folder: ModelFolder, device: str) -> None:
         super().__init__(folder.sha256(), resolve_device(device))
         self._folder = folder

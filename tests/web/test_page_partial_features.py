@@ -1,4 +1,4 @@
-"""Long videos can be searched as soon as a job has skimmed them."""
+"""Long videos can be searched as soon as a job has partial them."""
 
 import os
 
@@ -26,7 +26,7 @@ def test_the_answer_so_far_is_shown_while_extraction_goes_on(tab, library, tiny_
             expect(page.locator("#found-note")).not_to_contain_text("left out")
             expect(page.locator("#job-stop")).to_be_visible()
             page.click("#show-library")
-            expect(page.locator("#videos .tag.waiting")).to_have_text("Skimmed")
+            expect(page.locator("#videos .tag.waiting")).to_have_text("Partial")
             page.click("#show-search")
         expect(page.locator("#job-title")).to_have_text("Extraction finished")
         expect(page.locator("#found-note")).not_to_contain_text("looked at")

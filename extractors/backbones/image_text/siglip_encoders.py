@@ -1,4 +1,4 @@
-"""SigLIP's two towers in torch, straight from their tensors, so that each layer can use the best kernel at hand."""
+"""SigLIP's two encoders in torch, straight from their tensors, so that each layer can use the best kernel at hand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from extractors.backbones.base import Backbone, Compute
-from extractors.backbones.image_text.model_folder import ModelFolder, TowerShape
+from extractors.backbones.image_text.model_folder import EncoderShape, ModelFolder
 from extractors.backbones.image_text.text_runner import TextNetwork
 from extractors.backbones.kernels import Linear, Precision, best_precision, make_linear
 from extractors.backbones.runners import BatchedBackbone, CpuBackbone
@@ -20,19 +20,19 @@ _CPU_BATCH_SENTENCES = 8
 _GPU_BATCH_SENTENCES = 256
 
 
-def load_image_tower(recipe: Recipe, folder: ModelFolder, compute: Compute) -> Backbone:
+def load_image_encoder(recipe: Recipe, folder: ModelFolder, compute: Compute) -> Backbone:
     device = compute.device
-    tensors, shape = TensorFiles(folder.weights), folder.tower_shape("vision")
+    tensors, shape = TensorFiles(folder.weights), folder.encoder_shape("vision")
     patches = len(tensors.read("vision_model.embeddings.position_embedding.weight"))
     precision = _precision(compute)
-    tower = _ImageTower(_Weights(tensors, "vision_model", shape, device, precision, patches))
+    encoder = _ImageEncoder(_Weights(tensors, "vision_model", shape, device, precision, patches))
     if device != "cpu":
-        return BatchedBackbone(recipe, tower, device, compute.threads, compute.full_precision)
-    return CpuBackbone(recipe, tower, precision, "torch", compute.threads)
+        return BatchedBackbone(recipe, encoder, device, compute.threads, compute.full_precision)
+    return CpuBackbone(recipe, encoder, precision, "torch", compute.threads)
 
 
 def text_encoder(
-    tensors: TensorFiles, shape: TowerShape, embed: Callable[[np.ndarray], np.ndarray], compute: Compute
+    tensors: TensorFiles, shape: EncoderShape, embed: Callable[[np.ndarray], np.ndarray], compute: Compute
 ) -> tuple[TextNetwork, int]:
     """The network and its batch size. `embed` looks the token ids up, so the vocabulary's table stays on disk."""
     device = compute.device
@@ -59,17 +59,17 @@ def _precision(compute: Compute) -> Precision:
 
 @dataclass(frozen=True)
 class _Weights:
-    """Makes a tower's parts from its tensors."""
+    """Makes a encoder's parts from its tensors."""
 
     tensors: TensorFiles
-    tower: str
-    shape: TowerShape
+    encoder: str
+    shape: EncoderShape
     device: str
     precision: Precision
     rows: int
 
     def __getitem__(self, name: str) -> Tensor:
-        return torch.from_numpy(self.tensors.read(f"{self.tower}.{name}")).to(self.device)
+        return torch.from_numpy(self.tensors.read(f"{self.encoder}.{name}")).to(self.device)
 
     def linear(self, *names: str, gelu: bool = False) -> Linear:
         """One layer that gives the outputs of all the named ones, side by side."""
@@ -104,7 +104,7 @@ class _Layer:
         return self._feed_forward(states[:, positions] + self._mix_heads(mixed.transpose(1, 2).flatten(2)))
 
 
-class _ImageTower:
+class _ImageEncoder:
     def __init__(self, weights: _Weights) -> None:
         exact = replace(weights, precision="float32")
         self._patch_side = weights["embeddings.patch_embedding.weight"].shape[-1]
