@@ -14,9 +14,9 @@ from av.container import OutputContainer
 from av.stream import Stream
 
 from extractors.errors import VideoError
-from extractors.video.decoding.audio import SoundFile, main_sound
+from extractors.video.decoding.audio import SoundFile
 from extractors.video.decoding.media import open_media
-from extractors.video.decoding.opening import open_container
+from extractors.video.decoding.opening import main_sound, open_container
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.streams import origin_seconds
 from extractors.video.decoding.timestamps import REORDER_FRAMES, Clock
