@@ -62,12 +62,13 @@ class Posterior:
         curve, drop = curve - curve.mean(), constants["greatest_drop"]
         peak = np.convolve(curve, np.full(3, 1 / 3)).max()
         excess = curve - (peak - drop * math.tanh(peak / drop))
-        highs, lows = (sign * dense.soft_maxima(sign * excess, constants["scene_sharpness"]) for sign in (1, -1))
+        # Under noise, one high step proves little, and so do a few. The median keeps true changes out of the noise.
+        noise = constants["noise_weight"] * float(np.median(np.abs(np.diff(curve)))) ** 2 if len(curve) > 1 else 0.0
+        sharpness = constants["scene_sharpness"] / (1 + noise)
+        highs, lows = (sign * dense.soft_maxima(sign * excess, sharpness) for sign in (1, -1))
         # A query may describe only a part of a scene, but a part far below the rest shows that two were taken for one.
         in_scene = highs - constants["range_weight"] * np.maximum(highs - lows - 1, 0)
-        # Under noise, a scene's high step proves little. The median keeps true changes out of that.
-        noise = float(np.median(np.abs(np.diff(curve)))) ** 2 if len(curve) > 1 else 0.0
-        in_scene /= 1 + constants["noise_weight"] * noise
+        in_scene /= 1 + noise / np.sqrt(dense.lengths)
         # A brief shot that stands out from all the rest is the moment, however unusual its length.
         lone = constants["lone_shot_weight"] * np.maximum(_lone_peaks(curve) - constants["lone_shot_lead"], 0)
         stretch_prior = self._stretch_prior.copy()
