@@ -21,7 +21,8 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
 
     run = workspace.train(library / "annotations.csv", set={"width": 4}, epochs=1, run="mine")
     assert (run.name, run.model, run.cached) == ("mine", "guided", False)
-    assert 0 < workspace.evaluate(library / "annotations.csv", run="mine").metrics["mIoU"] <= 100
+    evaluation = workspace.evaluate(library / "annotations.csv", run="mine")
+    assert (evaluation.model, evaluation.pairs) == ("mine", run.training_pairs + run.validation_pairs)
     assert workspace.status().stages["train"]["done"] == 1
 
     features = workspace.features(library / "clip0.mp4")
@@ -29,7 +30,7 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     assert (red.query, blue.query, len(red.moments)) == ("a red screen", "a blue screen", 2)
     assert red.curve.times_seconds == tuple(features.spans_seconds.mean(axis=1)) and features.rows.shape[1] == 32
     found = workspace.search("a red screen", run="mine")
-    assert found.covered == 8 and found.found in (True, False)
+    assert found.covered == 8 and found.found is found.matches[0].moment.fits is not None
     assert json.loads(json.dumps(dataclasses.asdict(found)))["matches"][0]["rank"] == 1
     with pytest.raises(dataclasses.FrozenInstanceError):
         found.found = None
@@ -39,10 +40,33 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     np.testing.assert_array_equal(workspace.features("copy").rows, features.rows)
 
 
+def test_labels_are_added_and_removed(library, workspace):
+    opened = pipeline.Workspace()
+    red, blue = opened.labels(
+        add=[pipeline.Label(str(library / "clip0.mp4"), 1, 3, text) for text in (" red ", "blue")]
+    )
+    assert (red.query, red.start_seconds, red.end_seconds) == ("red", 1, 3)
+    assert opened.labels(remove=[red]) == pipeline.Workspace().labels() == [blue]
+    with pytest.raises(pipeline.InputError, match="can't last from 3 s to 1 s"):
+        opened.labels(add=[dataclasses.replace(red, start_seconds=3, end_seconds=1)], remove=[blue])
+    assert opened.labels() == [blue]
+
+
+def test_a_workspace_that_does_not_extract_searches_what_has_been_prepared(videos, workspace, tiny_tower):
+    pipeline.Workspace().extract(videos / "clip0.mp4", backbone=tiny_tower)
+    opened = pipeline.Workspace(extract=False)
+    assert opened.search("a red screen", videos=videos).covered == 1
+    earlier = opened.searcher(videos.glob("*.mp4"))
+    counts, failures = pipeline.Workspace().prepare()
+    assert (counts["picture"], failures) == (8, [])
+    assert earlier("a red screen").covered == 1
+    assert opened.searcher(videos.glob("*.mp4"))("a red screen", top=4) == opened.search("a red screen", top=4)
+
+
 def test_a_workspace_keeps_its_model_loaded(trained, library, monkeypatch):
     workspace = pipeline.Workspace()
     first = workspace.localize(library / "clip0.mp4", "a red screen")
-    monkeypatch.delattr("workflows.runs.checkpoints.Run.load")
+    monkeypatch.delattr("workflows.runs.checkpoints.StoredRun.load")
     assert workspace.localize(library / "clip0.mp4", "a red screen") == first
 
 

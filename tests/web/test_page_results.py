@@ -24,6 +24,18 @@ def seconds_of(file):
         return container.duration / av.time_base
 
 
+def test_moments_that_do_not_fit_are_marked(page):
+    def answer(route):
+        result = route.fetch().json()
+        moments = [moment | {"fits": place == 0} for place, moment in enumerate(result["moments"][:3])]
+        route.fulfill(json=result | {"moments": moments})
+
+    # Whether a moment fits means nothing under random weights.
+    page.route("**/api/search", answer)
+    search(page)
+    assert ["Doesn't fit" in row for row in page.locator("#moments li").all_inner_texts()] == [False, True, True]
+
+
 def test_reload_back_and_a_shared_link_bring_the_moment_back(page, tab):
     search(page)
     open_result(page, 1)

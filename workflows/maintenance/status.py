@@ -10,8 +10,7 @@ from extractors.storage.downloads import file_sha256
 from workflows.extraction.tracks.registry import takes_audio
 from workflows.features.partial import PartialStore
 from workflows.features.store import FeatureFile, FeatureSet, feature_sets
-from workflows.library.library import Library
-from workflows.library.scan import Inventory
+from workflows.library.library import Inventory, Library
 from workflows.maintenance.tracks import stream_records, tracks_status
 from workflows.runs.checkpoints import StoredRun, list_runs
 from workflows.workspace.claims import live_claims

@@ -7,7 +7,7 @@ from typing import Any
 from workflows.extraction.tracks.registry import RECIPES, remembered_recipe, remembered_tracks, track_set, track_sets
 from workflows.extraction.tracks.store import TrackRecord, TrackSet
 from workflows.extraction.tracks.subtitles import SIDECARS, STREAMS, sidecar_key, sidecar_state
-from workflows.library.scan import Inventory
+from workflows.library.library import Inventory
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.videos import VideoFile
