@@ -47,7 +47,7 @@ def _picture(answer: Answer, text: TextAnswer, lines: np.ndarray) -> Answer:
         replace(moment, score=moment.score * trust, fits=moment.fits if trust > 0.5 else False)
         for moment, trust in zip(answer.moments, trusts, strict=True)
     ]
-    return replace(answer, moments=tuple(moments))
+    return replace(answer, moments=tuple(moments), found=answer.found if trusts[0] > 0.5 else False)
 
 
 def _trust(answer: Answer, moment: Moment, text: TextAnswer, lines: np.ndarray) -> float:
