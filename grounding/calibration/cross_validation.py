@@ -22,6 +22,8 @@ _USUAL_LABELS = 150
 # One label in this many is also used in a long video, made by joining the others.
 _EVERY = 4
 _RIGHT_IOU = 0.5
+# Together, the 50 unlikely queries count as much as a file of labels.
+_UNLIKELY_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def cross_validate(
         advance(0.4 / len(sets))
 
     library = _Library(first_rule, sets, unlikely)
-    query_weights = np.array([weights.get(name, 1.0) for name in library.sets])
+    query_weights = np.array([weights.get(name, _UNLIKELY_WEIGHT) for name in library.sets])
 
     def fit(held_out: int | None) -> Constants:
         spans = fit_span_weights([sample for sample in samples if sample.fold != held_out], start)

@@ -14,6 +14,8 @@ from grounding.text_search.answer import TextAnswer
 
 # What is left of a picture's score where it gives way entirely.
 _LEAST_TRUST = 0.05
+# What is left of the score of talk about a scene, where the picture shows that scene.
+_TRUST_IN_TALK = 0.5
 # Only the query's very words score this much. It takes two of them to put the picture second, or three for a scene.
 _EXACT_SCORE, _SURE_WORDS, _SURE_WORDS_OF_SCENE = 0.95, 2, 3
 # A picture is still if its curve's median step is less than this, in spreads of the similarity.
@@ -33,10 +35,25 @@ def fuse(answers: Sequence[Answer], origins: Sequence[tuple[str, float]] | None 
     written = [(video, own.lines_on_screen) for own, (video, _) in placed if isinstance(own, TextAnswer)]
     lines = {video: spans for video, spans in written if len(spans)}
     best, blank = max(texts, key=lambda answer: [each.score for each in answer.moments[:1]]), np.empty((0, 2))
+    is_seen = any(moment.fits for own in answers if not isinstance(own, TextAnswer) for moment in own.moments)
     return [
-        answer if isinstance(answer, TextAnswer) else _picture(answer, best, lines.get(video, blank) - start_seconds)
+        _text(answer, is_seen)
+        if isinstance(answer, TextAnswer)
+        else _picture(answer, best, lines.get(video, blank) - start_seconds)
         for answer, (video, start_seconds) in placed
     ]
+
+
+def _text(answer: TextAnswer, is_seen: bool) -> Answer:
+    """Someone who describes a scene wants to see it, more than to hear talk of something like it."""
+    if not (is_seen and answer.query.describes_scene) or answer.query.is_question:
+        return answer
+    is_loose = [moment.track == "speech" and moment.score < _EXACT_SCORE for moment in answer.moments]
+    moments = (
+        replace(each, score=each.score * _TRUST_IN_TALK) if loose else each
+        for each, loose in zip(answer.moments, is_loose, strict=True)
+    )
+    return replace(answer, moments=tuple(moments)) if any(is_loose) else answer
 
 
 def _picture(answer: Answer, text: TextAnswer, lines: np.ndarray) -> Answer:

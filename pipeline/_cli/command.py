@@ -54,7 +54,7 @@ def _running(terminal: Terminal, debug: bool) -> Iterator[None]:
             yield
     except KeyboardInterrupt:
         _fail(terminal, logging.INFO, "Stopped. Finished work is kept, and the same command goes on from there.", 130)
-    except typer.Exit:
+    except (typer.Exit, typer.BadParameter):
         raise
     except Exception as error:
         if debug:

@@ -135,9 +135,9 @@ def test_moments_that_do_not_fit_are_marked_and_only_written_when_asked_for(shar
     run_here("import", shared_data / "natural/siglip2.h5", "--stride", 1, "--recipe", "siglip2")
     asked = ["search", "an escalator", "--top", 4, "--export", table := tmp_path / "moments.csv"]
     outcome = run_here(*asked)
-    assert [line.split()[4] for line in outcome.out.splitlines()[-5:]] == ["fits", "yes", "yes", "yes", "no"]
-    assert "1 moment that did not fit" in outcome.err and len(table.read_text().splitlines()) == 4
-    assert [each["fits"] for each in run_here(*asked, "--nearest", "--json").json["moments"]] == [True] * 3 + [False]
+    assert [line.split()[4] for line in outcome.out.splitlines()[-5:]] == ["fits", "yes", "no", "no", "no"]
+    assert "3 moments that did not fit" in outcome.err and len(table.read_text().splitlines()) == 2
+    assert [each["fits"] for each in run_here(*asked, "--nearest", "--json").json["moments"]] == [True] + [False] * 3
     assert len(table.read_text().splitlines()) == 5
 
 

@@ -76,6 +76,16 @@ def test_the_picture_gives_way_where_it_would_have_to_read(ask, query, is_still,
     assert (fused.found, fused.moments[0].score < 0.1) == (not gives_way, gives_way)
 
 
+def test_a_scene_that_is_seen_comes_before_talk_of_something_like_it_but_not_before_the_very_words(ask):
+    seen = replace(picture(False), moments=(Moment(0, 5, 0.6, fits=True),))
+    talk = said("The man was walking his small dog along the beach.")
+    for query, picture_wins in {"a man walks a dog on a beach": True, "his small dog along the beach": False}.items():
+        own = ask(talk, query)
+        assert own.moments[0].score > 0.6
+        fused, text = fuse([seen, own])
+        assert (fused.moments[0].score > text.moments[0].score) == picture_wins
+
+
 def test_writing_counts_only_in_its_own_video_and_time(ask):
     answers = [picture(True, start=0.0)] * 3 + [ask(SLIDES, "77123")]
     fused = fuse(answers, [("slides", 0), ("slides", 100), ("other", 0), ("slides", 0)])
