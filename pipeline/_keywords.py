@@ -40,6 +40,8 @@ def joined(features: Names) -> str | None:
 
 
 def changed_compute(compute: ComputeOptions, changes: Mapping[str, Any]) -> ComputeOptions:
+    for name in changes.keys() - {option.name for option in fields(compute)}:
+        raise TypeError(f"This method takes no keyword {name!r}.")
     compute = replace(compute, **changes)
     if compute.frame_rate is not None and not 0.001 <= compute.frame_rate <= 1000:
         raise InputError(f"A frame rate is from 0.001 to 1000 frames a second, not {compute.frame_rate:g}.")

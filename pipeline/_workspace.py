@@ -40,7 +40,7 @@ from workflows.extraction.picture import Extraction
 from workflows.extraction.stage import RecipeChoice, extract
 from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.features.importing import Import, import_features
-from workflows.library.labels import Label, Labels, checked_label
+from workflows.library.labels import Label, edit_labels
 from workflows.library.library import Folder, Library
 from workflows.maintenance.clean import Removal, clean
 from workflows.maintenance.status import Status, run_status, workspace_status
@@ -307,13 +307,19 @@ class Workspace:
         return results[0] if isinstance(query, str | None) else results
 
     def searcher(self, files: Paths, **keywords: Any) -> Callable[..., SearchResult]:
-        """A function like `search` over these video files, which are opened once. It notices no later changes.
+        """A function that takes one query and searches these files and folders, which are opened once.
 
-        The keywords choose the model and the tracks. Each call may add other search options.
+        It notices no later changes. The keywords choose the model and the tracks, and a call may add others.
         """
         with self._searching(keywords) as (context, options):
-            videos, failures = Library(context).identify([str(path.absolute()) for path in as_paths(files, "files")])
-            searcher = Searcher(OpenVideos(FeatureFinder(context), self._localizers, videos, options, (), failures))
+            library = Library(context)
+            found, unlisted = library.files_in(as_paths(files, "files"))
+            videos, failures = library.identify(found)
+            if not videos:
+                raise InputError(f"`files` holds no video. {' '.join(map(str, [*unlisted, *failures][:1]))}".strip())
+            searcher = Searcher(
+                OpenVideos(FeatureFinder(context), self._localizers, videos, options, (), [*unlisted, *failures])
+            )
 
         def search(query: str | None = None, **more: Any) -> SearchResult:
             with self._searching(keywords | more) as (_, options):
@@ -351,10 +357,13 @@ class Workspace:
         """
         clips, joined, exported, plotted = (Path(path) if path else None for path in (clip, join, export, plot))
         with self._running() as context:
+            results = list(moments) if isinstance(moments, Iterable) else [moments]
+            if not all(isinstance(each, Result | SearchResult | Match) for each in results):
+                raise InputError("Give results, or their `matches`. A `Moment` alone doesn't name its video.")
             files = OutputFiles(
                 clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy, nearest=nearest
             )
-            return files.write(context, list(moments) if isinstance(moments, Iterable) else [moments])
+            return files.write(context, results)
 
     def cut(
         self,
@@ -390,14 +399,11 @@ class Workspace:
             self._localizers = Localizers()  # The loaded models have the earlier constants.
             return calibrate(context, as_paths(annotations, "annotations"), joined(features), afresh)
 
-    def labels(self, *, add: Iterable[Label] = (), remove: Iterable[Label] = ()) -> list[Label]:
+    def labels(self, *, add: Label | Iterable[Label] = (), remove: Label | Iterable[Label] = ()) -> list[Label]:
         """The labels in the workspace's own table, which the page also edits, after these changes."""
+        added, removed = ([each] if isinstance(each, Label) else list(each) for each in (add, remove))
         with self._running() as context:
-            store, gone = Labels(context.workspace), {label.id for label in remove}
-            if (new := [checked_label(label, find_video(context, label.video)) for label in add]) or gone:
-                with store.editing() as labels:
-                    labels[:] = [label for label in labels if label.id not in gone] + new
-            return store.all()
+            return edit_labels(context, [(label, find_video(context, label.video)) for label in added], removed)
 
     def features(self, video: PathLike, *, features: Names = None, **compute: Unpack[ComputeKeywords]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""

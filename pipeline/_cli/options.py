@@ -68,7 +68,7 @@ Language = Annotated[str | None, Option(metavar="CODE", help="The spoken languag
 Queries = Annotated[Path | None, Option("--queries", metavar="FILE", help="A text file with a query on each line.")]
 Clip = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Cut each query's best moment out to a video file, or all its moments into a folder."),
+    Option(metavar="FILE", help="Cut each query's best moment out to a video file, or all that fit into a folder."),
 ]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the timeline to a .png, .svg or .pdf.")]
 Export = Annotated[
@@ -78,7 +78,7 @@ Export = Annotated[
 Join = Annotated[Path | None, Option(metavar="FILE", help="Join the moments into one video.")]
 Pad = Annotated[float, Option(metavar="SECONDS", help="Add this much before and after each moment that is written.")]
 Copy = Annotated[bool, Option("--copy", help="Cut without encoding again, from the key frame before.")]
-Nearest = Annotated[bool, Option("--nearest", help="Also write the moments that don't fit to clips and exports.")]
+Nearest = Annotated[bool, Option("--nearest", help="Also write the listed moments that don't fit.")]
 Stride = Annotated[float | None, Option(metavar="SECONDS", help="The time from one row to the next.")]
 
 _WORKSPACE = Option(metavar="DIR", help="Where features and runs are kept; else PIPELINE_WORKSPACE, else .pipeline.")

@@ -61,7 +61,9 @@ class OutputFiles:
         )
         if unfit and (self.clip or self.export or self.join):
             remedy = Remedy("{} writes those too.", Option("nearest", True))
-            progress.say(f"Leaving out {counted(unfit, 'moment')} that did not fit.", remedy)
+            progress.say(f"Not written, for a poor fit: {counted(unfit, 'moment')}.", remedy)
+        for path in filter(None, () if matches else (self.clip, self.join)):
+            progress.warn(f"There is no moment to cut, so {path} is left as it was.")
         written: list[Path] = []
 
         def wrote(*paths: Path) -> None:

@@ -21,7 +21,8 @@ from workflows.workspace.context import Context
 def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:
     """In the order of the tables and their rows. One error lists all of a table's rows that can't be cut."""
     matches = []
-    for file in read_files(context, tables):
+    # A search that finds nothing exports an empty table, which may stand among others.
+    for file in read_files(context, tables, may_be_empty=len(tables) > 1):
         names, problems = list(dict.fromkeys(row.video for row in file.rows)), Problems(file.path)
         videos = Library(context).paths_of_names(names, file.path.resolve().parent)
         with context.decoder() as decoder:

@@ -19,7 +19,10 @@ def _videos(tmp_path, workspace, monkeypatch):
 def test_tables_are_collected_in_order(save, tmp_path):
     save([match("videos/cats.mp4", 2, 3)], export=Path("out/first.csv"))
     Path("second.csv").write_text("Video;Start;End;Query;Score\r\ncats;0,5;0:01;a dog;\r\n")
-    result = run_here("cut", "out/first.csv", "second.csv", "--join", "all.mp4", "--clip", "a.mp4", "--json").json
+    save([], export=Path("empty.csv"))
+    result = run_here(
+        "cut", "out/first.csv", "empty.csv", "second.csv", "--join", "all.mp4", "--clip", "a.mp4", "--json"
+    ).json
     assert result == {"moments": 2, "videos": 1, "files": ["a-1.mp4", "a-2.mp4", "all.mp4"]}
     assert clock("all.mp4") == pytest.approx(np.r_[20:30, 5:10] / 10)
 

@@ -49,14 +49,18 @@ def test_labels_are_added_and_removed(library, workspace):
     assert opened.labels(remove=[red]) == pipeline.Workspace().labels() == [blue]
     with pytest.raises(pipeline.InputError, match="can't last from 3 s to 1 s"):
         opened.labels(add=[dataclasses.replace(red, start_seconds=3, end_seconds=1)], remove=[blue])
-    assert opened.labels() == [blue]
+    with pytest.raises(pipeline.InputError, match="before the label starts"):
+        opened.labels(add=dataclasses.replace(red, start_seconds=300, end_seconds=301))
+    with pytest.raises(pipeline.InputError, match="is not there"):
+        opened.labels(remove=red)
+    assert opened.labels(add=pipeline.Label(str(library / "clip0.mp4"), 1, 3, "blue")) == [blue]
 
 
 def test_a_workspace_that_does_not_extract_searches_what_has_been_prepared(videos, workspace, tiny_tower):
     pipeline.Workspace().extract(videos / "clip0.mp4", backbone=tiny_tower)
     opened = pipeline.Workspace(extract=False)
     assert opened.search("a red screen", videos=videos).covered == 1
-    earlier = opened.searcher(videos.glob("*.mp4"))
+    earlier = opened.searcher(videos)
     counts, failures = pipeline.Workspace().prepare()
     assert (counts["picture"], failures) == (8, [])
     assert earlier("a red screen").covered == 1

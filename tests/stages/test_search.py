@@ -136,7 +136,7 @@ def test_moments_that_do_not_fit_are_marked_and_only_written_when_asked_for(shar
     asked = ["search", "an escalator", "--top", 4, "--export", table := tmp_path / "moments.csv"]
     outcome = run_here(*asked)
     assert [line.split()[4] for line in outcome.out.splitlines()[-5:]] == ["fits", "yes", "no", "no", "no"]
-    assert "3 moments that did not fit" in outcome.err and len(table.read_text().splitlines()) == 2
+    assert "for a poor fit: 3 moments" in outcome.err and len(table.read_text().splitlines()) == 2
     assert [each["fits"] for each in run_here(*asked, "--nearest", "--json").json["moments"]] == [True] + [False] * 3
     assert len(table.read_text().splitlines()) == 5
 

@@ -37,7 +37,8 @@ def test_a_search_of_a_mixed_library_puts_a_right_video_first_and_knows_when_not
     results = topics_in([library], json.loads((shared_data / "topics.json").read_bytes()))
     first, present, absent = (rows[:, 0].mean() for rows in results.values())
     assert first >= 0.95 and present >= 0.9 and absent <= 0.1
-    matches = library.workspace.search("flute").matches
+    matches = (result := library.workspace.search("flute")).matches
+    assert "more may fit in v_o1WPnnvs00I" in result.note
     assert [match.video == "v_o1WPnnvs00I" for match in matches] == [True] * 3 + [False] * 7
 
 

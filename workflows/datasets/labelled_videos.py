@@ -17,20 +17,22 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.videos import VideoFile
 
 
-def read_files(context: Context, paths: Sequence[Path], needs_labels: bool = True) -> list[AnnotationFile]:
-    files = [_following_content(context, _read_file(context, path, needs_labels)) for path in paths]
+def read_files(
+    context: Context, paths: Sequence[Path], needs_labels: bool = True, may_be_empty: bool = False
+) -> list[AnnotationFile]:
+    files = [_following_content(context, _read_file(context, path, needs_labels, may_be_empty)) for path in paths]
     for note in (note for file in files for note in file.notes):
         context.progress.say(note)
     return files
 
 
-def _read_file(context: Context, path: Path, needs_labels: bool) -> AnnotationFile:
+def _read_file(context: Context, path: Path, needs_labels: bool, may_be_empty: bool) -> AnnotationFile:
     if path.resolve() == context.workspace.labels and (table := read_label_table(path)).rows:
         for bad in table.bad_rows:
             context.progress.warn(f"{path}, {bad.place} is left out: {bad.cause}")
         return AnnotationFile(path, table.rows)
     try:
-        return read_annotations(path)
+        return read_annotations(path, may_be_empty)
     except UnlabelledError as error:
         if needs_labels:
             answering = Stage("evaluate", Option("write_submission", "FILE"))

@@ -77,7 +77,7 @@ class _WholeSentences(QueryEncoder):
         if len(query.split()) > _MOST_ENCODER_WORDS:
             return f"The model reads about the first {_MOST_ENCODER_WORDS} words of a query. A shorter one does better."
         if any(letter.isalpha() and not unicodedata.name(letter, "").startswith("LATIN") for letter in query):
-            return "Scores, and whether a moment counts as found, were tuned on English queries only."
+            return "Scores, and whether a moment fits, were tuned on English queries only."
         return None
 
 

@@ -3,17 +3,19 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from extractors.storage.atomic import write_bytes
+from extractors.video.editing import describe_media
 from grounding.annotations import Annotation
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
 from workflows.library.label_table import COLUMNS, LabelTable, read_label_table
 from workflows.workspace.claims import locked
+from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint
 from workflows.workspace.videos import VideoFile
@@ -34,15 +36,6 @@ class Label:
     def id(self) -> str:
         """From the content, so that the file needs no column of ids, and people can edit it."""
         return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query)
-
-
-def checked_label(label: Label, video: VideoFile) -> Label:
-    """As it is stored: with its video's path and id, and its query in the clean form."""
-    if not 0 <= label.start_seconds < label.end_seconds < math.inf:
-        raise InputError(f"A label can't last from {label.start_seconds:g} s to {label.end_seconds:g} s.")
-    return replace(
-        label, video=video.path, query=clean_query(label.query), video_id=None if video.only_named else video.id
-    )
 
 
 class Labels:
@@ -83,6 +76,31 @@ class Labels:
             if any(labelled_id(self._workspace, row) != row.video_id for row in rows):
                 with self.editing():
                     pass
+
+
+def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], removed: Sequence[Label]) -> list[Label]:
+    """All labels after these changes. A label that is there already is not added again. An error undoes them all."""
+    store, new = Labels(context.workspace), [_checked(context, label, video) for label, video in added]
+    if new or removed:
+        with store.editing() as labels:
+            gone = {label.id for label in removed}
+            if not gone <= {label.id for label in labels}:
+                raise InputError("A label that is to be removed is not there. Take it from the current labels.")
+            kept = [label for label in labels if label.id not in gone]
+            labels[:] = kept + [label for label in new if label.id not in {each.id for each in kept}]
+    return store.all()
+
+
+def _checked(context: Context, label: Label, video: VideoFile) -> Label:
+    """As it is stored: with its video's path and id, and its query in the clean form."""
+    start, end = float(label.start_seconds), float(label.end_seconds)
+    if not 0 <= start < end < math.inf:
+        raise InputError(f"A label can't last from {start:g} s to {end:g} s.")
+    if video.file:
+        with context.decoder() as decoder:
+            if start >= (duration := describe_media(decoder, video.path).duration_seconds):
+                raise InputError(f"{video.path} ends at {duration:g} s, before the label starts.")
+    return Label(video.path, start, end, clean_query(label.query), None if video.only_named else video.id, label.extra)
 
 
 def labelled_id(workspace: WorkspaceFolder, row: Annotation) -> str | None:

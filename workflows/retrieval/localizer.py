@@ -1,6 +1,6 @@
 """The one way from queries to moments: encode them, gather each track's evidence, rank the moments, refine them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -18,6 +18,7 @@ from workflows.retrieval.models import LoadedModel
 from workflows.retrieval.results import Curve, Match, Result, SearchResult
 from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
+from workflows.workspace.progress import some_of
 
 # How many moments a text track is asked for when some will be left out.
 _MOMENTS_TO_CHOOSE_FROM = 100
@@ -114,6 +115,11 @@ class Localizer:
         was_read = query.inputs or texts or not self.model
         found = matches[0].moment.fits if matches else False if was_read else None
         note = self._note(query.text, options) if not matches or matches[0].moment.track == "picture" else None
+        fitting = Counter(match.video for match in matches if match.moment.fits)
+        if len(matches) > (most := options.most_per_video(videos)) and (
+            full := [name for name in fitting if fitting[name] == most]
+        ):
+            note = f"{note or ''} A video gets at most {most} places, and more may fit in {some_of(full, 2)}.".strip()
         return SearchResult(query=query.text, matches=matches, found=found, model=self.name, note=note, covered=videos)
 
     def _texts(self, asked: Asked, options: SearchOptions) -> list[Evidence]:

@@ -82,7 +82,8 @@ class TextMatcher:
         try:
             vectors = read_arrays(path, FORMAT_VERSION)[0]["vectors"]
         except (DamagedFileError, OSError):
-            vectors = self._encoder.encode(sentences).astype(np.float16)
+            places = {sentence: place for place, sentence in enumerate(dict.fromkeys(sentences))}
+            vectors = self._encoder.encode(list(places)).astype(np.float16)[[places[each] for each in sentences]]
             with suppress(OSError):  # A read-only or full workspace only costs time.
                 self._context.workspace.create()
                 write_arrays(path, FORMAT_VERSION, {"vectors": vectors}, {})
