@@ -98,8 +98,9 @@ def test_threads_share_a_text_tower(tiny_siglip):
         assert np.array_equal(list(pool.map(tower.encode, requests)), list(map(tower.encode, requests)))
 
 
-def test_a_moved_folder_keeps_its_recipe_and_other_weights_are_refused(tiny_siglip, tmp_path):
-    recipe = resolve_recipe(f"hf:{shutil.copytree(tiny_siglip, tmp_path / 'before')}")
+def test_a_moved_folder_keeps_its_recipe_and_other_weights_are_refused(tmp_path):
+    # Weights of its own, since the cache remembers where other tests keep the usual ones.
+    recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path / 'before', seed=2)}")
     after = (tmp_path / "before").rename(tmp_path / "after")
     assert resolve_recipe(f"hf:{after}").id == recipe.id
     with pytest.raises(ExtractorError, match="`weights`"):
