@@ -12,8 +12,9 @@ from grounding.zero_shot.scenes import moving_mean
 from grounding.zero_shot.steps import Steps
 
 CONTEXT_SECONDS = 120
-# The frames of a shorter video are so alike that it needs as clear a match as one of this length.
-_SHORT_SECONDS = 30
+# The frames of a shorter video are so alike that it needs as clear a match as one of this length. With a longer
+# one, a brief shot in a short video is missed; with a shorter one, `--all` finds too much on a fixed camera.
+_SHORT_SECONDS = 20
 
 
 @dataclass(frozen=True)
