@@ -13,7 +13,7 @@ from grounding.zero_shot.steps import Steps
 
 CONTEXT_SECONDS = 120
 # The frames of a shorter video are so alike that it needs as clear a match as one of this length. With a longer
-# one, a brief shot in a short video is missed; with a shorter one, `--all` finds too much on a fixed camera.
+# one, a brief shot in a short video is missed; with a shorter one, a fixed camera gives false occurrences.
 _SHORT_SECONDS = 20
 
 

@@ -170,4 +170,5 @@ def serving(*arguments, port=0):
         yield process, json.loads(line)["url"]
     finally:
         process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        errors = process.communicate(timeout=60)[1]
+        assert "Traceback" not in errors, errors

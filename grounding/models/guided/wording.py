@@ -25,6 +25,8 @@ _STRENGTHS = np.array([0, 0.25, 0.5, 1, 2, 4, 8])
 
 _FOLDS = 4
 _MOST_PROBES = 1500
+# The learned words should be found in a video of this length.
+_FOUND_IN_SECONDS = 30
 _ROWS_INSIDE = 4
 _ROWS_OUTSIDE = 12
 _SHARPNESS = 2.0
@@ -129,7 +131,8 @@ def fit_mapping(labels: TrainingPairs, bank_vectors: np.ndarray, constants: Cons
             curves, absent_curves = _curves(wording, probes, wording.mapped(directions), wording.mapped(absent))
             losses[place] += _ranking_loss(curves)
             # Where the same actions recur in every video, the absent queries are not absent, and would ask too much.
-            least = min(0.0, least_level(0, constants.relevance) - _presence(curves, _MISSED_QUANTILE, constants))
+            needed = least_level(_FOUND_IN_SECONDS, constants.relevance)
+            least = min(0.0, needed - _presence(curves, _MISSED_QUANTILE, constants))
             shifts[-1][place] = max(usual - _presence(absent_curves, _ABSENT_QUANTILE, constants), least)
     # Averaged by likelihood, since a few labels can't tell the strengths apart. Strong ones need evidence.
     losses += _STRENGTHS
