@@ -1,6 +1,7 @@
 """A job's own process. It reports in JSON lines, each of which sets some fields of a Job."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,7 +24,11 @@ _MOST_FAILURES_NAMED = 10
 def _report(level: int | None = None, **fields: Any) -> None:
     # Through UTF-8, which turns what is left of an undecodable file name into something a page can show.
     text = json.dumps(fields, ensure_ascii=False).encode(errors="replace").decode()
-    print(json.dumps(json.loads(text)), flush=True)
+    try:
+        print(json.dumps(json.loads(text)), flush=True)
+    except OSError:
+        # The server is gone, and `end_with` has not yet noticed.
+        os._exit(1)
 
 
 def _report_outcome(summary: str, failures: Sequence[Failure]) -> None:

@@ -60,7 +60,7 @@ def test_on_the_splices_it_keeps_its_accuracy_also_in_a_long_video_and_a_library
     assert compare(rule, [splices.smoothed(video) for video in videos])[0] > 0.6
     assert compare(rule, [splices.joined(videos)], lambda ious: np.mean(ious >= 0.5))[0] > 0.57
     *_, own, others = (ours for ours, *_ in across_videos(rule, videos).values())
-    assert own > 0.88 and others < 0.18
+    assert own > 0.89 and others < 0.18
     rows, labels = read_rows(shared_data, "splices"), read_annotations(shared_data / "splices/val.json").rows
     library = Library(tmp_path, {label.video: rows[label.video] for label in labels})
     assert library.own_video_first(labels, 0.5)[:, 0].mean() > 0.54
