@@ -27,9 +27,9 @@ from benchmarks.search import read_rows, workspace_of
 from benchmarks.zero_shot import simple_span
 from extractors.backbones import resolve_recipe
 from grounding.annotations import Annotation, read_annotations
+from grounding.arrays import unit
 from grounding.calibration import FOLDS
 from grounding.moments import Span, iou
-from grounding.zero_shot import unit
 from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.samples import Timeline
-from grounding.zero_shot import unit
 from workflows.encoders.queries import TextEmbedder
 
 

@@ -15,8 +15,9 @@ from benchmarks import splices
 from benchmarks.bench import print_table
 from benchmarks.splices import Video
 from extractors.backbones import resolve_recipe
+from grounding.arrays import unit
 from grounding.moments import Answer, iou
-from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot import ZeroShot
 from grounding.zero_shot.decision import decide
 from grounding.zero_shot.posterior import Posterior
 from grounding.zero_shot.steps import Steps

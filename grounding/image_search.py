@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from grounding.arrays import sigmoid, unit
 from grounding.moments import Answer, Curve, Moment
 from grounding.samples import Timeline
-from grounding.zero_shot import unit
 
 # Chosen for SigLIP 2 on the splices' validation split. benchmarks/image_search.py shows the cosines.
 _FOUND_COSINE = 0.87
@@ -19,7 +19,7 @@ def find_image(timeline: Timeline, row: np.ndarray, top: int) -> Answer:
     while len(moments) < top and np.isfinite(best := free[peak := int(free.argmax())]):
         stops = np.flatnonzero(free < best - _LARGEST_DROP)
         first, stop = stops[stops < peak].max(initial=-1) + 1, stops[stops > peak].min(initial=len(free))
-        score = 1 / (1 + np.exp(-_SCORE_SLOPE * (best - _FOUND_COSINE)))
+        score = sigmoid(_SCORE_SLOPE * (best - _FOUND_COSINE))
         start, end = timeline.spans_seconds[first, 0], timeline.spans_seconds[stop - 1, 1]
         moments.append(Moment(float(start), float(end), float(score), fits=bool(best >= _FOUND_COSINE)))
         free[first:stop] = -np.inf

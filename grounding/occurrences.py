@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from grounding.arrays import runs, unit
 from grounding.moments import Answer, Moment
 from grounding.samples import Timeline
-from grounding.zero_shot import unit
 from grounding.zero_shot.decision import RuleAnswer
 from grounding.zero_shot.relevance import least_level
 
@@ -76,7 +76,7 @@ def _shots(timeline: Timeline, rows: np.ndarray) -> Iterator[slice]:
 
 
 def _runs(mask: np.ndarray, offset: int = 0) -> list[slice]:
-    return [slice(*ends) for ends in offset + np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)]
+    return [slice(*ends) for ends in offset + runs(mask)]
 
 
 def _distinct(moments: tuple[Moment, ...]) -> tuple[Moment, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from grounding.arrays import sigmoid
 from grounding.moments import iou
 from grounding.text_search.passage_features import MOST_SENTENCES, PassageFeatures, Passages
 
@@ -65,10 +66,6 @@ class PassageModel:
         logits = (starts + pauses)[:, None] + passages.sums(inside - pauses) + ends[passages.stops - 1]
         logits -= _MISSING_NUMBER_COST * ~features.has_numbers
         return logits + sum(self.passage[name] * values for name, values in features.passage.items())
-
-
-def sigmoid(x: float | np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -x))
 
 
 @cache

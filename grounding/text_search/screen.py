@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from grounding.arrays import sigmoid
 from grounding.moments import Curve, Moment
 from grounding.text_search.answer import CLOSE_COSINE, FITTING_SCORE, TextAnswer
 from grounding.text_search.document import Document
-from grounding.text_search.passage_model import sigmoid
 from grounding.text_search.phrases import certainty, credits, occurrences, spaced_like
 from grounding.text_search.query import Phrase, TextQuery
 

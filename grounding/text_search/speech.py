@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 
+from grounding.arrays import sigmoid
 from grounding.moments import Curve, Moment, Span, overlap_share
 from grounding.text_search.answer import FITTING_SCORE, TextAnswer
 from grounding.text_search.document import Document
 from grounding.text_search.passage_features import PassageFeatures, Passages
-from grounding.text_search.passage_model import PassageModel, sigmoid
+from grounding.text_search.passage_model import PassageModel
 from grounding.text_search.phrases import certainty, occurrences, spaced_like
 from grounding.text_search.query import TextQuery
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.arrays import sigmoid
 from grounding.moments import Moment, Span
 from grounding.zero_shot.constants import Values
 from grounding.zero_shot.scenes import moving_mean
@@ -77,7 +78,7 @@ def levels(
 
 
 def score(level: float | np.ndarray, constants: Values) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -(constants["slope"] * level + constants["bias"])))
+    return sigmoid(constants["slope"] * level + constants["bias"])
 
 
 def chance_level(seconds: float) -> float:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.zero_shot.constants import Values
-from grounding.zero_shot.similarity import unit
 
 _BLOCK_STEPS = 128
 

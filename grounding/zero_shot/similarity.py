@@ -4,16 +4,10 @@ from importlib.resources import files
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.zero_shot.constants import DEFAULT, Constants
 
 _TINY = 1e-6
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Float32 vectors of length one along the last axis. Zero vectors stay zero."""
-    vectors = np.asarray(vectors, dtype=np.float32)
-    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
-    return vectors / np.maximum(lengths, 1e-12)[..., None]
 
 
 def background_sentences() -> list[str]:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.samples import Timeline
-from grounding.zero_shot.similarity import Similarity, unit
+from grounding.zero_shot.similarity import Similarity
 
 
 @dataclass(frozen=True)

@@ -210,7 +210,7 @@ def test_training_halves_the_batch_when_the_device_is_full(extracted, monkeypatc
 
     def losses_in_little_memory(model, samples):
         if len(samples) > 2:
-            raise torch.OutOfMemoryError
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
         sizes.append(len(samples))
         return losses(model, samples)
 

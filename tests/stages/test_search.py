@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import pipeline
+from grounding.arrays import unit
 from grounding.moments import iou
-from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot import ZeroShot
 from tests.support.commands import feature_files, flip_a_byte, run_here, write_scenes, write_table
 from workflows.encoders.queries import TextEmbedder
 from workflows.workspace.progress import SILENT

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.moments import iou
 from grounding.samples import Timeline
-from grounding.zero_shot import unit
 
 
 class Towers:

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grounding.arrays import unit
 from grounding.coarse_to_fine import coarse_rows, interpolate, look_closer
-from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot import ZeroShot
 from tests.support.towers import Towers, overlap
 
 

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grounding.arrays import unit
 from grounding.errors import GroundingError
 from grounding.moments import iou
 from grounding.samples import Timeline
-from grounding.zero_shot import ZeroShot, background_sentences, unit
+from grounding.zero_shot import ZeroShot, background_sentences
 from grounding.zero_shot.decision import best_spans
 from grounding.zero_shot.scenes import _sum_over_splits
 from grounding.zero_shot.spans import Spans

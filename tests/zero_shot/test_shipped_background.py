@@ -1,5 +1,6 @@
 from extractors.backbones import load_text_tower, resolve_recipe
-from grounding.zero_shot import background_sentences, unit
+from grounding.arrays import unit
+from grounding.zero_shot import background_sentences
 from workflows.encoders.background import shipped_background
 
 

@@ -16,8 +16,9 @@ from extractors.recipe import Recipe
 from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
+from grounding.arrays import unit
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
-from grounding.zero_shot import background_sentences, unit
+from grounding.zero_shot import background_sentences
 from workflows.encoders.background import shipped_background
 from workflows.encoders.cache import EmbeddingCache, text_encoder_cache
 from workflows.features.store import FeatureKind

@@ -45,12 +45,12 @@ class Evaluation:
     pairs: int
     videos: int
     ties: Ties
-    metrics: dict[str, float]
+    metrics: dict[str, float] = field(default_factory=dict)
     # At 95%, from resampling videos.
-    intervals: Any
-    by_length: dict[str, dict[str, float]]
-    baselines: dict[str, dict[str, float]]
-    fixed_span: dict[str, Any]
+    intervals: Any = field(default_factory=dict)
+    by_length: dict[str, dict[str, float]] = field(default_factory=dict)
+    baselines: dict[str, dict[str, float]] = field(default_factory=dict)
+    fixed_span: dict[str, Any] = field(default_factory=dict)
     durations_estimated: bool
     clamped: int
     dropped: int
@@ -81,11 +81,6 @@ def evaluate(context: Context, localizers: Localizers, request: EvaluationReques
         pairs=len(pairs),
         videos=len({pair.row.video for pair in pairs}),
         ties=ties,
-        metrics={},
-        intervals={},
-        by_length={},
-        baselines={},
-        fixed_span={},
         durations_estimated=any(pair.row.duration_seconds is None for pair in pairs),
         clamped=dataset.clamped,
         dropped=dataset.dropped,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.samples import Timeline
-from grounding.zero_shot import unit
 from workflows.features.loading import VideoFeatures
 from workflows.features.store import FeatureKind, FeatureSet
 from workflows.workspace.folder import WorkspaceFolder, fingerprint

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from extractors.errors import VideoError
-from grounding.zero_shot import unit
+from grounding.arrays import unit
 from workflows.options import SearchOptions
 from workflows.refiners.candidates import Candidate, Refiner, Segment
 from workflows.workspace.context import Context

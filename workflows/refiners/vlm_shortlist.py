@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.arrays import runs
 from workflows.refiners.candidates import Candidate
 from workflows.workspace.videos import VideoFile
 
@@ -45,8 +46,7 @@ def shortlist(
     excerpts = []
     for (video, own), is_chosen in zip(by_video.items(), chosen, strict=False):
         bounds = np.array([_bounds(candidate) for candidate in own])
-        runs = np.flatnonzero(np.diff(is_chosen, prepend=False, append=False)).reshape(-1, 2)
-        excerpts += [Excerpt(video, *span) for span in runs.clip(bounds.min(), bounds.max()).tolist()]
+        excerpts += [Excerpt(video, *span) for span in runs(is_chosen).clip(bounds.min(), bounds.max()).tolist()]
     return excerpts
 
 

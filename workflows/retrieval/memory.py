@@ -20,7 +20,7 @@ def in_halves(compute: Callable[[Sequence[T]], R], batch: Sequence[T]) -> list[R
         try:
             results.append(compute(part))
         except RuntimeError as error:
-            if not device_is_full(error):
+            if not is_out_of_memory(error):
                 raise
             if len(part) == 1:
                 raise PipelineError("The GPU ran out of memory on a single query.", FREE_THE_GPU) from error
@@ -29,9 +29,3 @@ def in_halves(compute: Callable[[Sequence[T]], R], batch: Sequence[T]) -> list[R
         else:
             batch = batch[size:]
     return results
-
-
-def device_is_full(error: RuntimeError) -> bool:
-    import torch
-
-    return isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)

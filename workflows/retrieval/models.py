@@ -11,13 +11,14 @@ import numpy as np
 
 from extractors.devices import resolve_device
 from extractors.threads import serial_numpy, torch_threads
+from grounding.arrays import unit
 from grounding.image_search import find_image
 from grounding.models import windows
 from grounding.moments import Answer
 from grounding.occurrences import every_occurrence, fitting_moments
 from grounding.samples import Query, Sample, Timeline
 from grounding.timecodes import format_duration
-from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot import ZeroShot
 from grounding.zero_shot.decision import RuleAnswer
 from grounding.zero_shot.relevance import Relevance
 from grounding.zero_shot.steps import Steps

@@ -10,9 +10,10 @@ from itertools import islice
 import numpy as np
 
 from extractors.threads import in_parts
+from grounding.arrays import unit
 from grounding.models.windows import crop
 from grounding.samples import Timeline
-from grounding.zero_shot import ZeroShot, unit
+from grounding.zero_shot import ZeroShot
 from grounding.zero_shot.constants import Values
 from grounding.zero_shot.relevance import CONTEXT_SECONDS, context, levels
 from workflows.features.loading import TimelineCache, VideoFeatures

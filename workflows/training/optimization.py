@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
+from extractors.devices import is_out_of_memory
 from extractors.errors import Option, Remedy
 from grounding.models.base import Model
 from grounding.samples import Sample
-from workflows.retrieval.memory import device_is_full
 from workflows.runs.checkpoints import set_weights, weights_of
 from workflows.runs.training_settings import TrainingSettings
 from workflows.training.ranks import Ranks
@@ -90,7 +90,7 @@ class Optimization:
             try:
                 return self._gradient([samples[first : first + size] for first in range(0, len(samples), size)], counts)
             except RuntimeError as error:
-                if not device_is_full(error):
+                if not is_out_of_memory(error):
                     raise
                 # Ranks exchange their counts once for each piece, so one of them can't halve alone.
                 if size == 1 or self._ranks.count > 1:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grounding.arrays import unit
 from grounding.samples import Sample
 from grounding.zero_shot.constants import Constants
 from grounding.zero_shot.relevance import context, least_level, levels
-from grounding.zero_shot.similarity import Similarity, unit
+from grounding.zero_shot.similarity import Similarity
 
 OWN_SENTENCES = 512
 """How many of the training queries join the background at most."""
