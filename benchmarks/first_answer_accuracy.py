@@ -15,7 +15,7 @@ from benchmarks import joined
 from benchmarks.bench import Bench, print_table
 from extractors.backbones import load_backbone, resolve_recipe
 from extractors.backbones.reuse import Reusing
-from extractors.chosen_rows import compute_rows, list_rows
+from extractors.chosen_rows import compute_rows
 from extractors.video import DecoderProcess
 from extractors.video.spares import SPARES
 from workflows.extraction import partial, picture
@@ -50,7 +50,7 @@ def measure(bench: Bench, video: joined.Joined) -> list[str]:
 def _rows_looked_up(video: Path) -> Iterator[None]:
     backbone = load_backbone(resolve_recipe("siglip2"), device="cpu", fast=True)
     with DecoderProcess() as decoder:
-        every_row = np.arange(len(list_rows(decoder, video, backbone.recipe).spans_seconds))
+        every_row = np.arange(len(decoder.list_rows(video, backbone.recipe.sampling).spans_seconds))
         known = [pair for part in compute_rows(decoder, video, backbone, every_row) for pair in zip(*part, strict=True)]
 
     def look_up(*arguments: np.ndarray) -> Iterator[tuple[list[bytes], np.ndarray]]:

@@ -10,26 +10,18 @@ import numpy as np
 
 from extractors.backbones import Backbone
 from extractors.backbones.reuse import row_digest
-from extractors.recipe import Recipe
 from extractors.video import DecoderProcess
-from extractors.video.messages import DecodeRows, ListRows, RowList
 
 # So that the backbone has work while the decoder is slow to reach a frame.
 _ROWS_AHEAD = 32
-
-
-def list_rows(decoder: DecoderProcess, path: Path, recipe: Recipe) -> RowList:
-    (rows,) = decoder.ask(ListRows(path.absolute(), recipe.sampling))
-    return rows
 
 
 def compute_rows(
     decoder: DecoderProcess, path: Path, backbone: Backbone, numbers: np.ndarray
 ) -> Iterator[tuple[list[bytes], np.ndarray]]:
     """The digests and the rows of these rising numbers, a few at a time. Raises `VideoError` for a doubtful file."""
-    request = DecodeRows(path.absolute(), backbone.recipe.sampling, backbone.recipe.resize, numbers)
     started: deque[tuple[list[bytes], Callable[[], np.ndarray]]] = deque()
-    with closing(decoder.ask(request)) as replies:
+    with closing(decoder.decode_rows(path, backbone.recipe.sampling, backbone.recipe.resize, numbers)) as replies:
         frames = (reply.frames[0] for reply in replies for _ in reply.indexes)
         while (batch := list(islice(frames, backbone.batch_size))) or started:
             if batch:

@@ -1,13 +1,11 @@
 """Child processes that leave Ctrl-C to their parent and never outlive it, on every platform."""
 
 import os
-import site
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -37,16 +35,3 @@ def _exit_after(pid: int) -> None:
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_POLL_SECONDS)
     os._exit(1)
-
-
-def module_command(module: str, *arguments: object) -> list[str]:
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
-
-
-def child_environment() -> dict[str, str]:
-    """No GPU, one thread of numpy, and this very copy of the package, also where it isn't installed."""
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    root = str(Path(__file__).parents[1])
-    if root not in site.getsitepackages():
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
-    return environment

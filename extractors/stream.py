@@ -31,15 +31,6 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class ExtractedVideo:
-    path: Path
-    duration_seconds: float
-    decoder: str
-    warnings: tuple[str, ...]
-    shot_boundaries_seconds: tuple[float, ...] | None = None
-
-
-@dataclass(frozen=True)
 class Failed:
     """The video can't be read. Any rows that it gave are to be thrown away."""
 
@@ -60,7 +51,7 @@ class _Work:
     of_shots: bool = False
 
 
-_Item = _Work | ExtractedVideo | Failed
+_Item = _Work | Decoded | Failed
 
 
 def extract_rows(
@@ -69,8 +60,8 @@ def extract_rows(
     decoder: DecoderName = "auto",
     frame_rates: Mapping[str, float] = {},
     every_shot: bool = False,
-) -> Generator[Rows | ExtractedVideo | Failed, None, None]:
-    """Each video's rows in order, then its `ExtractedVideo` or `Failed`. Events of different videos may interleave.
+) -> Generator[Rows | Decoded | Failed, None, None]:
+    """Each video's rows in order, then its `Decoded` or `Failed`. Events of different videos may interleave.
 
     `paths` is read from other threads, one at a time and only a little ahead. Closing the generator ends the decoders.
     `frame_rates` are those of bare streams, as `DecoderProcess` takes them. With `every_shot`, which is for backbones
@@ -78,7 +69,7 @@ def extract_rows(
     """
     decode = partial(_decode, backbone=backbone, decoder=decoder, every_shot=every_shot)
     with contextlib.closing(_Feed(iter(paths), decode, backbone.decoders, frame_rates)) as feed:
-        started: deque[Iterator[Rows | ExtractedVideo | Failed]] = deque()
+        started: deque[Iterator[Rows | Decoded | Failed]] = deque()
         while started or not feed.has_ended:
             batch = feed.take(backbone.batch_size, wait=not started)
             if batch:
@@ -90,7 +81,7 @@ def extract_rows(
             raise feed.error
 
 
-def _start(batch: list[_Item], backbone: Backbone) -> Iterator[Rows | ExtractedVideo | Failed]:
+def _start(batch: list[_Item], backbone: Backbone) -> Iterator[Rows | Decoded | Failed]:
     work = [item for item in batch if isinstance(item, _Work)]
     if not work:
         return _events(batch, lambda: np.empty(0))
@@ -99,7 +90,7 @@ def _start(batch: list[_Item], backbone: Backbone) -> Iterator[Rows | ExtractedV
     return _events(batch, backbone.start(np.concatenate([item.frames for item in work]), indexes))
 
 
-def _events(batch: list[_Item], wait: Callable[[], np.ndarray]) -> Iterator[Rows | ExtractedVideo | Failed]:
+def _events(batch: list[_Item], wait: Callable[[], np.ndarray]) -> Iterator[Rows | Decoded | Failed]:
     rows = wait()
     for item in batch:
         if isinstance(item, _Work):
@@ -131,7 +122,7 @@ def _decode(
         if len(missed := _missed_shots(end, seen_seconds)):
             for work in _every_window(path, process.decode_spans(path, missed, backbone.recipe.resize), 1):
                 yield replace(work, of_shots=True)
-        yield ExtractedVideo(path, end.duration_seconds, end.decoder, end.warnings, end.shot_boundaries_seconds)
+        yield replace(end, path=path)
     except VideoError as error:
         yield Failed(path, str(error))
 

@@ -11,7 +11,7 @@ import numpy as np
 from extractors.errors import ExtractorError
 from extractors.timed_text.lines import Line
 from extractors.video import DecoderProcess
-from extractors.video.track_messages import CELL_PIXELS, ReadChanges, ScreenChange
+from extractors.video.messages import CELL_PIXELS, ScreenChange
 
 Area = tuple[slice, slice]
 """Rows and columns of cells."""
@@ -68,7 +68,7 @@ class ScreenReader:
         # Where in `lines` each text stands last, and what is on screen now.
         latest: dict[str, int] = {}
         shown: list[tuple[str, Area]] = []
-        with closing(decoder.ask(ReadChanges(path))) as changes:
+        with closing(decoder.read_changes(path)) as changes:
             for seconds, pixels, changed in _areas_to_read(changes, reached):
                 area = _with_whole_lines(changed, [place for _, place in shown])
                 before = {text for text, _ in shown}

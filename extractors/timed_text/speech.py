@@ -12,7 +12,7 @@ from extractors.errors import ExtractorError, Option, Remedy
 from extractors.timed_text.lines import Line
 from extractors.timed_text.whisper_models import whisper_folder
 from extractors.video import DecoderProcess
-from extractors.video.track_messages import SPEECH_SAMPLE_RATE, ReadSound
+from extractors.video.messages import SPEECH_SAMPLE_RATE
 
 # Sound is held this much at a time, so memory doesn't grow with a video's length.
 _PART_SAMPLES = 240 * SPEECH_SAMPLE_RATE
@@ -53,7 +53,7 @@ class SpeechRecogniser:
         # Where the likeliest words go round in circles, Whisper draws others at random.
         ctranslate2.set_random_seed(1)
         lines, language = [], self._language
-        with closing(decoder.ask(ReadSound(path, duration_seconds))) as blocks:
+        with closing(decoder.read_sound(path, duration_seconds)) as blocks:
             for offset, sound in _parts(blocks):
                 if get_speech_timestamps(sound, VadOptions(**_VOICE)):
                     segments, about = self._whisper.transcribe(

@@ -4,12 +4,15 @@ import os
 import pickle
 import queue
 import signal
+import site
 import subprocess
+import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 
-from extractors.processes import DETACHED, child_environment, module_command
+from extractors.processes import DETACHED
 from extractors.video.messages import Request
 
 _REPLIES_AHEAD = 2
@@ -23,11 +26,11 @@ class DecoderLostError(Exception):
 class Connection:
     """A running decoding process, and a thread that reads its replies a little ahead of the caller."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self) -> None:
         self._replies: queue.Queue[object] = queue.Queue(_REPLIES_AHEAD)
         self._killed = threading.Event()
         started: Future[subprocess.Popen[bytes]] = Future()
-        threading.Thread(target=self._attend, args=(threads, started), name="decoder replies", daemon=True).start()
+        threading.Thread(target=self._attend, args=(started,), name="decoder replies", daemon=True).start()
         self._process = started.result()
 
     @property
@@ -59,10 +62,10 @@ class Connection:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=5)
 
-    def _attend(self, threads: int, started: Future[subprocess.Popen[bytes]]) -> None:
+    def _attend(self, started: Future[subprocess.Popen[bytes]]) -> None:
         # Linux ties the child's life to the thread that started it, so that must be this one, which outlives it.
         try:
-            process = _start(threads)
+            process = _start()
         except OSError as error:
             started.set_exception(error)
             return
@@ -82,13 +85,17 @@ class Connection:
         return None
 
 
-def _start(threads: int) -> subprocess.Popen[bytes]:
+def _start() -> subprocess.Popen[bytes]:
+    """With no GPU, one thread of numpy, and this very copy of the package, also where it isn't installed."""
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    if (root := str(Path(__file__).parents[2])) not in site.getsitepackages():
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
     return subprocess.Popen(
-        module_command("extractors.video.decoding.worker", threads, os.getpid()),
+        [sys.executable, "-P", "-m", "extractors.video.decoding.worker", str(os.getpid())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=child_environment(),
+        env=environment,
         **DETACHED,  # Ctrl-C is for the parent, which then ends the child.
     )
 

@@ -6,7 +6,6 @@ from fractions import Fraction
 from pathlib import Path
 
 from extractors.video.files import replacing
-from extractors.video.messages import Request
 from extractors.video.process import DecoderProcess
 
 # Above this a rate is meant for slow motion, and editors offer no sequence for it.
@@ -37,27 +36,8 @@ class Piece:
     end_seconds: float
 
 
-@dataclass(frozen=True)
-class DescribeMedia(Request):
-    handler = "media:describe_media"
-
-
-@dataclass(frozen=True)
-class Join(Request):
-    """`path` is the name that the result will have, and `temporary` is where it is written."""
-
-    handler = "join:join"
-    temporary: Path
-    pieces: tuple[Piece, ...]
-
-
-@dataclass(frozen=True)
-class Copy(Join):
-    handler = "stream_copy:copy"
-
-
 def describe_media(decoder: DecoderProcess, path: Path | str) -> MediaInfo:
-    (media,) = decoder.ask(DescribeMedia(Path(path).absolute()))
+    (media,) = decoder.ask("media:describe_media", path)
     return media
 
 
@@ -70,9 +50,9 @@ def join(
     advance: Callable[[float], None] = lambda pieces: None,
 ) -> list[float]:
     """Write the pieces one after another, and return where each really starts in its own file."""
-    starts = []
+    starts, handler = [], "stream_copy:copy" if copy else "join:join"
     with replacing(destination, sources={piece.media.path for piece in pieces}) as temporary:
-        for start in decoder.ask((Copy if copy else Join)(destination.absolute(), temporary.absolute(), tuple(pieces))):
+        for start in decoder.ask(handler, destination, temporary.absolute(), pieces):
             starts.append(start)
             advance(1)
     return starts

@@ -1,18 +1,33 @@
 """The requests that the parent sends to the decoding process, and the replies."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from extractors.recipe import Resize, Sampling
-
-
 DecoderName = Literal["auto", "decord", "pyav"]
+Subtitle = tuple[float, float, str]
+"""The start and end in seconds, and the text with its SubStation markup."""
+
+SPEECH_SAMPLE_RATE = 16_000
+# A frame's changes are told for square cells of this many pixels a side.
+CELL_PIXELS = 16
+
+
+@dataclass(frozen=True)
+class MediaFile:
+    path: Path
+    # As the user stated it. Only a bare stream takes it.
+    frame_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    # A function in `decoding`, as "module:function". It takes the file and the arguments, and yields the replies.
+    handler: str
+    file: MediaFile
+    arguments: tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,7 @@ class Windows:
 class Decoded:
     """The end of a video's rows."""
 
+    path: Path
     # Of the picture, however long the sound goes on.
     duration_seconds: float
     decoder: Literal["decord", "pyav"]
@@ -57,86 +73,32 @@ class VideoInfo:
     has_audio: bool
     # Browsers play it, and their clock starts at its first frame as ours does.
     plays_in_browser: bool
-    # Written by `DecoderProcess`, and so not the only copy of anything.
-    is_cut_clip: bool
-
-
-@dataclass(frozen=True)
-class Request:
-    """On its own, it asks for the video's `VideoInfo`."""
-
-    path: Path
-    # As the user stated it. Only a bare stream takes it.
-    frame_rate: float | None = field(default=None, kw_only=True)
-    # A new kind of request names the function in `decoding` that answers it, as "module:function".
-    # That takes the request, a number of threads and a heartbeat to call while it works, and yields the replies.
-    handler: ClassVar[str | None] = None
-
-
-@dataclass(frozen=True)
-class Decode(Request):
-    sampling: Sampling
-    resize: Resize
-    decoder: DecoderName
-    first_row: int = 0
-    find_shots: bool = False
-
-
-@dataclass(frozen=True)
-class DecodeSpans(Request):
-    """The frame at the centre of each of (n, 2) rising spans, as `Windows`."""
-
-    spans_seconds: np.ndarray
-    resize: Resize
-    handler = "windows:decode_spans"
-
-
-@dataclass(frozen=True)
-class ListRows(Request):
-    """Asks for the `RowList`. It fails for a file whose frames can't be reached one by one, cheaply and surely."""
-
-    sampling: Sampling
-    handler = "random_access:list_rows"
 
 
 @dataclass(frozen=True)
 class RowList:
-    # (T, 2), as `Decode` would give them.
+    # (T, 2), as `DecoderProcess.decode` would give them.
     spans_seconds: np.ndarray
     # (T,) whether each row's frame is the first that is sampled after a key frame.
     follows_key_frame: np.ndarray
 
 
 @dataclass(frozen=True)
-class DecodeRows(Request):
-    """Some single-frame rows by their rising numbers, each as `Windows` with the very pixels that `Decode` gives."""
-
-    sampling: Sampling
-    resize: Resize
-    numbers: np.ndarray
-    handler = "random_access:decode_rows"
-
-
-@dataclass(frozen=True)
-class Thumbnails(Request):
-    times_seconds: tuple[float, ...]
-    height: int
+class Streams:
+    # Of the picture, or of the sound in a file without one.
+    duration_seconds: float
+    has_picture: bool
+    has_sound: bool
+    subtitles: list[list[Subtitle]]
 
 
 @dataclass(frozen=True)
-class FindShotBoundary(Request):
+class ScreenChange:
     start_seconds: float
-    end_seconds: float
-
-
-@dataclass(frozen=True)
-class Transcode(Request):
-    destination: Path
-    suffix: str
-    start_seconds: float
-    end_seconds: float
-    # Small and quick to make, rather than true to the source.
-    preview: bool
+    # (rows, columns) booleans: the cells that differ from when they last changed.
+    cells: np.ndarray
+    # The upright RGB frame at a legible size; None if no cell has changed.
+    pixels: np.ndarray | None
 
 
 @dataclass(frozen=True)

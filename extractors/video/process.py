@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
@@ -20,15 +20,14 @@ from extractors.video.files import replacing
 from extractors.video.formats import CLIP_SUFFIXES
 from extractors.video.messages import (
     Alive,
-    Decode,
     Decoded,
     DecoderName,
-    DecodeSpans,
-    FindShotBoundary,
     Finished,
+    MediaFile,
     Request,
-    Thumbnails,
-    Transcode,
+    RowList,
+    ScreenChange,
+    Streams,
     UsingDecord,
     VideoInfo,
     Windows,
@@ -46,18 +45,14 @@ class DecoderProcess:
     Every method raises `VideoError` for a file that can't be read.
     """
 
-    def __init__(
-        self, frame_rates: Mapping[str, float] = {}, *, threads: int = 2, patience_seconds: float = 60.0
-    ) -> None:
+    def __init__(self, frame_rates: Mapping[str, float] = {}, *, patience_seconds: float = 60.0) -> None:
         """
         Args:
             frame_rates: Frames a second by a file's path. For a bare stream it overrides what the stream says.
                 Other files have timestamps, and ignore it.
-            threads: How many threads a decoder or an encoder may use.
             patience_seconds: How long the child may go without any progress before it counts as hung.
         """
         self._frame_rates = {os.path.realpath(path): rate for path, rate in frame_rates.items()}
-        self._threads = threads
         self._patience_seconds = patience_seconds
         self._lock = threading.RLock()
         self._idle: Connection | None = None
@@ -75,14 +70,19 @@ class DecoderProcess:
         """Give up the child for good. A call under way in another thread raises `VideoError`."""
         with self._lock:
             self._closed = True
-            if self._idle and self._idle in self._children and SPARES.offer(self._threads, self._idle):
+            if self._idle and self._idle in self._children and SPARES.offer(self._idle):
                 self._children.discard(self._idle)
             _kill_all(self._children)
 
     def probe(self, path: Path | str) -> VideoInfo:
         """Read the header and the first frame."""
-        (info,) = self.ask(Request(Path(path).absolute()))
+        (info,) = self.ask("media:probe", path)
         return info
+
+    def read_streams(self, path: Path | str) -> Streams:
+        """The file need not have a picture."""
+        (streams,) = self.ask("media:read_streams", path)
+        return streams
 
     def decode(
         self,
@@ -91,17 +91,17 @@ class DecoderProcess:
         resize: Resize,
         decoder: DecoderName = "auto",
         find_shots: bool = False,
-    ) -> Generator[Windows | Decoded, None, None]:
+    ) -> Generator[Windows | Decoded]:
         """The video's rows in order, a few megabytes at a time, and then one `Decoded`.
 
         `find_shots` has every frame decoded, and puts the shot boundaries into `Decoded`.
         """
         if decoder not in get_args(DecoderName):
             raise VideoError(f"There is no decoder {decoder!r}. Choose from {', '.join(get_args(DecoderName))}.")
-        request = Decode(Path(path).absolute(), sampling, resize, decoder, find_shots=find_shots)
+        ask = partial(self.ask, "windows:decode", path, sampling, resize, find_shots)
         rows, using_decord = 0, False
         try:
-            with closing(self.ask(request)) as replies:
+            with closing(ask(decoder, 0)) as replies:
                 for reply in replies:
                     if isinstance(reply, UsingDecord):
                         using_decord = True
@@ -112,25 +112,39 @@ class DecoderProcess:
         except VideoError:
             if not using_decord or decoder != "auto":
                 raise
-            yield from self.ask(replace(request, decoder="pyav", first_row=rows))
+            yield from ask("pyav", rows)
 
-    def decode_spans(
-        self, path: Path | str, spans_seconds: np.ndarray, resize: Resize
-    ) -> Generator[Windows, None, None]:
+    def decode_spans(self, path: Path, spans_seconds: np.ndarray, resize: Resize) -> Generator[Windows]:
         """The frame at the centre of each of (n, 2) rising spans."""
-        return self.ask(DecodeSpans(Path(path).absolute(), spans_seconds, resize))
+        return self.ask("windows:decode_spans", path, spans_seconds, resize)
+
+    def list_rows(self, path: Path, sampling: Sampling) -> RowList:
+        """Fails for a file whose frames can't be reached one by one, cheaply and surely."""
+        (rows,) = self.ask("random_access:list_rows", path, sampling)
+        return rows
+
+    def decode_rows(self, path: Path, sampling: Sampling, resize: Resize, numbers: np.ndarray) -> Generator[Windows]:
+        """Some single-frame rows by their rising numbers, with the very pixels that `decode` gives."""
+        return self.ask("random_access:decode_rows", path, sampling, resize, numbers)
+
+    def read_sound(self, path: Path, end_seconds: float) -> Generator[np.ndarray]:
+        """Blocks of mono float32 samples at `SPEECH_SAMPLE_RATE`, gapless from the first shown frame on."""
+        return self.ask("sound:read_sound", path, end_seconds)
+
+    def read_changes(self, path: Path) -> Generator[ScreenChange]:
+        """One for each second of the picture."""
+        return self.ask("changes:read_changes", path)
 
     def thumbnails(self, path: Path | str, times_seconds: Iterable[float], height: int) -> list[np.ndarray]:
         """The upright RGB frame shown at each time. Times outside the video give its first or last frame."""
         times = tuple(float(time) for time in times_seconds)
         if not all(map(math.isfinite, times)) or not 1 <= height <= 4320:
             raise VideoError(f"{path}: thumbnails need finite times, and a height from 1 to 4320 (not {height}).")
-        (pictures,) = self.ask(Thumbnails(Path(path).absolute(), times, height))
-        return pictures
+        return list(self.ask("thumbnails:thumbnails", path, times, height))
 
     def find_shot_boundary(self, path: Path | str, start_seconds: float, end_seconds: float) -> float | None:
         """When the picture cuts to another between these times, if it does so once."""
-        (time_seconds,) = self.ask(FindShotBoundary(Path(path).absolute(), start_seconds, end_seconds))
+        (time_seconds,) = self.ask("shot_boundaries:find_shot_boundary", path, start_seconds, end_seconds)
         return time_seconds
 
     def cut(self, path: Path | str, start_seconds: float, end_seconds: float, destination: Path | str) -> None:
@@ -150,25 +164,25 @@ class DecoderProcess:
         if suffix not in suffixes:
             raise VideoError(f"{destination}: can't write this kind of video. End the name in {', '.join(suffixes)}.")
         with replacing(destination, sources=[path]) as temporary:
-            list(self.ask(Transcode(path.absolute(), temporary.absolute(), suffix, start, end, preview)))
+            list(self.ask("transcode:transcode", path, temporary.absolute(), suffix, start, end, preview))
 
-    def ask(self, request: Request) -> Generator[Any, None, None]:
-        """The replies to a request, whose path must be absolute."""
-        if self._frame_rates:
-            request = replace(request, frame_rate=self._frame_rates.get(os.path.realpath(request.path)))
-        child = self._take(request.path)
+    def ask(self, handler: str, path: Path | str, *arguments: object) -> Generator[Any]:
+        """The replies to a `Request`."""
+        path = Path(path).absolute()
+        file = MediaFile(path, self._frame_rates.get(os.path.realpath(path)) if self._frame_rates else None)
+        child = self._take(path)
         reply: object = None
         try:
-            child.send(request)
+            child.send(Request(handler, file, arguments))
             while not isinstance(reply := child.receive(self._patience_seconds), Finished):
                 if not isinstance(reply, Alive):
                     yield reply
         except DecoderLostError as error:
-            raise VideoError(f"{request.path}: {error}.") from None
+            raise VideoError(f"{path}: {error}.") from None
         finally:
             self._give_back(child, reusable=isinstance(reply, Finished))
         if reply.error is not None:
-            raise VideoError(f"{request.path}: {reply.error}")
+            raise VideoError(f"{path}: {reply.error}")
 
     def _take(self, path: Path) -> Connection:
         with self._lock:
@@ -180,7 +194,7 @@ class DecoderProcess:
             if child is not None:
                 self._give_back(child, reusable=False)
             try:
-                child = SPARES.take(self._threads) or Connection(self._threads)
+                child = SPARES.take() or Connection()
             except OSError as error:
                 raise VideoError(f"{path}: the decoding process can't be started ({error}).") from error
             self._children.add(child)

@@ -9,8 +9,8 @@ from extractors.video.connection import Connection
 
 class Spares:
     def __init__(self) -> None:
-        self._lock, self._keepers = threading.Lock(), 0
-        self._by_threads: dict[int, Connection] = {}
+        self._lock, self._keepers = threading.RLock(), 0
+        self._spare: Connection | None = None
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -22,17 +22,19 @@ class Spares:
         finally:
             with self._lock:
                 self._keepers -= 1
-                while self._by_threads and not self._keepers:
-                    self._by_threads.popitem()[1].kill()
+                if not self._keepers and (child := self.take()):
+                    child.kill()
 
-    def offer(self, threads: int, child: Connection) -> bool:
+    def offer(self, child: Connection) -> bool:
         """Whether it was taken."""
         with self._lock:
-            return bool(self._keepers) and self._by_threads.setdefault(threads, child) is child
+            if self._keepers and not self._spare:
+                self._spare = child
+            return self._spare is child
 
-    def take(self, threads: int) -> Connection | None:
+    def take(self) -> Connection | None:
         with self._lock:
-            child = self._by_threads.pop(threads, None)
+            child, self._spare = self._spare, None
         return child if child and child.running else None
 
 

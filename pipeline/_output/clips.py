@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from extractors.video import CLIP_SUFFIXES, DecoderProcess
+from extractors.video import DecoderProcess
 from extractors.video.editing import Piece, describe_media, join
 from extractors.video.files import refuse_overwriting
+from extractors.video.formats import CLIP_SUFFIXES
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import check_destination, check_replaceable
 from workflows.retrieval.results import Match

@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from extractors.backbones import load_backbone, resolve_recipe
-from extractors.stream import ExtractedVideo, Failed, Rows, extract_rows
+from extractors.stream import Failed, Rows, extract_rows
+from extractors.video import Decoded
 from tests.support.videos import write_video
 
 SECONDS = [0.4, 9, 1, 3, 2]
@@ -35,7 +36,7 @@ def test_each_video_gives_its_rows_in_order_and_a_bad_one_costs_only_itself(deco
     assert [event.path.name for event in events if isinstance(event, Failed)] == ["bad.mp4"]
     for video, seconds in zip(videos, SECONDS, strict=True):
         *parts, last = [event for event in events if event.path == video]
-        assert isinstance(last, ExtractedVideo)
+        assert isinstance(last, Decoded)
         assert last.duration_seconds == pytest.approx(seconds)
         assert np.concatenate([part.spans_seconds[:, 0] for part in parts]).tolist() == list(np.arange(seconds))
         assert all(part.rows.shape == (len(part.spans_seconds), 192) for part in parts)
@@ -55,7 +56,7 @@ def test_short_videos_share_a_batch_when_the_backbone_is_the_slower(videos):
     start = backbone.start
     backbone.start = lambda frames, indexes: (sizes.append(len(indexes)), time.sleep(0.3), start(frames, indexes))[-1]
     backbone.decoders = 2
-    assert sum(isinstance(event, ExtractedVideo) for event in extract_rows([videos[0]] * 8, backbone)) == 8
+    assert sum(isinstance(event, Decoded) for event in extract_rows([videos[0]] * 8, backbone)) == 8
     assert max(sizes) > 1
 
 
@@ -76,7 +77,7 @@ def test_an_error_in_the_paths_comes_after_the_videos_before_it(videos):
         raise OSError("disk full")
 
     events = extract_rows(paths(), load_backbone(resolve_recipe("pixels")))
-    assert [type(event) for event in itertools.islice(events, 2)] == [Rows, ExtractedVideo]
+    assert [type(event) for event in itertools.islice(events, 2)] == [Rows, Decoded]
     with pytest.raises(OSError, match="disk full"):
         next(events)
 

@@ -2,7 +2,7 @@ import av
 import pytest
 
 from extractors.errors import VideoError
-from extractors.video import CLIP_SUFFIXES
+from extractors.video.formats import CLIP_SUFFIXES
 from pipeline import Match, Moment
 from pipeline._output.clips import write_clips
 from tests.support.videos import read_clock, write_video

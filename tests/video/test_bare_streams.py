@@ -13,7 +13,8 @@ from extractors.backbones import load_backbone, resolve_recipe
 from extractors.errors import VideoError
 from extractors.recipe import Sampling
 from extractors.stream import extract_rows
-from extractors.video import ASSUMED_FRAME_RATE_WARNING, BARE_STREAM_SUFFIXES, VIDEO_SUFFIXES, DecoderProcess
+from extractors.video import DecoderProcess
+from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING, BARE_STREAM_SUFFIXES, VIDEO_SUFFIXES
 from tests.support.videos import clock_frame, read_clock
 from tests.video.kinds import FPS, SIZE, ffmpeg
 from tests.video.rows import decode

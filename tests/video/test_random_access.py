@@ -5,7 +5,6 @@ import pytest
 
 from extractors.errors import VideoError
 from extractors.recipe import Resize, Sampling
-from extractors.video.messages import DecodeRows, ListRows
 from tests.support.videos import write_video
 from tests.video.kinds import KINDS
 from tests.video.rows import decode
@@ -14,7 +13,7 @@ SAMPLING, RESIZE = Sampling(stride_seconds=0.5), Resize(size=32)
 
 
 def pixels_of(process, path, numbers, sampling=SAMPLING):
-    replies = process.ask(DecodeRows(path, sampling, RESIZE, np.array(numbers)))
+    replies = process.decode_rows(path, sampling, RESIZE, np.array(numbers))
     return np.concatenate([reply.frames[reply.indexes] for reply in replies])
 
 
@@ -25,7 +24,7 @@ def test_every_kind_of_file(process, video_of_kind):
         whole = decode(process, path, SAMPLING, RESIZE)
         numbers = [0, 3, 4, len(whole.spans) - 1]
         try:
-            (listed,) = process.ask(ListRows(path, SAMPLING))
+            listed = process.list_rows(path, SAMPLING)
             pixels = pixels_of(process, path, numbers)
         except VideoError:
             declined.append(name)
@@ -37,7 +36,7 @@ def test_every_kind_of_file(process, video_of_kind):
 
 def test_it_tells_which_rows_follow_a_key_frame(process, tmp_path):
     path = write_video(tmp_path / "a.mp4", 6, options={"g": "20", "sc_threshold": "0"})
-    (listed,) = process.ask(ListRows(path, SAMPLING))
+    listed = process.list_rows(path, SAMPLING)
     assert np.flatnonzero(listed.follows_key_frame).tolist() == [0, 4, 8]
 
 
@@ -52,4 +51,4 @@ def test_a_truncated_file_is_declined(process, tmp_path):
     path = write_video(tmp_path / "a.mp4", 20, container_options={"movflags": "faststart"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(VideoError, match="truncated"):
-        list(process.ask(ListRows(path, SAMPLING)))
+        process.list_rows(path, SAMPLING)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from extractors.errors import VideoError
-from extractors.video import CLIP_SUFFIXES
+from extractors.video.formats import CLIP_SUFFIXES
 from tests.support.videos import read_clock, write_video
 from tests.video.kinds import VARIABLE_RATE, ffmpeg, with_display_matrix
 from tests.video.rows import decode

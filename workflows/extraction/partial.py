@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from extractors.backbones import Backbone, load_backbone
-from extractors.chosen_rows import compute_rows, list_rows
+from extractors.chosen_rows import compute_rows
 from extractors.errors import VideoError
 from grounding.coarse_to_fine import coarse_rows
 from grounding.timecodes import format_duration
@@ -99,7 +99,7 @@ class PartialExtraction:
 
     def _plan(self, video: VideoFile) -> KeptRows | None:
         with suppress(VideoError):
-            rows = list_rows(self._decoder, Path(video.path), self._recipe)
+            rows = self._decoder.list_rows(Path(video.path), self._recipe.sampling)
             return KeptRows.none_yet(rows.spans_seconds, coarse_rows(rows.follows_key_frame), self._recipe.dimension)
         return None
 

@@ -13,8 +13,9 @@ from extractors.backbones.reuse import Reusing
 from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool
-from extractors.stream import ExtractedVideo, Rows, extract_rows
-from extractors.video import ASSUMED_FRAME_RATE_WARNING
+from extractors.stream import Rows, extract_rows
+from extractors.video import Decoded
+from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
 from grounding.timecodes import format_duration
 from workflows.extraction.job import Job, OnProgress, Outcomes
 from workflows.extraction.meter import Meter, estimate_durations
@@ -123,7 +124,7 @@ class _Underway:
     def rows(self) -> Spool:
         return Spool(self.folder)
 
-    def shots(self, end: ExtractedVideo) -> Shots | None:
+    def shots(self, end: Decoded) -> Shots | None:
         if end.shot_boundaries_seconds is None:
             return None
         rows = np.array([row for part in self.shot_rows for row in part.rows], np.float32)
@@ -187,12 +188,12 @@ class PictureJob(Job):
                     self._add(own, event, on_progress)
                     continue
                 with closing(underway.pop(event.path).rows):
-                    if isinstance(event, ExtractedVideo):
+                    if isinstance(event, Decoded):
                         self._write(own, event, rates.get(own.video.path), backbone.computed_with)
                         partials.remove(own.video.id)
                 for digest in own.digests:
                     known_rows.pop(digest, None)
-                yield own.video, None if isinstance(event, ExtractedVideo) else event.error
+                yield own.video, None if isinstance(event, Decoded) else event.error
 
     def _add(self, own: _Underway, event: Rows, on_progress: OnProgress) -> None:
         check_finite(event.rows, self.recipe, own.video)
@@ -203,7 +204,7 @@ class PictureJob(Job):
             own.spans_seconds.append(event.spans_seconds)
             on_progress(own.video, float(event.spans_seconds[-1, 1]))
 
-    def _write(self, own: _Underway, end: ExtractedVideo, frame_rate: float | None, how: dict[str, str]) -> None:
+    def _write(self, own: _Underway, end: Decoded, frame_rate: float | None, how: dict[str, str]) -> None:
         key, shots = self.key(own.video), own.shots(end)
         fingerprint, detector = key if frame_rate is None else f"{key}@{frame_rate}", _SHOTS_VERSION if shots else ""
         count, warnings = own.rows.shape[0], list(end.warnings)

@@ -1,28 +1,17 @@
 """Copying a video's sound into a clip, on the picture's clock."""
 
 import itertools
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from collections.abc import Generator
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
 from av.container import OutputContainer
 
-from extractors.video.decoding.opening import open_container
-from extractors.video.decoding.sound import gapless, read_blocks
-from extractors.video.decoding.source import Source
+from extractors.video.decoding.media import Media
+from extractors.video.decoding.sound import read_samples
 
 _RATE = 48_000
-
-
-@dataclass(frozen=True)
-class SoundFile:
-    """A file with no picture, which stands where a `Source` would."""
-
-    path: Path
-    heartbeat: Callable[[], None]
 
 
 class SoundTrack:
@@ -38,7 +27,7 @@ class SoundTrack:
         self._unwritten = np.zeros((2, 0), np.float32)
         self._written = 0
 
-    def play(self, source: Source | SoundFile, start_seconds: float) -> None:
+    def play(self, source: Media, start_seconds: float) -> None:
         """What is written from now on comes from this source, from this time on."""
         self._blocks.close()
         self._blocks, self._unwritten = _endless(source, start_seconds), self._unwritten[:, :0]
@@ -58,9 +47,7 @@ class SoundTrack:
         self._blocks.close()
 
 
-def _endless(source: Source | SoundFile | None, start_seconds: float) -> Generator[np.ndarray, None, None]:
+def _endless(source: Media | None, start_seconds: float) -> Generator[np.ndarray, None, None]:
     if source:
-        picture = source if isinstance(source, Source) else None
-        with open_container(source.path) as container:
-            yield from gapless(read_blocks(container, picture, source.heartbeat, start_seconds, "stereo", _RATE), _RATE)
+        yield from read_samples(source, start_seconds, "stereo", _RATE)
     yield from itertools.repeat(np.zeros((2, _RATE), np.float32))

@@ -10,7 +10,8 @@ import numpy as np
 from extractors.errors import VideoError
 from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex
-from extractors.video.decoding.source import Source, Watcher
+from extractors.video.decoding.replies import heartbeat
+from extractors.video.decoding.source import THREADS, Source, Watcher
 
 _MAX_FILE_BYTES = 32_000_000
 _MAX_FRAMES = 10_000
@@ -67,7 +68,7 @@ def read_with_decord(
     import decord
 
     # Without fault_tol=0, decord hands out an earlier frame in place of a damaged one and says nothing.
-    reader = decord.VideoReader(str(source.path), num_threads=source.threads, fault_tol=0)
+    reader = decord.VideoReader(str(source.path), num_threads=THREADS, fault_tol=0)
     # Its float32 times are too coarse to pick frames by, but they do show whether it numbers them as the index does.
     if len(reader) != len(index.times_seconds) or not np.allclose(
         reader.get_frame_timestamp(wanted)[:, 0], index.times_seconds[wanted], rtol=1e-6, atol=1e-3
@@ -75,7 +76,7 @@ def read_with_decord(
         raise VideoError("decord counts this file's frames wrongly. Choose the decoder auto or pyav.")
 
     def read(number: int) -> DecodedFrame:
-        source.heartbeat()
+        heartbeat()
         pixels = reader[number].asnumpy()
         if pixels.shape != (*source.stored_size, 3):
             raise VideoError("decord gives this file's frames the wrong shape. Choose the decoder auto or pyav.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from extractors.errors import VideoError
 from extractors.video.decoding.source import Source, check_duration
-from extractors.video.decoding.timestamps import SPARSE_SECONDS
+from extractors.video.decoding.timestamps import SPARSE_SECONDS, packet_span
 
 # Headers are loose about the last frame or two, so a smaller shortfall proves nothing.
 _SHORTFALL_SECONDS = 0.25
@@ -43,8 +43,7 @@ def read_index(source: Source) -> FrameIndex:
         others = [other for other in container.streams if length_is_shared and other.index != stream.index]
         for packet in source.packets(container, stream, *others):
             if packet.stream.index != stream.index:
-                end = ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base)
-                others_end_seconds = max(others_end_seconds, end - source.origin_seconds)
+                others_end_seconds = max(others_end_seconds, packet_span(packet, source.origin_seconds)[1])
                 continue
             stamps.append(packet.pts or 0)
             durations.append(packet.duration or 0)

@@ -1,36 +1,39 @@
 """Encodes pieces of several files as one video, at one size and a constant frame rate."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
 
 from extractors.video.decoding.audio import SoundTrack
-from extractors.video.decoding.media import open_media
+from extractors.video.decoding.media import reopen_media
+from extractors.video.decoding.replies import heartbeat
 from extractors.video.decoding.seeking import play_from
 from extractors.video.decoding.source import Source, TimedFrame
 from extractors.video.decoding.transcode import PictureTrack, is_plain, open_output
-from extractors.video.editing import Join, sequence_rate, sequence_size
+from extractors.video.editing import Piece, sequence_rate, sequence_size
 from extractors.video.formats import CLIP_FORMATS
+from extractors.video.messages import MediaFile
 
 # How far into each new frame its source is looked at. At 0 or a half, rounded timestamps would fall on either side.
 _PHASE = 0.4
 
 
-def join(request: Join, threads: int, heartbeat: Callable[[], None]) -> Iterator[float]:
-    suffix, media = request.path.suffix.lower(), [piece.media for piece in request.pieces]
+def join(destination: MediaFile, temporary: Path, pieces: Sequence[Piece]) -> Iterator[float]:
+    suffix, media = destination.path.suffix.lower(), [piece.media for piece in pieces]
     _, video_codec, audio_codec = CLIP_FORMATS[suffix]
     rate, size = sequence_rate(media), sequence_size(media)
-    with open_output(request.temporary, suffix) as output:
-        picture = PictureTrack(output, video_codec, (size[1], size[0]), rate, threads) if size else None
+    with open_output(temporary, suffix) as output:
+        picture = PictureTrack(output, video_codec, (size[1], size[0]), rate) if size else None
         sound = SoundTrack(output, audio_codec) if any(one.channels for one in media) else None
         # Both tracks are timed by this one count of frames, so no error adds up from cut to cut.
         written: float = 0
-        for piece in request.pieces:
-            source, start = open_media(piece.media, threads, heartbeat), piece.start_seconds
+        for piece in pieces:
+            source, start = reopen_media(piece.media), piece.start_seconds
             length = (min(piece.end_seconds, piece.media.duration_seconds) - start) * rate
             if picture:
                 frames = _fitted(source, picture, start, rate) if isinstance(source, Source) else _black(picture, start)

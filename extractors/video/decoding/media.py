@@ -1,49 +1,113 @@
-"""Opens a video or a sound file for editing, and describes it."""
+"""Describes a video or a sound file: its length, its streams and its embedded subtitles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
+import av
 from av.container import InputContainer
+from av.stream import Disposition
+from av.subtitles.subtitle import AssSubtitle
 
 from extractors.errors import VideoError
-from extractors.video.decoding.audio import SoundFile
 from extractors.video.decoding.index import read_index
-from extractors.video.decoding.opening import main_sound, open_container
-from extractors.video.decoding.source import Source
-from extractors.video.decoding.streams import picture_of, read_streams
-from extractors.video.editing import DescribeMedia, MediaInfo
+from extractors.video.decoding.opening import main_sound, open_container, pictures_in, read_head
+from extractors.video.decoding.source import Source, check_duration
+from extractors.video.decoding.timestamps import packet_span, read_packets
+from extractors.video.editing import MediaInfo
 from extractors.video.formats import CLIP_COMMENT
+from extractors.video.messages import MediaFile, Streams, Subtitle, VideoInfo
+
+Media = Source | MediaFile
+"""A video, or a file of sound alone, with or without cover art."""
+
+# The others, such as a DVD's, are pictures of text.
+_TEXT_CODECS = ("subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text")
+_ASS_FIELDS_BEFORE_TEXT = 8
 
 
-def open_media(media: MediaInfo, threads: int, heartbeat: Callable[[], None]) -> Source | SoundFile:
+def open_media(file: MediaFile) -> Media:
+    read_head(file.path)
+    with open_container(file.path) as container:
+        is_sound = container.streams.audio and not pictures_in(container)
+    return file if is_sound else Source(file)
+
+
+def reopen_media(info: MediaInfo) -> Media:
+    """For a request that is about another file, so an error names this one."""
     try:
-        if media.frame_rate is None:
-            return SoundFile(media.path, heartbeat)
-        return Source(media.path, threads, heartbeat, float(media.frame_rate))
+        return Source(MediaFile(info.path, float(info.frame_rate))) if info.frame_rate else MediaFile(info.path)
     except VideoError as error:
-        raise VideoError(f"{media.path}: {error}") from error
+        raise VideoError(f"{info.path}: {error}") from error
 
 
-def describe_media(request: DescribeMedia, threads: int, heartbeat: Callable[[], None]) -> Iterator[MediaInfo]:
-    rate, size = None, None
-    if source := picture_of(request, threads, heartbeat):
-        stated = None if source.length_needs_measuring else source.info.duration_seconds
-        duration = stated or read_index(source).duration_seconds
-        rate, size = _exact_rate(source.info.frames_per_second), (source.info.width, source.info.height)
-    else:
-        duration = next(read_streams(request, threads, heartbeat)).duration_seconds
-    with open_container(request.path) as container:
+def origin_seconds(media: Media, container: InputContainer) -> float:
+    """Where our clock starts, on the file's own."""
+    return media.origin_seconds if isinstance(media, Source) else (container.start_time or 0) / av.time_base
+
+
+def probe(file: MediaFile) -> Iterator[VideoInfo]:
+    source = Source(file)
+    yield replace(source.info, duration_seconds=_duration(source)) if source.length_needs_measuring else source.info
+
+
+def read_streams(file: MediaFile) -> Iterator[Streams]:
+    media = open_media(file)
+    with open_container(file.path) as container:
+        has_sound = main_sound(container) is not None
+        subtitles = _subtitles(container, origin_seconds(media, container))
+    # Matroska states the length of its longest stream, which may be the subtitles.
+    yield Streams(_duration(media, measure=bool(subtitles)), isinstance(media, Source), has_sound, subtitles)
+
+
+def describe_media(file: MediaFile) -> Iterator[MediaInfo]:
+    media = open_media(file)
+    picture = media.info if isinstance(media, Source) else None
+    with open_container(file.path) as container:
         sound = main_sound(container)
         yield MediaInfo(
-            path=request.path,
-            duration_seconds=duration,
-            frame_rate=rate,
-            size=size,
+            path=file.path,
+            duration_seconds=_duration(media),
+            frame_rate=_exact_rate(picture.frames_per_second) if picture else None,
+            size=(picture.width, picture.height) if picture else None,
             timecode=_timecode(container),
             channels=sound.channels if sound else 0,
             sample_rate=sound.sample_rate if sound else 0,
             is_cut_clip=CLIP_COMMENT in container.metadata.values(),
         )
+
+
+def _duration(media: Media, measure: bool = False) -> float:
+    if isinstance(media, Source):
+        stated = None if measure or media.length_needs_measuring else media.info.duration_seconds
+        return stated or read_index(media).duration_seconds
+    # Sound is always measured, since the header of an MP3 or of a browser's recording may have a guess or nothing.
+    with open_container(media.path) as container:
+        origin, packets = origin_seconds(media, container), read_packets(container, container.streams.audio[0])
+        duration = max((packet_span(packet, origin)[1] for packet in packets), default=0.0)
+    check_duration(duration)
+    return duration
+
+
+def _subtitles(container: InputContainer, zero_seconds: float) -> list[list[Subtitle]]:
+    """The default stream first. Forced ones are left out, as they hold only the few lines in a foreign language."""
+    streams = [
+        stream
+        for stream in container.streams.subtitles
+        if stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
+        if not stream.disposition & Disposition.forced
+    ]
+    streams.sort(key=lambda stream: not stream.disposition & Disposition.default)
+    found: dict[int, list[Subtitle]] = {stream.index: [] for stream in streams}
+    # The picture's packets are asked for too, so that the heart beats through a long stretch without subtitles.
+    for packet in read_packets(container, *streams, *container.streams.video) if streams else ():
+        with suppress(av.FFmpegError):  # A damaged subtitle costs only itself.
+            for subtitle in packet.decode() if packet.stream.index in found else ():
+                if isinstance(subtitle, AssSubtitle):
+                    text = subtitle.ass.decode(errors="replace").split(",", _ASS_FIELDS_BEFORE_TEXT)[-1]
+                    found[packet.stream.index].append((*packet_span(packet, zero_seconds), text))
+    return list(found.values())
 
 
 def _exact_rate(frames_per_second: float) -> Fraction:

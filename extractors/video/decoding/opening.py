@@ -43,13 +43,15 @@ def open_container(path: Path) -> InputContainer:
         raise VideoError(what_it_is(read_head(path))) from error
 
 
+def pictures_in(container: InputContainer) -> list[av.VideoStream]:
+    """Cover art doesn't count."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+
+
 def main_picture(container: InputContainer) -> av.VideoStream:
     """The stream that a player would show."""
-    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    if not streams:
-        raise VideoError(
-            "the file has sound but no picture." if container.streams.audio else "the file has no picture."
-        )
+    if not (streams := pictures_in(container)):
+        raise VideoError(f"the file has {'sound but ' if container.streams.audio else ''}no picture.")
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:
         raise VideoError("the picture is in a codec that FFmpeg can't decode. Convert the file to H.264.")

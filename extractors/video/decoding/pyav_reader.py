@@ -9,10 +9,19 @@ import numpy as np
 from extractors.errors import VideoError
 from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex
+from extractors.video.decoding.sampling import shown_at
 from extractors.video.decoding.source import Source, TimedFrame, Watcher
 
 # Some encoders end on a few packets that hold no picture.
 _EMPTY_LAST_PACKETS = 3
+
+
+def read_at(source: Source, index: FrameIndex, times_seconds: np.ndarray) -> Iterator[DecodedFrame]:
+    """The picture on screen at each of the rising times."""
+    shown = shown_at(index.times_seconds, times_seconds, source.rounding_seconds)
+    wanted, counts = np.unique(shown, return_counts=True)
+    for picture, count in zip(read_with_pyav(source, index, wanted), counts, strict=True):
+        yield from [picture] * count
 
 
 def read_with_pyav(

@@ -2,6 +2,7 @@
 
 import itertools
 from array import array
+from collections.abc import Iterator
 from contextlib import closing
 
 import av
@@ -12,6 +13,7 @@ from extractors.video.decoding.display import has_alpha
 from extractors.video.decoding.index import FrameIndex
 from extractors.video.decoding.seeking import play_from
 from extractors.video.decoding.source import Source
+from extractors.video.messages import MediaFile
 
 # A change is the mean difference of two thumbnails, from 0 to 255. A cut's is at least this.
 _LEAST_CHANGE = 8.0
@@ -68,16 +70,16 @@ class ShotDetector:
         return np.asarray(self._times)[cuts[1:]]
 
 
-def find_shot_boundary(source: Source, start_seconds: float, end_seconds: float) -> float | None:
+def find_shot_boundary(file: MediaFile, start_seconds: float, end_seconds: float) -> Iterator[float | None]:
     """When the first frame after the cut is shown. None for motion, a fade, a flash or several cuts."""
-    reformatter, times, thumbnails = VideoReformatter(), [], []
+    source, reformatter, times, thumbnails = Source(file), VideoReformatter(), [], []
     with closing(play_from(source, start_seconds)) as frames:
         for time, frame in itertools.takewhile(lambda timed: timed[0] <= end_seconds + source.rounding_seconds, frames):
             times.append(time)
             thumbnails.append(_shrink(source, reformatter, frame, _SEARCH_SIDE, "AREA"))
     changes = [float(np.abs(after - before).mean()) for before, after in itertools.pairwise(thumbnails)]
     largest, second, *_ = sorted([*changes, 0.0, 0.0], reverse=True)
-    return times[changes.index(largest) + 1] if largest >= max(_LEAST_CHANGE, _SEARCH_LEAD * second) else None
+    yield times[changes.index(largest) + 1] if largest >= max(_LEAST_CHANGE, _SEARCH_LEAD * second) else None
 
 
 def _shrink(source: Source, reformatter: VideoReformatter, frame: av.VideoFrame, side: int, method: str) -> np.ndarray:

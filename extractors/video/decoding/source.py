@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 
 import av
 from av.container import InputContainer
@@ -28,12 +27,11 @@ from extractors.video.decoding.timestamps import (
 from extractors.video.formats import (
     ASSUMED_FRAME_RATE,
     BARE_DEMUXERS,
-    CLIP_COMMENT,
     JPEG_DEMUXERS,
     MAX_DURATION_HOURS,
     MAX_FRAME_PIXELS,
 )
-from extractors.video.messages import VideoInfo
+from extractors.video.messages import MediaFile, VideoInfo
 
 TimedFrame = tuple[float, av.VideoFrame]
 """When a frame is first shown, in seconds from the first shown frame, and the frame."""
@@ -41,6 +39,8 @@ TimedFrame = tuple[float, av.VideoFrame]
 Watcher = Callable[[float, av.VideoFrame], None]
 """Is shown every frame of a video in order, with its time."""
 
+# Of a decoder or an encoder.
+THREADS = 2
 # Containers whose index lets a seek land on a key frame, with timestamps that need no history.
 _SEEKABLE_CONTAINERS = ("mov", "matroska", "avi", "flv", "asf", "mxf")
 _OPENING_PACKETS = 32
@@ -56,23 +56,21 @@ _BROWSER_CODECS = {
 
 
 class Source:
-    def __init__(self, path: Path, threads: int, heartbeat: Callable[[], None], frame_rate: float | None) -> None:
-        self.path = path
-        self.threads = threads
-        self.heartbeat = heartbeat
+    def __init__(self, file: MediaFile) -> None:
+        self.path = file.path
         # Packets that the decoder refused or had to patch up.
         self.damaged_packets = 0
         self.lag_stamps: list[int] = []
-        head = read_head(path)
-        with open_container(path) as container:
+        head = read_head(self.path)
+        with open_container(self.path) as container:
             stream = main_picture(container)
             assert stream.time_base is not None
             self.stream_index = stream.index
             self.picture_streams = len(container.streams.video)
             self.container = container.format.name.partition(",")[0]
             # Set where frames are counted at this rate, and not timed by the file.
-            self.counted_rate = self._rate_to_count_at(stream, frame_rate)
-            self.rate_is_assumed = self.counted_rate is not None and frame_rate is None
+            self.counted_rate = self._rate_to_count_at(stream, file.frame_rate)
+            self.rate_is_assumed = self.counted_rate is not None and file.frame_rate is None
             self.tick_seconds = 1 / self.counted_rate if self.counted_rate else float(stream.time_base)
             # Matroska and FLV round times to a millisecond. Elsewhere only floating point has to be allowed for.
             self.rounding_seconds = 1e-6 + (0.0005 if self.tick_seconds == 0.001 else 0.0)
@@ -110,7 +108,7 @@ class Source:
         with open_container(self.path) as container:
             stream = container.streams[self.stream_index]
             assert isinstance(stream, av.VideoStream)
-            _configure(stream.codec_context, self.threads)
+            _configure(stream.codec_context, THREADS)
             yield container, stream
 
     def seconds(self, pts: int | None) -> float:
@@ -119,17 +117,14 @@ class Source:
     def packets(self, container: InputContainer, stream: av.VideoStream, *others: Stream) -> Iterator[av.Packet]:
         """The picture's packets from where the container stands, with mended timestamps, and those of `others`."""
         packets = Clock(container, stream, self.lag_stamps).packets(*others)
-        for packet in counted(packets) if self.counted_rate else packets:
-            self.heartbeat()
-            yield packet
+        return counted(packets) if self.counted_rate else packets
 
     @cached_property
     def joins_seconds(self) -> list[float]:
         """Where each later part of a joined broadcast starts, by its own clock. Finding them reads the whole file."""
         with self.open() as (container, stream):
             clock = Clock(container, stream)
-            for _ in clock.packets():
-                self.heartbeat()
+            deque(clock.packets(), maxlen=0)
         return clock.joins_seconds
 
     def announce(self, stream: av.VideoStream, *, wanted: bool) -> None:
@@ -211,7 +206,6 @@ class Source:
             pixel_format=first.format.name,
             has_audio=bool(sounds),
             plays_in_browser=plays_in_browser,
-            is_cut_clip=CLIP_COMMENT in container.metadata.values(),
         )
 
     def _stated_duration(self, container: InputContainer, stream: av.VideoStream) -> float | None:

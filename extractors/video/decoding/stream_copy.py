@@ -3,10 +3,11 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -14,14 +15,14 @@ from av.container import OutputContainer
 from av.stream import Stream
 
 from extractors.errors import VideoError
-from extractors.video.decoding.audio import SoundFile
-from extractors.video.decoding.media import open_media
+from extractors.video.decoding.media import Media, reopen_media
 from extractors.video.decoding.opening import main_sound, open_container
+from extractors.video.decoding.sound import sound_packets
 from extractors.video.decoding.source import Source
-from extractors.video.decoding.streams import origin_seconds
-from extractors.video.decoding.timestamps import REORDER_FRAMES, Clock
+from extractors.video.decoding.timestamps import REORDER_FRAMES
 from extractors.video.decoding.transcode import TICKS_PER_SECOND, open_output
-from extractors.video.editing import Copy, Piece
+from extractors.video.editing import Piece
+from extractors.video.messages import MediaFile
 
 # A seek may land after its target. Each retry aims this much earlier, and the last reads from the file's start.
 _MARGINS_SECONDS = (0.0, 10.0, 100.0, math.inf)
@@ -31,7 +32,7 @@ _ENCODE_INSTEAD = "Leave out copying, and it is encoded again."
 
 @dataclass(frozen=True)
 class _Cut:
-    source: Source | SoundFile
+    source: Media
     start_seconds: float
     end_seconds: float
     # Where reading starts, and from there the time and the length of each picture packet to copy, by its number.
@@ -39,10 +40,10 @@ class _Cut:
     frames: tuple[tuple[int, float, float], ...] = ()
 
 
-def copy(request: Copy, threads: int, heartbeat: Callable[[], None]) -> Iterator[float]:
-    sources = {media: open_media(media, threads, heartbeat) for media in dict.fromkeys(p.media for p in request.pieces)}
+def copy(destination: MediaFile, temporary: Path, pieces: Sequence[Piece]) -> Iterator[float]:
+    sources = {media: reopen_media(media) for media in dict.fromkeys(piece.media for piece in pieces)}
     _check_alike(list(sources.values()))
-    cuts = [_plan(sources[piece.media], piece, follows=number > 0) for number, piece in enumerate(request.pieces)]
+    cuts = [_plan(sources[piece.media], piece, follows=number > 0) for number, piece in enumerate(pieces)]
     # What to add to a source's times. Frames that the first one hides before its start stay before 0.
     shifts = [-max(0.0, cuts[0].start_seconds)]
     for before, cut in itertools.pairwise(cuts):
@@ -50,7 +51,7 @@ def copy(request: Copy, threads: int, heartbeat: Callable[[], None]) -> Iterator
     shown = [_ticks(time + shift) for cut, shift in zip(cuts, shifts, strict=True) for _, time, _ in cut.frames]
     stamps = zip(shown, _decoding_times(shown), strict=True)
 
-    with open_output(request.temporary, request.path.suffix.lower()) as output:
+    with open_output(temporary, destination.path.suffix.lower()) as output:
         picture, sound = _add_streams(output, cuts[0].source)
         sound_copier = _SoundCopier(sound) if sound else None
         for cut, shift in zip(cuts, shifts, strict=True):
@@ -66,7 +67,7 @@ def copy(request: Copy, threads: int, heartbeat: Callable[[], None]) -> Iterator
             yield max(0.0, cut.start_seconds)
 
 
-def _check_alike(sources: Sequence[Source | SoundFile]) -> None:
+def _check_alike(sources: Sequence[Media]) -> None:
     first, *others = map(_encoding, sources)
     for source, other in zip(sources[1:], others, strict=True):
         if difference := next((name for name in first if first[name] != other.get(name)), None):
@@ -76,7 +77,7 @@ def _check_alike(sources: Sequence[Source | SoundFile]) -> None:
             )
 
 
-def _encoding(source: Source | SoundFile) -> dict[str, object]:
+def _encoding(source: Media) -> dict[str, object]:
     """All that a file states once for a whole stream."""
     facts: dict[str, object] = {"picture codec": None}
     with open_container(source.path) as container:
@@ -94,8 +95,8 @@ def _encoding(source: Source | SoundFile) -> dict[str, object]:
         }
 
 
-def _plan(source: Source | SoundFile, piece: Piece, follows: bool) -> _Cut:
-    if isinstance(source, SoundFile):
+def _plan(source: Media, piece: Piece, follows: bool) -> _Cut:
+    if not isinstance(source, Source):
         return _Cut(source, piece.start_seconds, min(piece.end_seconds, piece.media.duration_seconds))
     if source.stamps_shuffled and source.container not in _CONTAINERS_WITH_DISPLAY_TIMES:
         raise VideoError(
@@ -165,7 +166,7 @@ def _decoding_times(shown: Sequence[int]) -> list[int]:
     return (rising - np.max(rising - shown, initial=0)).tolist()
 
 
-def _add_streams(output: OutputContainer, source: Source | SoundFile) -> list[Stream | None]:
+def _add_streams(output: OutputContainer, source: Media) -> list[Stream | None]:
     with open_container(source.path) as container:
         picture = container.streams[source.stream_index] if isinstance(source, Source) else None
         originals = [picture, main_sound(container)]
@@ -205,7 +206,8 @@ class _SoundCopier:
 
     def packets(self, cut: _Cut, shift: float) -> Iterator[av.Packet]:
         nudge = None
-        for time, packet in _sound_packets(cut.source, cut.start_seconds):
+        for packet, origin in sound_packets(cut.source, cut.start_seconds):
+            time = float((packet.pts or 0) * packet.time_base) - origin
             length = float((packet.duration or 0) * packet.time_base)
             if time + length / 2 >= cut.end_seconds:
                 return
@@ -217,21 +219,6 @@ class _SoundCopier:
             if (stamp := _ticks(time + shift + nudge)) > self._last_stamp:
                 self._last_stamp, self._end_seconds = stamp, time + shift + nudge + length
                 yield _moved(packet, self._stream, stamp, stamp, length)
-
-
-def _sound_packets(source: Source | SoundFile, start_seconds: float) -> Iterator[tuple[float, av.Packet]]:
-    """Each packet with its time on the picture's clock, from somewhere before `start_seconds`."""
-    picture = source if isinstance(source, Source) else None
-    with open_container(source.path) as container:
-        origin, stream = origin_seconds(picture, container), main_sound(container)
-        assert stream is not None
-        if picture and picture.seekable and start_seconds > 1:
-            with suppress(av.FFmpegError):  # Reading from the start gives the same packets.
-                container.seek(round((origin + start_seconds - 1) * av.time_base))
-        clock = Clock(container, stream, is_join=lambda _: picture is None or bool(picture.joins_seconds))
-        for packet in clock.packets():
-            source.heartbeat()
-            yield float((packet.pts or 0) * packet.time_base) - origin, packet
 
 
 def _moved(packet: av.Packet, stream: Stream, shown: int, decoded: int, length_seconds: float) -> av.Packet:

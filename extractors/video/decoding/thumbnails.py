@@ -6,22 +6,26 @@ from contextlib import closing
 import numpy as np
 
 from extractors.video.decoding.index import read_index
-from extractors.video.decoding.pyav_reader import read_with_pyav
-from extractors.video.decoding.sampling import shown_at
+from extractors.video.decoding.pyav_reader import read_at
 from extractors.video.decoding.seeking import play_from
 from extractors.video.decoding.source import Source
+from extractors.video.messages import MediaFile
 
 # Over a shorter gap, playing on is cheaper than going back to a key frame.
 _WORTH_SEEKING_SECONDS = 4.0
 
 
-def thumbnails(source: Source, times_seconds: Sequence[float], height: int) -> list[np.ndarray]:
+def thumbnails(file: MediaFile, times_seconds: Sequence[float], height: int) -> list[np.ndarray]:
+    source = Source(file)
     if not times_seconds:
         return []
     size = (height, max(1, round(height * source.info.width / source.info.height)))
     times, places = np.unique(times_seconds, return_inverse=True)
-    read = _by_seeking if source.seekable else _by_index
-    pictures = [np.ascontiguousarray(source.display.show(pixels, size)) for pixels in read(source, times)]
+    if source.seekable:
+        stored = _by_seeking(source, times)
+    else:
+        stored = (picture.pixels for picture in read_at(source, read_index(source), times))
+    pictures = [np.ascontiguousarray(source.display.show(pixels, size)) for pixels in stored]
     return [pictures[place] for place in places]
 
 
@@ -33,10 +37,3 @@ def _by_seeking(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:
                 while upcoming is not None and upcoming[0] <= time + source.rounding_seconds:
                     current, upcoming = upcoming, next(frames, None)
                 yield source.display.rgb(current[1])
-
-
-def _by_index(source: Source, times: np.ndarray) -> Iterator[np.ndarray]:
-    index = read_index(source)
-    wanted, counts = np.unique(shown_at(index.times_seconds, times, source.rounding_seconds), return_counts=True)
-    for picture, count in zip(read_with_pyav(source, index, wanted), counts, strict=True):
-        yield from [picture.pixels] * count

@@ -9,6 +9,8 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
+from extractors.video.decoding.replies import heartbeat
+
 # Broadcast formats. Their files can be joined end to end, and each part brings its own clock.
 BROADCAST_CONTAINERS = ("mpegts", "mpeg")
 # Frames further apart than this belong to a sparse recording, such as a time-lapse.
@@ -188,10 +190,19 @@ def encoder_lag(opening: Sequence[av.Packet]) -> list[int]:
     return sorted(set(range(stamps[0], stamps[-1])) - set(stamps))
 
 
+def packet_span(packet: av.Packet, origin_seconds: float) -> tuple[float, float]:
+    """The packet's start and end, in seconds from that origin."""
+    start, tick_seconds = packet.pts or 0, float(packet.time_base)
+    return start * tick_seconds - origin_seconds, (start + (packet.duration or 0)) * tick_seconds - origin_seconds
+
+
 def read_packets(container: InputContainer, *streams: Stream) -> Iterator[av.Packet]:
     """The packets up to the end of the file, or up to where it can no longer be read."""
     try:
-        yield from (packet for packet in container.demux(*streams) if packet.size)
+        for packet in container.demux(*streams):
+            heartbeat()
+            if packet.size:
+                yield packet
     # PyAV raises IndexError at the end of a broadcast in which a new stream turned up.
     except (av.InvalidDataError, EOFError, IndexError):
         return

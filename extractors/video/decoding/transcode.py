@@ -16,9 +16,9 @@ from extractors.video.decoding.audio import SoundTrack
 from extractors.video.decoding.display import has_alpha
 from extractors.video.decoding.resizing import Size
 from extractors.video.decoding.seeking import play_from
-from extractors.video.decoding.source import Source, TimedFrame
+from extractors.video.decoding.source import THREADS, Source, TimedFrame
 from extractors.video.formats import CLIP_COMMENT, CLIP_FORMATS
-from extractors.video.messages import Transcode
+from extractors.video.messages import MediaFile
 
 # Every common frame rate has a whole number of these to a frame.
 TICKS_PER_SECOND = 120_000
@@ -37,29 +37,25 @@ _ENCODER_OPTIONS = {
 _PREVIEW_OPTIONS = {"preset": "superfast", "crf": "26", "bf": "0", "g": "60"}
 
 
-def transcode(source: Source, request: Transcode) -> None:
-    _, video_codec, audio_codec = CLIP_FORMATS[request.suffix]
-    with closing(play_from(source, request.start_seconds)) as played:
-        frames = _clip_frames(source, played, request.start_seconds, request.end_seconds)
+def transcode(
+    file: MediaFile, destination: Path, suffix: str, start_seconds: float, end_seconds: float, preview: bool
+) -> None:
+    """A `preview` is small and quick to make, rather than true to the source."""
+    source, (_, video_codec, audio_codec) = Source(file), CLIP_FORMATS[suffix]
+    with closing(play_from(source, start_seconds)) as played:
+        frames = _clip_frames(source, played, start_seconds, end_seconds)
         first = next(frames, None)
         if first is None:
-            raise VideoError(f"the video ends before {request.start_seconds:g} s, so there is nothing to cut.")
+            raise VideoError(f"the video ends before {start_seconds:g} s, so there is nothing to cut.")
         display, plain = source.display, is_plain(source, first[2])
         size = display.shown_size(first[2].height, first[2].width)
-        scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if request.preview else 1.0
-        with open_output(request.destination, request.suffix) as output:
-            picture = PictureTrack(
-                output,
-                video_codec,
-                (round(size[0] * scale), round(size[1] * scale)),
-                Fraction(source.info.frames_per_second),
-                source.threads,
-                colours_of=first[2] if plain else None,
-                preview=request.preview,
-            )
+        scale = min(1.0, _PREVIEW_SIDES[0] / min(size), _PREVIEW_SIDES[1] / max(size)) if preview else 1.0
+        with open_output(destination, suffix) as output:
+            size, rate = (round(size[0] * scale), round(size[1] * scale)), Fraction(source.info.frames_per_second)
+            picture = PictureTrack(output, video_codec, size, rate, first[2] if plain else None, preview)
             sound = SoundTrack(output, audio_codec) if source.info.has_audio else None
             if sound:
-                sound.play(source, request.start_seconds)
+                sound.play(source, start_seconds)
             for start, end, frame in itertools.chain([first], frames):
                 shown = frame if plain else display.show(display.rgb(frame), picture.size)
                 picture.write(picture.converted(shown), start, end)
@@ -110,8 +106,6 @@ class PictureTrack:
         codec: str,
         size: Size,
         rate: Fraction,
-        threads: int,
-        *,
         colours_of: av.VideoFrame | None = None,
         preview: bool = False,
     ) -> None:
@@ -131,7 +125,7 @@ class PictureTrack:
         stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
         encoder = stream.codec_context
         stream.time_base = encoder.time_base = Fraction(1, TICKS_PER_SECOND)
-        encoder.thread_count, encoder.thread_type = threads, "FRAME"
+        encoder.thread_count, encoder.thread_type = THREADS, "FRAME"
         encoder.color_range = ColorRange.MPEG
         encoder.colorspace, encoder.color_primaries, encoder.color_trc = (
             (colours_of.colorspace, colours_of.color_primaries, colours_of.color_trc) if colours_of else (_BT709,) * 3

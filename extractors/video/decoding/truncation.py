@@ -3,6 +3,7 @@
 import os
 from typing import BinaryIO
 
+from extractors.video.decoding.replies import heartbeat
 from extractors.video.decoding.source import Source
 
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
@@ -15,20 +16,14 @@ def ends_abruptly(source: Source) -> bool:
     if source.container == "matroska" and source.info.duration_seconds is None:
         with source.path.open("rb") as file:
             while file.tell() < size:
-                source.heartbeat()
-                if not _pass_element(file):
+                heartbeat()
+                # Step over an element, or into it if its size was left open, as in a live recording.
+                name, length = _read_number(file), _read_number(file)
+                if name is None or length is None:
                     return True
+                file.seek(length, os.SEEK_CUR)
             return file.tell() > size
     return False
-
-
-def _pass_element(file: BinaryIO) -> bool:
-    """Step over a Matroska element, or into it if its size was left open, as in a live recording."""
-    name, size = _read_number(file), _read_number(file)
-    if name is None or size is None:
-        return False
-    file.seek(size, os.SEEK_CUR)
-    return True
 
 
 def _read_number(file: BinaryIO) -> int | None:

@@ -1,17 +1,17 @@
 """Decodes the window of frames for each feature row, and yields the windows in chunks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.recipe import Resize
+from extractors.recipe import Resize, Sampling
 from extractors.video.decoding.decord_reader import decord_objection, read_with_decord, small_enough_for_decord
 from extractors.video.decoding.display import DecodedFrame
 from extractors.video.decoding.index import FrameIndex, read_index
-from extractors.video.decoding.pyav_reader import read_with_pyav
+from extractors.video.decoding.pyav_reader import read_at, read_with_pyav
 from extractors.video.decoding.resizing import centre_crop, scaled_size
 from extractors.video.decoding.sampling import row_spans, shown_at, window_times
 from extractors.video.decoding.shot_boundaries import ShotDetector
@@ -19,34 +19,37 @@ from extractors.video.decoding.source import Source
 from extractors.video.decoding.timestamps import SPARSE_SECONDS
 from extractors.video.decoding.truncation import ends_abruptly
 from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
-from extractors.video.messages import Decode, Decoded, DecodeSpans, UsingDecord, Windows
+from extractors.video.messages import Decoded, DecoderName, MediaFile, UsingDecord, Windows
 
 _CHUNK_BYTES = 8 << 20
 # Few, so that the backbone starts on a short video while the rest of it is decoded.
 _CHUNK_ROWS = 8
 
 
-def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windows | Decoded]:
+def decode(
+    file: MediaFile, sampling: Sampling, resize: Resize, find_shots: bool, decoder: DecoderName, first_row: int
+) -> Iterator[UsingDecord | Windows | Decoded]:
+    source = Source(file)
     index = read_index(source)
     objection = decord_objection(source, index)
-    if objection and request.decoder == "decord":
+    if objection and decoder == "decord":
         raise VideoError(f"decord can't be used: {objection}. Choose the decoder auto or pyav.")
-    use_decord = request.decoder == "decord" or (
-        request.decoder == "auto" and not objection and small_enough_for_decord(source, index, request.find_shots)
+    use_decord = decoder == "decord" or (
+        decoder == "auto" and not objection and small_enough_for_decord(source, index, find_shots)
     )
     if use_decord:
         yield UsingDecord()
 
     duration = index.duration_seconds
-    spans = row_spans(duration, request.sampling)
-    numbers = shown_at(index.times_seconds, window_times(spans, request.sampling), source.rounding_seconds)
+    spans = row_spans(duration, sampling)
+    numbers = shown_at(index.times_seconds, window_times(spans, sampling), source.rounding_seconds)
     # The last frame is always read, since only that shows that the video lasts as long as its index says.
-    wanted = np.union1d(numbers[request.first_row :], [len(index.times_seconds) - 1])
+    wanted = np.union1d(numbers[first_row:], [len(index.times_seconds) - 1])
     places = np.searchsorted(wanted, numbers)
-    chunk_rows = _rows_per_chunk(source, request)
+    chunk_rows = _rows_per_chunk(source, sampling, resize)
 
-    fit = partial(fit_picture, source, request.resize)
-    detector = ShotDetector(source, index) if request.find_shots else None
+    fit = partial(fit_picture, source, resize)
+    detector = ShotDetector(source, index) if find_shots else None
     watch = detector.see if detector else None
     pictures = (
         read_with_decord(source, index, wanted, fit, watch)
@@ -55,7 +58,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     )
     held: dict[int, DecodedFrame] = {}
     read = 0
-    for first in range(request.first_row, len(spans), chunk_rows):
+    for first in range(first_row, len(spans), chunk_rows):
         last = first + chunk_rows
         # Reading on through the next row shows whether the picture lasts to the end of this chunk.
         stop = places[first : last + 1].max() + 1 if last < len(spans) else len(wanted)
@@ -65,7 +68,7 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
             read += 1
             if picture.video_end_seconds is not None:
                 duration = picture.video_end_seconds
-                spans = row_spans(duration, request.sampling)
+                spans = row_spans(duration, sampling)
         if first >= len(spans):
             break
         yield _windows(held, places[first : min(last, len(spans))], spans[first:last])
@@ -75,15 +78,13 @@ def decode_rows(source: Source, request: Decode) -> Iterator[UsingDecord | Windo
     if index.unstamped_frames and duration > SPARSE_SECONDS * len(index.times_seconds):
         warnings += (f"{index.unstamped_frames} frames of this time-lapse have no timestamp, and may be misplaced",)
     cuts = _on_the_rows_side(detector.boundaries_seconds(), spans, source) if detector else None
-    yield Decoded(duration, "decord" if use_decord else "pyav", warnings, cuts)
+    yield Decoded(file.path, duration, "decord" if use_decord else "pyav", warnings, cuts)
 
 
-def decode_spans(request: DecodeSpans, threads: int, heartbeat: Callable[[], None]) -> Iterator[Windows]:
-    source = Source(request.path, threads, heartbeat, request.frame_rate)
-    index = read_index(source)
-    wanted = shown_at(index.times_seconds, request.spans_seconds.mean(axis=1), source.rounding_seconds)
-    for span, picture in zip(request.spans_seconds, read_with_pyav(source, index, wanted), strict=True):
-        yield _windows({0: fit_picture(source, request.resize, picture)}, np.zeros((1, 1), int), span[None])
+def decode_spans(file: MediaFile, spans: np.ndarray, resize: Resize) -> Iterator[Windows]:
+    source = Source(file)
+    for span, picture in zip(spans, read_at(source, read_index(source), spans.mean(axis=1)), strict=True):
+        yield _windows({0: fit_picture(source, resize, picture)}, np.zeros((1, 1), int), span[None])
 
 
 def _on_the_rows_side(cuts_seconds: np.ndarray, spans: np.ndarray, source: Source) -> tuple[float, ...]:
@@ -101,10 +102,10 @@ def fit_picture(source: Source, resize: Resize, picture: DecodedFrame) -> Decode
     return replace(picture, pixels=np.array(centre_crop(pixels, resize.crop) if resize.crop else pixels, order="C"))
 
 
-def _rows_per_chunk(source: Source, request: Decode) -> int:
-    height, width = scaled_size((source.info.height, source.info.width), request.resize.size)
-    frame_bytes = 3 * (request.resize.crop**2 if request.resize.crop else height * width)
-    return max(1, min(_CHUNK_ROWS, _CHUNK_BYTES // (frame_bytes * request.sampling.frames_per_window)))
+def _rows_per_chunk(source: Source, sampling: Sampling, resize: Resize) -> int:
+    height, width = scaled_size((source.info.height, source.info.width), resize.size)
+    frame_bytes = 3 * (resize.crop**2 if resize.crop else height * width)
+    return max(1, min(_CHUNK_ROWS, _CHUNK_BYTES // (frame_bytes * sampling.frames_per_window)))
 
 
 def _windows(held: dict[int, DecodedFrame], places: np.ndarray, spans: np.ndarray) -> Windows:
