@@ -4,7 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,14 +53,15 @@ class QueryEncoder(ABC):
 class WordEncoder(QueryEncoder):
     def __init__(self, words: Sequence[str], tokenizer: str) -> None:
         self._id_of = {word: number for number, word in enumerate(words, FIRST_WORD_ID)}
-        self._tokenizer = tokenizer
+        # Each query is split several times on its way to an answer, which took a third of `evaluate`'s time.
+        self._split = lru_cache(2**16)(partial(tokenize, tokenizer=tokenizer))
 
     def encode(self, queries: Sequence[str]) -> list[Query]:
         ids = {query: [self._id_of.get(word, UNKNOWN_ID) for word in self.tokens(query)] for query in set(queries)}
         return [Query(word_ids=np.array(ids[query] or [UNKNOWN_ID], np.int64)) for query in queries]
 
     def tokens(self, query: str) -> list[str]:
-        return tokenize(query, self._tokenizer)
+        return self._split(query)
 
     def can_read(self, query: str) -> bool:
         return any(word in self._id_of for word in self.tokens(query))
