@@ -4,9 +4,14 @@
 from grounding.moments import Moment
 from grounding.timed_text import Cue
 from pipeline._progress import ProgressUpdate
-from pipeline._results import Cut, Features, Run
+from pipeline._results import Cut, OpenVideo, Run, RunState, Transcript
 from pipeline._shortcuts import Video, localize, search
 from pipeline._workspace import Workspace
+from workflows.browsing.features import Features
+from workflows.browsing.media import Media
+from workflows.browsing.training_needs import TrainingNeeds
+from workflows.browsing.video_states import LibraryState, VideoState
+from workflows.browsing.watching import Listing, WatchedLibrary
 from workflows.evaluate.compare import Comparison
 from workflows.evaluate.stage import Evaluation
 from workflows.export import Export

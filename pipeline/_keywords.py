@@ -65,3 +65,7 @@ def as_paths(given: Paths | None, name: str) -> list[Path]:
 
 def as_text(path: PathLike | None) -> str | None:
     return None if path is None else os.fspath(path)
+
+
+def as_path(path: PathLike | None) -> Path | None:
+    return Path(path) if path else None

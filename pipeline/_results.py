@@ -1,18 +1,25 @@
 """The results that only the Python interface has."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
+from grounding.timed_text import Cue
+from workflows.retrieval.results import Result
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """A video's (T, D) float32 rows, and the (T, 2) start and end that each covers."""
+class Transcript(tuple[Cue, ...]):
+    """A video's cues, with the video's path and where the words come from, such as "subtitles"."""
 
-    # The feature set's id.
-    name: str
-    rows: np.ndarray
-    spans_seconds: np.ndarray
+    video: str
+    source: str
+
+
+@dataclass(frozen=True)
+class OpenVideo:
+    """A video that has been read once, and a function that takes one query and its options."""
+
+    duration_seconds: float
+    localize: Callable[..., Result]
 
 
 @dataclass(frozen=True)
@@ -41,4 +48,13 @@ class Run:
     # Why it doesn't answer by default; None if it does.
     shortcoming: str | None
     # Whether it was finished before this call.
-    cached: bool
+    cached: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunState(Run):
+    # In seconds since 1970; None while it is unfinished.
+    finished_at: float | None
+    # Whether it answers a search of the library that names no model, and why, as words that follow "It".
+    in_use: bool
+    reason: str

@@ -1,17 +1,11 @@
 """Shortcuts for a question that needs no `Workspace` of its own."""
 
 import logging
-import os
+from typing import Unpack
 
-from pipeline._keywords import PathLike, Paths, as_text
-from pipeline._wording import as_python
+from pipeline._keywords import ComputeKeywords, PathLike, Paths
 from pipeline._workspace import Workspace
-from workflows.options import SearchOptions
-from workflows.retrieval.opening import open_video
 from workflows.retrieval.results import Match, Result
-from workflows.retrieval.searcher import Searcher, checked_queries
-from workflows.retrieval.selection import Localizers
-from workflows.workspace.errors import public_errors
 
 
 class Video:
@@ -28,21 +22,14 @@ class Video:
         run: PathLike | None = None,
         zero_shot: bool = False,
         workspace: PathLike | None = None,
-        device: str = "auto",
-        fast: bool = False,
-        weights: PathLike | None = None,
+        **compute: Unpack[ComputeKeywords],
     ) -> None:
-        context = Workspace(workspace, device=device, fast=fast, weights=weights).context
-        with public_errors(as_python):
-            options = SearchOptions(as_text(run), zero_shot)
-            self._searcher = Searcher(open_video(context, Localizers(), os.fspath(video), options))
-            self.duration_seconds = self._searcher.whole.duration_seconds
+        self._opened = Workspace(workspace, **compute).open(video, run=run, zero_shot=zero_shot)
+        self.duration_seconds = self._opened.duration_seconds
 
     def localize(self, query: str, *, top: int = 5) -> Result:
         """The `top` moments that fit `query` best."""
-        with public_errors(as_python):
-            options = SearchOptions(top=top)
-            return self._searcher.localize(checked_queries(query, options), options)[0]
+        return self._opened.localize(query, top=top)
 
 
 def localize(
@@ -53,13 +40,10 @@ def localize(
     run: PathLike | None = None,
     zero_shot: bool = False,
     workspace: PathLike | None = None,
-    device: str = "auto",
-    fast: bool = False,
-    weights: PathLike | None = None,
+    **compute: Unpack[ComputeKeywords],
 ) -> Result:
     """Find `query` in `video`. The other arguments are those of `Video`."""
-    opened = Workspace(workspace, device=device, fast=fast, weights=weights)
-    return opened.localize(video, query, top=top, run=run, zero_shot=zero_shot)
+    return Workspace(workspace, **compute).localize(video, query, top=top, run=run, zero_shot=zero_shot)
 
 
 def search(
@@ -70,13 +54,10 @@ def search(
     run: PathLike | None = None,
     zero_shot: bool = False,
     workspace: PathLike | None = None,
-    device: str = "auto",
-    fast: bool = False,
-    weights: PathLike | None = None,
+    **compute: Unpack[ComputeKeywords],
 ) -> list[Match]:
     """The best moments in the files and folders `videos`, or else in all of the workspace's videos."""
-    opened = Workspace(workspace, device=device, fast=fast, weights=weights)
-    result = opened.search(query, videos=videos, top=top, run=run, zero_shot=zero_shot)
+    result = Workspace(workspace, **compute).search(query, videos=videos, top=top, run=run, zero_shot=zero_shot)
     for failure in result.left_out:
         logging.getLogger("pipeline").warning("Not searched: %s", failure)
     return list(result.matches)

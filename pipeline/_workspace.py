@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
-from extractors.errors import Option, Remedy, Stage
 from extractors.video import DecoderName
 from extractors.video.spares import SPARES
-from grounding.timed_text import Cue, TextTrack
+from grounding.timed_text import TextTrack
 from pipeline._keywords import (
     ComputeKeywords,
     Names,
     PathLike,
     Paths,
+    as_path,
     as_paths,
     as_text,
     changed_compute,
@@ -26,27 +27,33 @@ from pipeline._keywords import (
 )
 from pipeline._output.comparison import check_reports, write_reports
 from pipeline._output.evaluation_files import EvaluationFiles
-from pipeline._output.files import OutputFiles
+from pipeline._output.files import Answer, OutputFiles
 from pipeline._output.runs import draw_learning_curves
-from pipeline._output.tables import read_matches
+from pipeline._output.tables import check_outputs, read_matches
 from pipeline._progress import LoggedProgress, ProgressUpdate
-from pipeline._results import Cut, Features, Run
+from pipeline._results import Cut, OpenVideo, Run, RunState, Transcript
 from pipeline._wording import as_python
+from workflows.browsing.features import Features, video_features
+from workflows.browsing.media import Media
+from workflows.browsing.overview import Overview, remove_run
+from workflows.browsing.training_needs import TrainingNeeds, training_needs
+from workflows.browsing.video_states import LibraryState
+from workflows.browsing.watching import WatchedLibrary, add_sources
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
 from workflows.export import Export, export_features
-from workflows.extraction.finding import FeatureFinder, named_features
+from workflows.extraction.finding import FeatureFinder
 from workflows.extraction.picture import Extraction
 from workflows.extraction.stage import RecipeChoice, extract
 from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
 from workflows.features.importing import Import, import_features
-from workflows.library.labels import Label, edit_labels
+from workflows.library.labels import Label, Labels, edit_labels
 from workflows.library.library import Folder, Library
 from workflows.maintenance.clean import Removal, clean
 from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.options import SearchOptions
 from workflows.retrieval.opening import OpenVideos, find_video, open_library, open_video, prepare_library
-from workflows.retrieval.results import Match, Result, SearchResult
+from workflows.retrieval.results import Result, SearchResult
 from workflows.retrieval.searcher import Searcher, checked_queries
 from workflows.retrieval.selection import Localizers
 from workflows.workspace.context import ComputeOptions, Context
@@ -90,12 +97,17 @@ class Workspace:
                 ComputeOptions(may_extract=extract), {"device": device, "fast": fast, "weights": weights}
             )
             shown = progress if isinstance(progress, Progress) else LoggedProgress(progress)
-            self.context = Context(WorkspaceFolder(path), compute, shown)
+            self._context = Context(WorkspaceFolder(path), compute, shown)
         self._localizers = Localizers()
 
     @property
     def path(self) -> Path:
-        return self.context.workspace.root
+        return self._context.workspace.root
+
+    def create(self) -> None:
+        """Make the folder now."""
+        with public_errors(as_python):
+            self._context.workspace.create()
 
     def extract(
         self,
@@ -215,7 +227,7 @@ class Workspace:
         """Score a run, zero-shot or a file of predictions against annotations. Search options choose the model."""
         _check_ties(ties)
         paths = predictions, train_annotations, write_predictions, write_submission, write_scores, report
-        given, training, *outputs = (Path(path) if path else None for path in paths)
+        given, training, *outputs = map(as_path, paths)
         with self._searching(keywords) as (context, options):
             labels, files = as_paths(annotations, "annotations"), EvaluationFiles(*outputs)
             files.check([*labels, given, training])
@@ -306,6 +318,17 @@ class Workspace:
                 results.append(result)
         return results[0] if isinstance(query, str | None) else results
 
+    def open(self, video: PathLike, **keywords: Any) -> OpenVideo:
+        """Read a video once for any number of queries. The keywords choose the model and the tracks."""
+        with self._searching(keywords) as (context, options):
+            searcher = Searcher(open_video(context, self._localizers, os.fspath(video), options))
+
+            def localize(query: str | None = None, **more: Any) -> Result:
+                with self._searching(keywords | more) as (_, options):
+                    return searcher.localize(checked_queries(query, options), options)[0]
+
+            return OpenVideo(searcher.whole.duration_seconds, localize)
+
     def searcher(self, files: Paths, **keywords: Any) -> Callable[..., SearchResult]:
         """A function that takes one query and searches these files and folders, which are opened once.
 
@@ -341,7 +364,7 @@ class Workspace:
 
     def save(
         self,
-        moments: Result | SearchResult | Match | Iterable[Result | SearchResult | Match],
+        moments: Answer | Iterable[Answer],
         *,
         clip: PathLike | None = None,
         join: PathLike | None = None,
@@ -355,14 +378,11 @@ class Workspace:
 
         A result's moments that don't fit are left out, unless `nearest` is true. Returns the files' names.
         """
-        clips, joined, exported, plotted = (Path(path) if path else None for path in (clip, join, export, plot))
         with self._running() as context:
             results = list(moments) if isinstance(moments, Iterable) else [moments]
-            if not all(isinstance(each, Result | SearchResult | Match) for each in results):
+            if not all(isinstance(each, Answer) for each in results):
                 raise InputError("Give results, or their `matches`. A `Moment` alone doesn't name its video.")
-            files = OutputFiles(
-                clip=clips, plot=plotted, export=exported, join=joined, pad=pad, copy=copy, nearest=nearest
-            )
+            files = OutputFiles(as_path(clip), as_path(plot), as_path(export), as_path(join), pad, copy, nearest)
             return files.write(context, results)
 
     def cut(
@@ -378,13 +398,7 @@ class Workspace:
         """Write the moments of exported tables, or of any annotation files, as `save` does."""
         with self._running() as context:
             paths = as_paths(tables, "tables")
-            if not (clip or join or export):
-                raise InputError(
-                    "No file was named.",
-                    Remedy("Say what to write, with {}, {} or {}.", *map(Option, ("clip", "join", "export"))),
-                )
-            if export and Path(export).exists() and any(path.exists() and path.samefile(export) for path in paths):
-                raise InputError(f"{export} is one of the tables, and would be lost. Choose another name.")
+            check_outputs(paths, as_path(clip), as_path(join), as_path(export))
             matches = read_matches(context, paths)
         files = self.save(matches, clip=clip, join=join, export=export, pad=pad, copy=copy)
         return Cut(len(matches), len({match.video for match in matches}), files)
@@ -405,35 +419,69 @@ class Workspace:
         with self._running() as context:
             return edit_labels(context, [(label, find_video(context, label.video)) for label in added], removed)
 
+    def label_file(self) -> Labels:
+        """The same table, to `read` with its bad rows, or to change in place within `editing`."""
+        return Labels(self._context.workspace)
+
+    def training_needs(self) -> TrainingNeeds:
+        """Whether `train()` has labels to learn from, and enough of them to validate."""
+        with self._running() as context:
+            return training_needs(context, self.watch())
+
+    def runs(self, *, remove: str | None = None) -> list[RunState]:
+        """The runs, newest first, after deleting the one named in `remove` for good."""
+        with self._running() as context:
+            if remove is not None:
+                remove_run(context.workspace, remove)
+            return [RunState(**run) for run in self._overview.runs()]
+
     def features(self, video: PathLike, *, features: Names = None, **compute: Unpack[ComputeKeywords]) -> Features:
         """A video's rows in the named feature set, extracted if need be; by default in the newest set that has it."""
         with self._running(**compute) as context:
-            file, finder = find_video(context, os.fspath(video)), FeatureFinder(context)
-            name = joined(features)
-            found, failures = finder.ensure([named_features(context, name)] if name else finder.sets, [file])
-            if (own := found.get(file.id)) is None or not own.duration_seconds:
-                remedy = Remedy("Run {}, or {} with a stride.", Stage("extract"), Stage("import"))
-                raise (
-                    InputError(str(failures[0])) if failures else InputError(f"{video} has no timed features.", remedy)
-                )
-            timeline = own.load()
-        return Features(own.feature_set.kind.id, timeline.rows, timeline.spans_seconds)
+            return video_features(context, os.fspath(video), joined(features))
 
     def transcript(
-        self, video: PathLike, *, by: TextTrack = "speech", **compute: Unpack[ComputeKeywords]
-    ) -> tuple[Cue, ...]:
+        self,
+        video: PathLike,
+        *,
+        by: TextTrack = "speech",
+        speech_model: str | None = None,
+        language: str | None = None,
+        **compute: Unpack[ComputeKeywords],
+    ) -> Transcript:
         """What is said in a video, from its subtitles or recognised now; or with `by="text"`, what is on screen."""
         if by not in get_args(TextTrack):
             raise InputError(f"by is 'speech' or 'text', not {by!r}.")
         with self._running(**compute) as context:
-            return transcript(context, find_video(context, os.fspath(video)), by)[0].cues
+            file = find_video(context, os.fspath(video))
+            remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
+            timed, source = transcript(context, file, by)
+        cues = Transcript(timed.cues)
+        cues.video, cues.source = file.path, source
+        return cues
 
-    def library(self, *, forget: Paths | None = None) -> list[Folder]:
-        """The folders that a search covers, after taking out those in `forget`. Their features are kept."""
+    def library(self, *, add: Paths | None = None, forget: Paths | None = None) -> list[Folder]:
+        """The folders that a search covers, after these changes, which neither extract nor remove features."""
         with self._running() as context:
+            if added := as_paths(add, "add"):
+                add_sources(context, added)
             for folder in as_paths(forget, "forget"):
                 Library(context).forget(folder)
             return Library(context).folders()
+
+    def videos(self, *, run: PathLike | None = None, zero_shot: bool = False, rescan: bool = True) -> LibraryState:
+        """Each video's state for the model that a search would take. Without `rescan`, as last seen."""
+        with self._running():
+            return self._overview.videos(SearchOptions(as_text(run), zero_shot), rescan)
+
+    def watch(self) -> WatchedLibrary:
+        """The library's videos by id, for a program that stays open while their files change."""
+        with public_errors(as_python):
+            return self._overview.library
+
+    def media(self) -> Media:
+        """Thumbnails and playable files of the videos that `watch` gives. Close it afterwards."""
+        return Media(self._context.workspace)
 
     def status(self) -> Status:
         """What each stage has done, without computing anything."""
@@ -449,6 +497,10 @@ class Workspace:
                 context, unused, caches, [features] if isinstance(features, str) else list(features or ()), dry_run
             )
 
+    @cached_property
+    def _overview(self) -> Overview:
+        return Overview(self._context)
+
     @contextmanager
     def _searching(self, keywords: Mapping[str, Any]) -> Iterator[tuple[Context, SearchOptions]]:
         with public_errors(as_python):
@@ -459,8 +511,8 @@ class Workspace:
     @contextmanager
     def _running(self, **changes: Any) -> Iterator[Context]:
         with public_errors(as_python), SPARES.kept():
-            self.context.workspace.manifest.refresh()
-            yield replace(self.context, compute=changed_compute(self.context.compute, changes))
+            self._context.workspace.manifest.refresh()
+            yield replace(self._context, compute=changed_compute(self._context.compute, changes))
 
 
 def _check_ties(ties: str | None) -> None:

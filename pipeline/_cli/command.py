@@ -9,39 +9,33 @@ from typing import Any, NoReturn
 
 import typer
 
-from pipeline._cli.options import EVERYWHERE, Flags
+from pipeline._cli.options import EVERYWHERE, Flag
 from pipeline._cli.terminal import Terminal
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
-def as_typer_command(function: Callable[..., None]) -> Callable[..., None]:
-    """A parameter whose default is `Flags` stands for those flags, and gets their values as a dictionary.
+def command(**flags: Flag) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The function is called with the terminal, the workspace, and the values of these flags as keywords."""
 
-    The parameter `terminal` gets the terminal, and `opened` the workspace, which is opened with its flags' values.
-    """
-    declared = inspect.signature(function).parameters
-    groups = {name: own.default for name, own in declared.items() if isinstance(own.default, Flags)}
-    flags = {name: own for name, own in declared.items() if name not in (*groups, "opened", "terminal")}
-    for group in (*reversed(groups.values()), EVERYWHERE):
-        flags |= {name: flag for name, flag in group.items() if name not in flags}
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        def run(**given: Any) -> None:
+            terminal = Terminal(given["json"])
+            with _running(terminal, given["debug"]):
+                # These imports are slow, and `--help` needs neither.
+                from extractors.storage.downloads import downloads_as_tasks
+                from pipeline._workspace import Workspace
 
-    def run(**given: Any) -> None:
-        terminal = Terminal(given["json"])
-        values = given | {name: {flag: given[flag] for flag in group} for name, group in groups.items()}
-        with _running(terminal, given["debug"]):
-            # These imports are slow, and `--help` needs neither.
-            from extractors.storage.downloads import downloads_as_tasks
-            from pipeline._workspace import Workspace
+                opened = Workspace(given["workspace"], progress=terminal)
+                with downloads_as_tasks(terminal.task):
+                    function(terminal, opened, **{name: given[name] for name in flags})
 
-            opened = Workspace(given["workspace"], progress=terminal, **values.get("opened", {}))
-            values |= {"opened": opened, "terminal": terminal}
-            with downloads_as_tasks(terminal.task):
-                function(**{name: values[name] for name in declared})
+        every = flags | {name: flag for name, flag in EVERYWHERE.items() if name not in flags}
+        run.__name__, run.__doc__ = function.__name__.strip("_"), function.__doc__
+        run.__dict__["__signature__"] = inspect.Signature([flag(name) for name, flag in every.items()])
+        return run
 
-    run.__doc__ = function.__doc__
-    run.__dict__["__signature__"] = inspect.Signature([own.replace(kind=own.KEYWORD_ONLY) for own in flags.values()])
-    return run
+    return decorate
 
 
 @contextmanager

@@ -2,31 +2,23 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-from typer import Argument, Option
-
+import pipeline
 from pipeline._cli import options
+from pipeline._cli.command import command
+from pipeline._cli.options import argument, option
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.progress import counted
 
-if TYPE_CHECKING:
-    from pipeline import Workspace
 
-
-def cut(
-    terminal: Terminal,
-    opened: "Workspace",
-    tables: Annotated[list[Path], Argument(metavar="TABLE...", help="Exported tables, or any annotation files.")],
-    clip: Annotated[
-        Path | None, Option(metavar="FILE", help="Cut each moment out, to numbered video files or into a folder.")
-    ] = None,
-    join: options.Join = None,
-    export: options.Export = None,
-    pad: options.Pad = 0.0,
-    copy: options.Copy = False,
-) -> None:
+@command(
+    tables=argument(list[Path], "TABLE...", "Exported tables, or any annotation files."),
+    clip=option(Path, "FILE", "Cut each moment out, to numbered video files or into a folder."),
+    **options.only(options.OUTPUTS, "join", "export", "pad", "copy"),
+)
+def cut(terminal: Terminal, opened: "pipeline.Workspace", **keywords: Any) -> None:
     """Turn the moments in tables into clips, one video or a timeline."""
-    done = opened.cut(tables, clip=clip, join=join, export=export, pad=pad, copy=copy)
+    done = opened.cut(**keywords)
     terminal.line(f"{counted(done.moments, 'moment')} from {counted(done.videos, 'video')}")
     terminal.finish(asdict(done))

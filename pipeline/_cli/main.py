@@ -4,31 +4,12 @@ import io
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from pipeline._cli import (
-    calibrate,
-    catalogues,
-    compare,
-    cut,
-    demo,
-    download,
-    evaluate,
-    export,
-    extract,
-    import_,
-    localize,
-    maintenance,
-    search,
-    serve,
-    train,
-    transcript,
-)
-from pipeline._cli.command import as_typer_command
+from pipeline._cli import catalogues, cut, demo, evaluation, features, maintenance, queries, serve, train, transcript
 
 app = typer.Typer(
     name="pipeline",
@@ -65,29 +46,15 @@ def _program(
     """Give it a video and a sentence, and it finds the moment."""
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "localize": localize.localize,
-    "search": search.search,
-    "transcript": transcript.transcript,
-    "cut": cut.cut,
-    "extract": extract.extract,
-    "import": import_.import_,
-    "export": export.export,
-    "train": train.train,
-    "evaluate": evaluate.evaluate,
-    "compare": compare.compare,
-    "calibrate": calibrate.calibrate,
-    "serve": serve.serve,
-    "demo": demo.demo,
-    "download": download.download,
-    "status": maintenance.status,
-    "library": maintenance.library,
-    "clean": maintenance.clean,
-    "backbones": catalogues.backbones,
-    "presets": catalogues.presets,
-}
-for _name, _command in _COMMANDS.items():
-    app.command(_name, cls=_Command)(as_typer_command(_command))
+for _command in (
+    *(queries.localize, queries.search, transcript.transcript, cut.cut),
+    *(features.extract, features.import_, features.export),
+    *(train.train, evaluation.evaluate, evaluation.compare, evaluation.calibrate),
+    *(serve.serve, demo.demo, catalogues.download),
+    *(maintenance.status, maintenance.library, maintenance.clean),
+    *(catalogues.backbones, catalogues.presets),
+):
+    app.command(cls=_Command)(_command)
 
 
 def main() -> None:

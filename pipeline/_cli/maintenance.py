@@ -3,21 +3,20 @@
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
-
+import pipeline
 from grounding.timecodes import format_duration
+from pipeline._cli.command import command
+from pipeline._cli.options import option, switch
 from pipeline._cli.terminal import Terminal
-
-if TYPE_CHECKING:
-    from pipeline import Workspace
 
 _MOST_FAILURES_SHOWN = 20
 _SET_COUNTS = ("done", "fast", "partial", "missing")
 
 
-def status(terminal: Terminal, opened: "Workspace") -> None:
+@command()
+def status(terminal: Terminal, opened: "pipeline.Workspace") -> None:
     """Show the stages, features, tracks, runs and disk use."""
     report = asdict(opened.status())
     if not opened.path.exists():
@@ -56,15 +55,10 @@ def status(terminal: Terminal, opened: "Workspace") -> None:
     terminal.finish(report)
 
 
-def library(
-    terminal: Terminal,
-    opened: "Workspace",
-    forget: Annotated[
-        list[Path] | None, Option(metavar="PATH", help="Stop searching this folder. Its features stay. Repeatable.")
-    ] = None,
-) -> None:
+@command(forget=option(list[Path], "PATH", "Stop searching this folder. Its features stay. Repeatable."))
+def library(terminal: Terminal, opened: "pipeline.Workspace", forget: list[Path] | None) -> None:
     """List the folders that a search covers, or forget one."""
-    folders = opened.library(forget=forget or None)
+    folders = opened.library(forget=forget)
     rows = [[folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders]
     if rows:
         terminal.table(["videos", "folder"], rows, "><")
@@ -73,26 +67,15 @@ def library(
     terminal.finish({"folders": list(map(asdict, folders))})
 
 
-def clean(
-    terminal: Terminal,
-    opened: "Workspace",
-    unused: Annotated[
-        bool, Option("--unused", help="Also features and tracks of videos that have changed or gone.")
-    ] = False,
-    caches: Annotated[
-        bool,
-        Option(
-            "--caches",
-            help="Also pooled clips, cached replies, the search index, previews and finished runs' optimizer state.",
-        ),
-    ] = False,
-    features: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also this feature set, or recognised track by id. Repeatable.")
-    ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
-) -> None:
+@command(
+    unused=switch("Also features and tracks of videos that have changed or gone."),
+    caches=switch("Also pooled clips, cached replies, the search index, previews and finished runs' optimizer state."),
+    features=option(list[str], "NAME", "Also this feature set, or recognised track by id. Repeatable."),
+    dry_run=switch("Only say what would go."),
+)
+def clean(terminal: Terminal, opened: "pipeline.Workspace", dry_run: bool, **keywords: Any) -> None:
     """Remove what stopped commands left behind. Labels and checkpoints always stay."""
-    removals = opened.clean(unused=unused, caches=caches, features=features or None, dry_run=dry_run)
+    removals = opened.clean(dry_run=dry_run, **keywords)
     sizes: Counter[str] = Counter()
     for removal in removals:
         sizes[removal.reason] += removal.size_bytes

@@ -1,29 +1,25 @@
 """`pipeline serve`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Any
 
-from typer import Option
-
+import pipeline
 from pipeline._cli import options
+from pipeline._cli.command import command
+from pipeline._cli.options import option
 from pipeline._cli.terminal import Terminal
 from workflows.workspace.errors import InputError
 
-if TYPE_CHECKING:
-    from pipeline import Workspace
 
-
-def serve(
-    terminal: Terminal,
-    videos: options.Videos = None,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any address but loopback needs a token.")] = "127.0.0.1",
-    port: Annotated[int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes any free one.")] = 8000,
-    token: Annotated[
-        str | None,
-        Option(metavar="SECRET", envvar="PIPELINE_TOKEN", help="What a browser must show; made up if one is needed."),
-    ] = None,
-    vlm: dict[str, Any] = options.SEARCH.only("vlm", "vlm_model", "vlm_frames"),
-    opened: "Workspace" = options.COMPUTE,
-) -> None:
+@command(
+    videos=options.VIDEOS,
+    host=option(str, "ADDRESS", "Any address but loopback needs a token.", "127.0.0.1"),
+    port=option(int, "PORT", "0 takes any free one.", 8000, min=0, max=65535),
+    token=option(str, "SECRET", "What a browser must show; made up if one is needed.", envvar="PIPELINE_TOKEN"),
+    **options.VLM,
+    **options.COMPUTE,
+)
+def serve(terminal: Terminal, opened: "pipeline.Workspace", videos: list[Path] | None, **keywords: Any) -> None:
     """Search, play, label and train in a browser (the serve extra)."""
     try:
         from pipeline._web.server import serve_page
@@ -34,4 +30,7 @@ def serve(
         terminal.line(f"Open {url} (Ctrl-C stops it)")
         terminal.finish({"url": url})
 
-    serve_page(opened, videos or [], host, port, token, vlm, announce)
+    if videos:
+        opened.library(add=videos)
+    compute, vlm = options.take(keywords, options.COMPUTE), options.take(keywords, options.VLM)
+    serve_page(opened.path, compute, vlm, announce, **keywords)

@@ -46,6 +46,12 @@ class Terminal(Progress):
         for row in cells:
             self.line("  " + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True)).rstrip())
 
+    def list_failures(self, heading: str, failures: Sequence[object], most: int | None = None) -> None:
+        for failure in failures[:most]:
+            self.say(f"{heading}: {failure}")
+        if most and len(failures) > most:
+            self.say(f"And {len(failures) - most:,} more, which --json lists.")
+
     def finish(self, result: dict[str, Any], failed: bool = False) -> None:
         if self.as_json:
             _print(json.dumps(result, allow_nan=False), sys.stdout)

@@ -2,82 +2,53 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
-
+import pipeline
 from pipeline._cli import options
+from pipeline._cli.command import command
+from pipeline._cli.options import option, switch
 from pipeline._cli.terminal import Terminal
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
 
-if TYPE_CHECKING:
-    from pipeline import Workspace
-    from pipeline._results import Run
-
 _HEADLINE_METRICS = ("mIoU", "R1@0.3", "R1@0.5", "R1@0.7", "R5@0.5")
 
-Features = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="An import's or a backbone's name, or a feature set's id. Repeat it to join sets."),
-]
 
-
-def train(
-    terminal: Terminal,
-    annotations: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="FILE", help="Labels; by default the last ones, or annotations.* beside the videos. Repeatable."
-        ),
-    ] = None,
-    val: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Labels to validate on; by default some videos are held out.")
-    ] = None,
-    features: Features = None,
-    model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="guided, msat, ablr or a plug-in; by default guided or msat."),
-    ] = None,
-    preset: Annotated[
-        str | None, Option(metavar="NAME_OR_FILE", help="See `pipeline presets`; or a TOML file.")
-    ] = None,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting, or all in a TOML file. Repeatable."),
-    ] = None,
-    glove: Annotated[
-        str | None, Option(metavar="FILE|none", help="GloVe as text or zip; none learns word vectors from the labels.")
-    ] = None,
-    epochs: Annotated[int | None, Option(metavar="N", help="The most passes over the labels.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The seed of everything random.")] = None,
-    seeds: Annotated[
-        str | None, Option(metavar="N,N,...", help="Train once with each seed, as NAME-seed1 and so on.")
-    ] = None,
-    init: Annotated[
-        str | None, Option(metavar="NAME_OR_PATH", help="Fine-tune: start from this run's weights and settings.")
-    ] = None,
-    run: Annotated[str | None, Option(metavar="NAME", help="The run's name; by default made from its inputs.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run of that name, from the start.")] = False,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log for TensorBoard (an extra).")] = False,
-    opened: "Workspace" = options.COMPUTE,
-) -> None:
+@command(
+    annotations=option(
+        list[Path], "FILE", "Labels; by default the last ones, or annotations.* beside the videos. Repeatable."
+    ),
+    val=option(list[Path], "FILE", "Labels to validate on; by default some videos are held out."),
+    features=options.FEATURES,
+    model=option(str, "NAME", "guided, msat, ablr or a plug-in; by default guided or msat."),
+    preset=option(str, "NAME_OR_FILE", "See `pipeline presets`; or a TOML file."),
+    set=option(list[str], "KEY=VALUE", "Change a setting, or all in a TOML file. Repeatable."),
+    glove=option(str, "FILE|none", "GloVe as text or zip; none learns word vectors from the labels."),
+    epochs=option(int, "N", "The most passes over the labels."),
+    seed=option(int, "N", "The seed of everything random."),
+    seeds=option(str, "N,N,...", "Train once with each seed, as NAME-seed1 and so on."),
+    init=option(str, "NAME_OR_PATH", "Fine-tune: start from this run's weights and settings."),
+    run=option(str, "NAME", "The run's name; by default made from its inputs."),
+    overwrite=switch("Replace the run of that name, from the start."),
+    tensorboard=switch("Also log for TensorBoard (an extra)."),
+    **options.COMPUTE,
+)
+def train(terminal: Terminal, opened: "pipeline.Workspace", seeds: str | None, **keywords: Any) -> None:
     """Train a model on annotations, or resume one."""
     from pipeline._output.runs import verdict
     from workflows.runs.settings import parse_changes
 
-    what: dict[str, Any] = {"val": val or None, "features": features, "model": model, "preset": preset}
-    how: dict[str, Any] = {"set": parse_changes(changes or []), "glove": glove, "epochs": epochs, "seed": seed}
-    how |= {"init": init, "run": run, "overwrite": overwrite, "tensorboard": tensorboard}
+    keywords["set"] = parse_changes(keywords["set"] or [])
     if seeds is not None:
-        if runs := opened.train(annotations or None, seeds=_numbers(seeds), **what, **how):
+        if runs := opened.train(seeds=_numbers(seeds), **keywords):
             for each in runs:
                 _show(terminal, each)
-            names = run or " ".join(each.name for each in runs)
+            names = keywords["run"] or " ".join(each.name for each in runs)
             terminal.line(f"Next: `pipeline compare {names} --annotations FILE`.")
             terminal.finish({"runs": [{"run": each.name, **asdict(each)} for each in runs]})
-    elif trained := opened.train(annotations or None, **what, **how):
+    elif trained := opened.train(**keywords):
         _show(terminal, trained)
         terminal.line(verdict(trained.name, trained.shortcoming, as_command))
         naming = f" --run {trained.name}" if trained.shortcoming else ""
@@ -92,7 +63,7 @@ def _numbers(seeds: str) -> list[int]:
         raise InputError(f"Seeds are whole numbers with commas between, such as 1,2,3, not {seeds!r}.") from error
 
 
-def _show(terminal: Terminal, trained: "Run") -> None:
+def _show(terminal: Terminal, trained: "pipeline.Run") -> None:
     from pipeline._output.runs import BASELINE_NAMES
 
     if trained.cached:

@@ -1,7 +1,5 @@
 """The files that an evaluation writes. They are checked before the work, so that a slip costs no time."""
 
-import csv
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +15,7 @@ from grounding.evaluation.highlights import clip_saliency
 from grounding.moments import iou
 from pipeline._output.destinations import check_destination, check_replaceable
 from pipeline._output.report import write_report
+from pipeline._output.text import csv_text
 from workflows.evaluate.answers import Answered
 from workflows.evaluate.stage import Evaluation
 from workflows.workspace.errors import InputError
@@ -82,15 +81,13 @@ def _submission(answered: Answered) -> str:
 
 def _table_of_scores(answered: Answered) -> str:
     """Each query's first answer, beside the true window that it overlaps most."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_SCORE_COLUMNS)
+    rows: list[Iterable[object]] = [_SCORE_COLUMNS]
     for pair, moments in zip(answered.dataset.pairs, answered.answers, strict=True):
         found = (moments[0].start_seconds, moments[0].end_seconds, moments[0].score) if moments else None
         overlaps = iou(pair.row.windows, found[:2] if found else (0.0, 0.0))
         texts = map(as_spreadsheet_text, (pair.row.video, pair.row.query, pair.row.place))
-        writer.writerow([*texts, *pair.row.windows[np.argmax(overlaps)], *(found or [""] * 3), float(overlaps.max())])
-    return text.getvalue()
+        rows.append([*texts, *pair.row.windows[np.argmax(overlaps)], *(found or [""] * 3), float(overlaps.max())])
+    return csv_text(rows)
 
 
 def _is_table_of_scores(path: Path) -> bool:

@@ -1,8 +1,5 @@
 """Moments as files for other programs: a spreadsheet, subtitles, or an editor's timeline."""
 
-import csv
-import html
-import io
 import re
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
@@ -10,8 +7,9 @@ from pathlib import Path
 
 from extractors.video.files import replacing
 from grounding.annotations.table import as_spreadsheet_text
+from grounding.timed_text import Cue
 from pipeline._output.destinations import check_destination, check_replaceable
-from pipeline._output.text import matched_words, one_line
+from pipeline._output.text import csv_text, matched_words, one_line, subtitle_text
 from pipeline._output.timelines import edl, fcp7, fcpxml, otio
 from pipeline._output.timelines.timeline import SIGNATURE, read_clips
 from workflows.retrieval.results import Match
@@ -75,41 +73,26 @@ def write_export(
 
 
 def _csv(matches: Sequence[Match]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
+    rows = [["video", "start", "end", "query", "rank", "score", "track", "words"]]
+    for match in matches:
+        moment = match.moment
+        video, query, track, words = map(
+            as_spreadsheet_text, (match.video, match.query, moment.track, moment.words or "")
+        )
+        start, end = f"{moment.start_seconds:.3f}", f"{moment.end_seconds:.3f}"
+        rows.append([video, start, end, query, str(match.rank), f"{moment.score:.4f}", track, words])
     # A table of pictures alone keeps to the six columns that programs may count on.
     columns = 8 if any(matched_words(match.moment) for match in matches) else 6
-    writer.writerow(["video", "start", "end", "query", "rank", "score", "track", "words"][:columns])
-    for match in matches:
-        start, end = f"{match.moment.start_seconds:.3f}", f"{match.moment.end_seconds:.3f}"
-        writer.writerow(
-            [
-                as_spreadsheet_text(match.video),
-                start,
-                end,
-                as_spreadsheet_text(match.query),
-                match.rank,
-                f"{match.moment.score:.4f}",
-                as_spreadsheet_text(match.moment.track),
-                as_spreadsheet_text(match.moment.words or ""),
-            ][:columns]
-        )
+    text = csv_text(row[:columns] for row in rows)
     # Without a byte order mark, Excel reads the file in the local code page.
-    return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
+    return text if text.isascii() else "\ufeff" + text
 
 
 def _webvtt(matches: Sequence[Match]) -> str:
     if (videos := len({Path(match.video) for match in matches})) > 1:
         raise InputError(f"WebVTT describes one video, and these moments come from {videos}. Export to .csv or .edl.")
-    blocks = ["WEBVTT"]
-    for number, match in enumerate(sorted(matches, key=lambda match: match.moment.start_seconds), start=1):
-        start = round(match.moment.start_seconds * 1000)
-        end = max(start + 1, round(match.moment.end_seconds * 1000))
-        caption = html.escape(f"{one_line(match.query)} (#{match.rank})\n{matched_words(match.moment)}", quote=False)
-        blocks.append(f"{number}\n{_cue_time(start)} --> {_cue_time(end)}\n{caption.rstrip()}")
-    return "\n\n".join(blocks) + "\n"
-
-
-def _cue_time(milliseconds: int) -> str:
-    seconds = milliseconds // 1000
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds % 1000:03}"
+    cues = []
+    for match in sorted(matches, key=lambda match: match.moment.start_seconds):
+        caption = f"{one_line(match.query)} (#{match.rank})\n{matched_words(match.moment)}"
+        cues.append(Cue(match.moment.start_seconds, match.moment.end_seconds, caption.rstrip()))
+    return subtitle_text(cues, is_webvtt=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 from extractors.errors import Option, Remedy
 from extractors.video.editing import describe_media
 from pipeline._output.clips import check_clip_path, check_join_path, clip_paths, is_folder, write_clips, write_joined
-from pipeline._output.exports import EXPORT_SUFFIXES, check_export_path, write_export
+from pipeline._output.exports import check_export_path, write_export
 from pipeline._output.plots import MAX_PANELS, check_plot_path, plot_timelines
 from workflows.retrieval.results import Match, Result, SearchResult
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
 
-__all__ = ["EXPORT_SUFFIXES", "OutputFiles"]
+Answer = Result | SearchResult | Match
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class OutputFiles:
         if self.clip:
             self._refuse_shared_name([self.clip])
 
-    def write(self, context: Context, results: Sequence[Result | SearchResult | Match]) -> list[str]:
+    def write(self, context: Context, results: Sequence[Answer]) -> list[str]:
         """Write the moments in the order given, and return the files' names."""
         progress, frame_rates = context.progress, context.workspace.frame_rates()
         if self.copy and not (self.clip or self.join):
@@ -55,10 +55,16 @@ class OutputFiles:
         if not (self.clip or self.plot or self.export or self.join):
             return []
         results = _completed(context, results)
-        matches = [self._padded(match) for result in results for match in self._matches(result)]
-        unfit = sum(
-            len(result.matches) - len(self._matches(result)) for result in results if not isinstance(result, Match)
-        )
+        kept = [list(map(self._padded, self._matches(result))) for result in results]
+        matches = [match for own in kept for match in own]
+        clips = matches if self.clip and is_folder(self.clip) else [own[0] for own in kept if own]
+        # What can't be cut is refused before any file is written.
+        if self.clip:
+            _check_files(clips)
+            self._refuse_shared_name(clip_paths(clips, self.clip, self.copy))
+        if self.join:
+            _check_files(matches)
+        unfit = sum(1 if isinstance(result, Match) else len(result.matches) for result in results) - len(matches)
         if unfit and (self.clip or self.export or self.join):
             remedy = Remedy("{} writes those too.", Option("nearest", True))
             progress.say(f"Not written, for a poor fit: {counted(unfit, 'moment')}.", remedy)
@@ -80,16 +86,13 @@ class OutputFiles:
             plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
             wrote(self.plot)
         if self.clip and matches:
-            best = [self._padded(match) for result in results for match in self._matches(result)[:1]]
-            wanted = _with_files(matches if is_folder(self.clip) else best)
-            self._refuse_shared_name(clip_paths(wanted, self.clip, self.copy))
-            wrote(*write_clips(wanted, self.clip, frame_rates, copy=self.copy, progress=progress))
+            wrote(*write_clips(clips, self.clip, frame_rates, copy=self.copy, progress=progress))
         if self.join and matches:
-            write_joined(_with_files(matches), self.join, frame_rates, copy=self.copy, progress=progress)
+            write_joined(matches, self.join, frame_rates, copy=self.copy, progress=progress)
             wrote(self.join)
         return [str(path) for path in written]
 
-    def _matches(self, result: Result | SearchResult | Match) -> list[Match]:
+    def _matches(self, result: Answer) -> list[Match]:
         """A match that was picked by itself is wanted, whether or not it fits."""
         if isinstance(result, Match):
             return [result]
@@ -105,9 +108,7 @@ class OutputFiles:
         return replace(match, moment=replace(match.moment, start_seconds=max(0.0, start - self.pad), end_seconds=end))
 
 
-def _completed(
-    context: Context, results: Sequence[Result | SearchResult | Match]
-) -> list[Result | SearchResult | Match]:
+def _completed(context: Context, results: Sequence[Answer]) -> list[Answer]:
     """A match that was made by hand is checked, and gets its video's duration."""
     given = [result for result in results if isinstance(result, Match)]
     for match in given:
@@ -128,13 +129,12 @@ def _completed(
     ]
 
 
-def _with_files(matches: Sequence[Match]) -> Sequence[Match]:
+def _check_files(matches: Sequence[Match]) -> None:
     if absent := [match.video for match in matches if not Path(match.video).is_file()]:
         raise InputError(f"A clip needs the video itself, and there is no file {absent[0]}, only its features.")
-    return matches
 
 
-def _by_video(result: Result | SearchResult | Match) -> list[Result]:
+def _by_video(result: Answer) -> list[Result]:
     if isinstance(result, Result):
         return [result]
     if isinstance(result, Match):

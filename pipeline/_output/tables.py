@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from extractors.errors import Option, Remedy
 from extractors.video.editing import describe_media
 from grounding.annotations import Annotation
 from grounding.annotations.annotation import Problems
@@ -16,6 +17,15 @@ from workflows.datasets.labelled_videos import read_files
 from workflows.library.library import Library
 from workflows.retrieval.results import Match
 from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+
+
+def check_outputs(tables: Sequence[Path], clip: Path | None, join: Path | None, export: Path | None) -> None:
+    if not (clip or join or export):
+        remedy = Remedy("Say what to write, with {}, {} or {}.", *map(Option, ("clip", "join", "export")))
+        raise InputError("No file was named.", remedy)
+    if export and export.exists() and any(path.exists() and path.samefile(export) for path in tables):
+        raise InputError(f"{export} is one of the tables, and would be lost. Choose another name.")
 
 
 def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:

@@ -1,6 +1,5 @@
 """A transcript as a subtitle file."""
 
-import html
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from extractors.storage.atomic import write_bytes
 from grounding.timed_text import Cue
 from pipeline._output.destinations import check_destination, check_replaceable
-from pipeline._output.text import one_line
+from pipeline._output.text import one_line, subtitle_text
 
 # Two rows of 42, as broadcasters have it.
 _MOST_CHARACTERS = 84
@@ -21,15 +20,8 @@ def check_transcript_path(destination: Path) -> None:
 def write_transcript(cues: Sequence[Cue], destination: Path) -> None:
     """Write SubRip or WebVTT, as the suffix says. A file with other words is kept, as someone may have typed them."""
     check_transcript_path(destination)
-    is_webvtt = destination.suffix.lower() == ".vtt"
-    blocks = ["WEBVTT\n"] if is_webvtt else []
-    for number, cue in enumerate((part for whole in cues for part in _parts(whole)), start=1):
-        start = round(cue.start_seconds * 1000)
-        times = f"{_time(start)} --> {_time(max(start + 1, round(cue.end_seconds * 1000)))}"
-        text = one_line(cue.text)
-        times, text = (times, html.escape(text, quote=False)) if is_webvtt else (times.replace(".", ","), text)
-        blocks.append(f"{number}\n{times}\n{text}\n")
-    content = "\n".join(blocks).encode()
+    parts = (Cue(cue.start_seconds, cue.end_seconds, one_line(cue.text)) for whole in cues for cue in _parts(whole))
+    content = subtitle_text(parts, destination.suffix.lower() == ".vtt").encode()
     check_replaceable(destination, lambda path: path.read_bytes() == content, "this very transcript")
     write_bytes(destination, content)
 
@@ -44,8 +36,3 @@ def _parts(cue: Cue) -> Iterator[Cue]:
     for first in range(0, len(words), step):
         spans = cue.word_spans[first : first + step]
         yield Cue(spans[0][0], spans[-1][1], " ".join(words[first : first + step]))
-
-
-def _time(milliseconds: int) -> str:
-    minutes, rest = divmod(milliseconds, 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{rest / 1000:06.3f}"

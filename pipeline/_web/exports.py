@@ -6,22 +6,19 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline._output.files import OutputFiles
+from pipeline import Match, Workspace
 from pipeline._web import schemas
 from pipeline._web.reporting import Reported
-from workflows.retrieval.results import Match
-from workflows.workspace.context import Context
 
 _MOST_KEPT = 8
 
 
 class Exports:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
         self._folder = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
         self.files: dict[str, Path] = {}
 
@@ -37,14 +34,13 @@ class Exports:
             if log and not log.startswith("Wrote "):
                 notes.append(log.replace(f"{folder}{os.sep}", ""))
 
-        if kind == "clips":
-            files = OutputFiles(clip=folder / "clips", pad=pad, copy=copy)
-        elif kind == "joined":
-            files = OutputFiles(join=folder / "moments.mp4", pad=pad, copy=copy)
-        else:
-            files = OutputFiles(export=folder / f"moments.{kind}", pad=pad)
+        outputs: dict[str, dict[str, Any]] = {
+            "clips": {"clip": folder / "clips", "copy": copy},
+            "joined": {"join": folder / "moments.mp4", "copy": copy},
+        }
+        output = outputs.get(kind) or {"export": folder / f"moments.{kind}"}
         try:
-            written = [Path(path) for path in files.write(replace(self._context, progress=Reported(note)), matches)]
+            written = [*map(Path, Workspace(self._workspace, progress=Reported(note)).save(matches, pad=pad, **output))]
             path = written[0] if len(written) == 1 else _zipped(written, folder / f"{kind}.zip")
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)

@@ -22,10 +22,8 @@ _MOST_FAILURES_NAMED = 10
 
 
 def _report(level: int | None = None, **fields: Any) -> None:
-    # Through UTF-8, which turns what is left of an undecodable file name into something a page can show.
-    text = json.dumps(fields, ensure_ascii=False).encode(errors="replace").decode()
     try:
-        print(json.dumps(json.loads(text)), flush=True)
+        print(json.dumps(fields), flush=True)
     except OSError:
         # The server is gone, and `end_with` has not yet noticed.
         os._exit(1)

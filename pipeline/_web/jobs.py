@@ -7,33 +7,27 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from extractors.processes import DETACHED
+from pipeline import InputError
 from pipeline._web.schemas import Job
-from workflows.workspace.context import Context
-from workflows.workspace.errors import InputError
 
 _MOST_LOG_LINES = 200
 
 
 class Jobs:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, workspace: Path, compute: dict[str, Any]) -> None:
+        self._every_order = {"server": os.getpid(), "workspace": workspace, "compute": compute}
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
         self.latest: Job | None = None
 
     def start(self, kind: str, **arguments: Any) -> Job:
-        order = {
-            "kind": kind,
-            "server": os.getpid(),
-            "workspace": self._context.workspace.root,
-            "compute": {name: getattr(self._context.compute, name) for name in ("device", "fast", "weights")},
-            "arguments": arguments,
-        }
+        order = self._every_order | {"kind": kind, "arguments": arguments}
         with self._lock:
             if self.latest and self.latest.state == "running":
                 raise InputError(f"Wait for the {self.latest.kind} job that is running, or stop it.")

@@ -7,13 +7,8 @@ from dataclasses import dataclass, replace
 from fastapi import HTTPException
 
 from grounding.errors import GroundingError
+from pipeline import Label, Workspace
 from pipeline._web import schemas
-from pipeline._web.library import WatchedLibrary
-from workflows.library.label_table import LabelTable
-from workflows.library.labels import Label, Labels
-from workflows.library.library import Library
-from workflows.workspace.context import Context
-from workflows.workspace.folder import WorkspaceFolder, fingerprint
 from workflows.workspace.videos import file_mark, file_status
 
 
@@ -27,39 +22,41 @@ class _Change:
 
 
 class Labelling:
-    def __init__(self, workspace: WorkspaceFolder, library: WatchedLibrary) -> None:
-        self._workspace, self._library, self._store = workspace, library, Labels(workspace)
+    def __init__(self, workspace: Workspace) -> None:
+        self._library, self._store = workspace.watch(), workspace.label_file()
+        self._path = str(workspace.path / "labels.csv")
         self._lock = threading.RLock()
         self._history: list[_Change] = []
         # A label's id changes with its content. Its key stays, so that a tab can follow what another one did to it.
         self._keys: dict[str, str] = {}
-        self._last_read: tuple[str, list[schemas.Label], LabelTable] | None = None
+        self._last_read: tuple[str, list[schemas.Label], list[dict[str, str]]] | None = None
 
     @property
     def version(self) -> str:
-        status = file_status(str(self._workspace.labels))
-        return fingerprint(status and file_mark(status), self._library.listing.version, len(self._history))
+        status = file_status(self._path)
+        return f"{status and file_mark(status)} {self._library.listing.version} {len(self._history)}"
 
-    def read(self) -> tuple[list[schemas.Label], LabelTable]:
+    def read(self) -> tuple[list[schemas.Label], list[dict[str, str]]]:
+        """The labels, and the rows that can't be read."""
         with self._lock:
             if self._last_read is None or self._last_read[0] != self.version:
                 version, (labels, table) = self.version, self._store.read()
-                self._last_read = version, self._shown(labels), table
+                self._last_read = version, self._shown(labels), list(map(vars, table.bad_rows))
             return self._last_read[1:]
 
     def overview(self) -> schemas.Labelling:
         with self._lock:
             version, error = self.version, None
             try:
-                labels, table = self.read()
+                labels, bad_rows = self.read()
             except GroundingError as unreadable:
-                labels, table, error = [], LabelTable(), str(unreadable)
+                labels, bad_rows, error = [], [], str(unreadable)
             return schemas.Labelling(
                 version=version,
-                file=str(self._workspace.labels),
+                file=self._path,
                 error=error,
                 labels=labels,
-                bad_rows=[schemas.BadRow(**vars(row)) for row in table.bad_rows],
+                bad_rows=bad_rows,
                 last_change=_described(self._history[-1]) if self._history else None,
             )
 
@@ -96,15 +93,13 @@ class Labelling:
             self._keys |= {restored.id: change.key} if restored else {}
 
     def _shown(self, labels: list[Label]) -> list[schemas.Label]:
-        listing, by_name = self._library.listing, {label.video for label in labels if not label.video_id}
-        named = Library(Context(self._workspace)).match(by_name, listing.videos.values()) if by_name else {}
-        videos = [listing.videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
+        videos, names = self._library.videos_of(labels), self._library.listing.names
         return [
             schemas.Label(
                 id=(label_id := label.id),
                 key=self._keys.get(label_id, label_id),
                 video=video.id if video else None,
-                name=listing.names[video.id] if video else label.video,
+                name=names.get(video.id, label.video) if video else label.video,
                 start=label.start_seconds,
                 end=label.end_seconds,
                 query=label.query,

@@ -1,14 +1,13 @@
 """What the routes take and give. Times are seconds."""
 
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from pipeline import Failure
 from workflows.options import SearchOptions
 
-# A file's name need not be valid Unicode, and JSON must be.
-Name = Annotated[str, PlainSerializer(lambda text: text.encode(errors="replace").decode(), return_type=str)]
 _MOST_MOMENTS = 100
 ID_PATTERN = "^[0-9a-f]{32}$"
 Track = Literal["picture", "speech", "text"]
@@ -23,10 +22,6 @@ class RunChoice(_Request):
 
     run: str | None = None
     zero_shot: bool = False
-
-    @property
-    def choice(self) -> SearchOptions:
-        return SearchOptions(self.run, self.zero_shot)
 
 
 class LibraryRequest(RunChoice):
@@ -79,8 +74,8 @@ class ExportRequest(_Request):
 
 class Export(BaseModel):
     id: str
-    name: Name
-    notes: list[Name]
+    name: str
+    notes: list[str]
 
 
 class Picture(BaseModel):
@@ -89,36 +84,25 @@ class Picture(BaseModel):
 
 class Uploaded(BaseModel):
     id: str
-    name: Name
+    name: str
     is_new: bool = Field(description="False if the library had this content already, under `name`.")
 
 
 class Cue(BaseModel):
     start: float
     end: float
-    text: Name
-
-
-class LeftOut(BaseModel):
-    video: Name
-    error: Name
+    text: str
 
 
 class Label(BaseModel):
     id: str
     key: str = Field(description="Stays the same through changes, for as long as the server runs.")
     video: str | None = Field(description="The video's id; null if its file has gone.")
-    name: Name
+    name: str
     start: float
     end: float
     query: str
     extra: dict[str, str] = Field(description="Its cells in columns that were added to the file.")
-
-
-class BadRow(BaseModel):
-    place: str
-    cause: str
-    text: str
 
 
 class Change(BaseModel):
@@ -129,35 +113,13 @@ class Change(BaseModel):
 
 class Labelling(BaseModel):
     version: str
-    file: Name
-    error: Name | None = Field(description="Why the file as a whole can't be read.")
+    file: str
+    error: str | None = Field(description="Why the file as a whole can't be read.")
     labels: list[Label]
-    bad_rows: list[BadRow]
+    bad_rows: list[dict[str, str]] = Field(
+        description="The `place`, `cause` and `text` of each row that can't be read."
+    )
     last_change: Change | None
-
-
-class TrainingNeeds(BaseModel):
-    possible: bool
-    validated: bool = Field(description="False if the labels are known to be too few to check a run.")
-    note: Name
-
-
-class LibraryVideo(BaseModel):
-    id: str
-    name: Name
-    ready: bool = Field(description="Whether it has the features that the chosen model reads.")
-    state: Literal["ready", "waiting", "failed"]
-    reason: Name | None = Field(description="Why it failed, or waits for something else than extraction.")
-    duration: float | None
-    partial: bool = Field(default=False, description="Whether it waits for its full pass, and has had a coarse one.")
-
-
-class Library(BaseModel):
-    model: str
-    videos: list[LibraryVideo]
-    unreadable: list[LeftOut] = Field(description="Empty files, and files and folders that can't be opened.")
-    unsearched_sound: int = Field(default=0, description="How many videos have sound, and no transcript yet.")
-    unread_text: int = Field(default=0, description="How many videos' on-screen text has not been read.")
 
 
 class Curve(BaseModel):
@@ -168,14 +130,14 @@ class Curve(BaseModel):
 
 class Moment(BaseModel):
     video: str
-    name: Name
+    name: str
     duration: float
     start: float
     end: float
     score: float
     fits: bool | None = Field(description="False if it is only among the nearest; null if the model can't tell.")
     track: str = Field(description='What matched: "picture", "speech" or "text" (on screen).')
-    words: Name | None
+    words: str | None
     curve: Curve | None
 
 
@@ -190,25 +152,12 @@ class SearchResult(BaseModel):
     found: bool | None
     note: str | None
     moments: list[Moment]
-    covered: int = Field(description="How many videos were searched.")
-    left_out: list[LeftOut]
+    covered: int = Field(default=1, description="How many videos were searched.")
+    left_out: list[Failure] = []
     passed_over: list[PassedOver]
-    unsearched_sound: int
-    warnings: list[Name]
+    unsearched_sound: int = 0
+    warnings: list[str]
     share_seen: float = Field(default=1.0, description="How much of the searched videos' picture was looked at.")
-
-
-class Run(BaseModel):
-    name: str
-    model: str
-    training_pairs: int
-    validation_pairs: int
-    validation: dict[str, float] | None
-    baselines: dict[str, dict[str, float]]
-    shortcoming: str | None = Field(description="Why it doesn't answer by default; null if it does.")
-    finished_at: float = Field(description="In seconds since 1970.")
-    in_use: bool = Field(description="Whether it answers a search of all videos that names no model.")
-    reason: str = Field(description='Why, as words that follow "It".')
 
 
 class Activity(BaseModel):

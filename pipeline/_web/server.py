@@ -1,9 +1,10 @@
 """Put the application together, and serve it."""
 
+import json
 import mimetypes
 import secrets
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing, suppress
 from html import escape
 from importlib.metadata import version
@@ -12,42 +13,35 @@ from typing import Any
 from urllib.parse import quote
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from extractors.errors import ExtractorError
 from grounding.errors import GroundingError
-from pipeline._web.exports import Exports
 from pipeline._web.guard import Guard, is_loopback
-from pipeline._web.jobs import Jobs
-from pipeline._web.media import Media
-from pipeline._web.routes import api_routes
+from pipeline._web.routes import exports, labels, search, videos, work
 from pipeline._web.state import ServerState
 from pipeline._wording import as_page
-from pipeline._workspace import Workspace
-from workflows.library.library import Library
 from workflows.workspace.errors import InputError, PipelineError, public_errors
 
 
+class _Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        """A file's name need not be valid Unicode, and JSON must be."""
+        return json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode(errors="replace")
+
+
 def serve_page(
-    workspace: Workspace,
-    sources: Sequence[Path],
+    workspace: Path,
+    compute: dict[str, Any],
+    vlm: dict[str, Any],
+    announce: Callable[[str], None],
     host: str,
     port: int,
     token: str | None,
-    vlm: dict[str, Any],
-    announce: Callable[[str], None],
 ) -> None:
-    context = workspace.context
-    # An empty folder is no mistake here: the page notices videos that are put into it later.
-    if sources and all(source.is_dir() for source in sources) and Library(context).files_in(sources) == ([], []):
-        context.workspace.create()
-        context.workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
-    elif sources:
-        for failure in Library(context).add(sources)[1]:
-            context.progress.warn(str(failure))
     token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -55,13 +49,8 @@ def serve_page(
         raise InputError(
             f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from error
-    with (
-        listener,
-        closing(Jobs(context)) as jobs,
-        closing(Media(context.workspace)) as media,
-        closing(Exports(context)) as exports,
-    ):
-        app = _application(ServerState(workspace, vlm), jobs, media, exports)
+    with listener, closing(ServerState(workspace, compute, vlm)) as state:
+        app = _application(state)
         app.add_middleware(Guard, token=token, only_loopback_hosts=is_loopback(host))
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
@@ -70,10 +59,13 @@ def serve_page(
             uvicorn.Server(config).run([listener])
 
 
-def _application(state: ServerState, jobs: Jobs, media: Media, exports: Exports) -> FastAPI:
+def _application(state: ServerState) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from outside hosts.
     app = FastAPI(title="pipeline", version=version("moment-pipeline"), docs_url=None, redoc_url=None)
-    app.include_router(api_routes(state, jobs, media, exports))
+    router = APIRouter(prefix="/api", default_response_class=_Json)
+    for routes in (videos, search, exports, labels, work):
+        routes.add_routes(router, state)
+    app.include_router(router)
     for expected in (PipelineError, ExtractorError, GroundingError, OSError):
         app.add_exception_handler(expected, _explain)
 
@@ -99,9 +91,7 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
         with public_errors(as_page):
             raise error
     except PipelineError as public:
-        return JSONResponse(
-            {"detail": str(public).encode(errors="replace").decode()}, 400 if isinstance(public, InputError) else 500
-        )
+        return _Json({"detail": str(public)}, 400 if isinstance(public, InputError) else 500)
 
 
 def _documentation(schema: dict) -> str:

@@ -1,11 +1,17 @@
 import pytest
 
+from extractors.video.spares import SPARES
 from pipeline import Workspace
-from pipeline._output.files import OutputFiles
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_decoding_process():
+    """As within a command. Starting one takes longer than most of these tests."""
+    with SPARES.kept():
+        yield
 
 
 @pytest.fixture
 def save(tmp_path):
     """Writes matches as every caller does, and returns the files."""
-    context = Workspace(tmp_path / "workspace").context
-    return lambda matches, **outputs: OutputFiles(**outputs).write(context, matches)
+    return Workspace(tmp_path / "workspace").save

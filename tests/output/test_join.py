@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from extractors.errors import VideoError
+from pipeline import Match, Moment
 from pipeline._output.files import OutputFiles
 from tests.output.media import beep_starts, beeps, clock, match, pictures, write_sound
 from tests.support.videos import MARK, clock_frame, read_clock, write_video
@@ -110,7 +110,7 @@ def test_a_copy_keeps_its_rotation(save, video, tmp_path):
 )
 def test_what_cannot_be_copied_is_refused(save, video, tmp_path, name, arguments, with_first, destination, cause):
     other = ffmpeg(f"-i IN {arguments}", video, tmp_path / name)
-    with pytest.raises(VideoError, match=cause):
+    with pytest.raises(InputError, match=cause):
         save([match(video if with_first else other, 0, 1), match(other, 1, 2)], join=tmp_path / destination, copy=True)
     assert [path for path in tmp_path.iterdir() if path.is_file()] == [other]
 
@@ -130,3 +130,11 @@ def test_wrong_names_and_values_are_refused_before_any_work(video, tmp_path):
 def test_a_moment_outside_its_video_is_refused(save, video, tmp_path, start, end, cause):
     with pytest.raises(InputError, match=cause):
         save([match(video, start, end)], join=tmp_path / "all.mp4", pad=1)
+
+
+@pytest.mark.parametrize("output", ["clip", "join"])
+def test_nothing_is_written_when_a_video_has_only_imported_features(save, tmp_path, output):
+    moment = Match(video="imported", moment=Moment(0, 1, 0.5), duration_seconds=4)
+    with pytest.raises(InputError, match="only its features"):
+        save(moment, export=tmp_path / "a.csv", plot=tmp_path / "a.png", **{output: tmp_path / "a.mp4"})
+    assert not list(tmp_path.glob("a.*"))

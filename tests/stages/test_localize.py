@@ -122,3 +122,8 @@ def test_a_reader_that_goes_away_costs_no_file(library, trained, tmp_path):
     process.stdout.close()
     process.stderr.close()
     assert process.wait() == 0 and read_annotations(tmp_path / "moments.csv").rows
+
+
+def test_a_quoted_query_is_not_quoted_again(library, trained):
+    printed = run_here("localize", library / "clip0.mp4", '"a red screen"', "a blue screen").out.splitlines()
+    assert [line for line in printed if "screen" in line] == ['"a red screen"', '"a blue screen"']

@@ -24,6 +24,8 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     evaluation = workspace.evaluate(library / "annotations.csv", run="mine")
     assert (evaluation.model, evaluation.pairs) == ("mine", run.training_pairs + run.validation_pairs)
     assert workspace.status().stages["train"]["done"] == 1
+    assert [(each.name, each.in_use) for each in workspace.runs()] == [("mine", run.shortcoming is None)]
+    assert workspace.videos(run="mine").run == "mine" and workspace.training_needs().validated
 
     features = workspace.features(library / "clip0.mp4")
     red, blue = workspace.localize(library / "clip0.mp4", ["a red screen", "a blue screen"], run="mine", top=2)
@@ -38,6 +40,10 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     np.save(tmp_path / "copy.npy", features.rows)
     assert workspace.import_features(tmp_path / "copy.npy", stride=1).imported == 1
     np.testing.assert_array_equal(workspace.features("copy").rows, features.rows)
+
+    assert workspace.runs(remove="mine") == []
+    with pytest.raises(pipeline.InputError, match="There is no run"):
+        workspace.runs(remove="..")
 
 
 def test_labels_are_added_and_removed(library, workspace):
@@ -60,9 +66,11 @@ def test_a_workspace_that_does_not_extract_searches_what_has_been_prepared(video
     pipeline.Workspace().extract(videos / "clip0.mp4", backbone=tiny_tower)
     opened = pipeline.Workspace(extract=False)
     assert opened.search("a red screen", videos=videos).covered == 1
+    assert [video.state for video in opened.videos().videos] == ["ready", *["waiting"] * 7]
     earlier = opened.searcher(videos)
     counts, failures = pipeline.Workspace().prepare()
     assert (counts["picture"], failures) == (8, [])
+    assert [video.state for video in opened.videos().videos] == ["ready"] * 8
     assert earlier("a red screen").covered == 1
     assert opened.searcher(videos.glob("*.mp4"))("a red screen", top=4) == opened.search("a red screen", top=4)
 

@@ -79,8 +79,25 @@ def test_the_api_documents_itself_without_outside_hosts(client):
     assert "default-src 'self'" in page.headers["content-security-policy"] and "http" not in page.text
 
 
-def test_labels_can_be_changed_and_survive_a_crash(library, workspace):
-    with serving("--videos", library) as (process, url), httpx.Client(base_url=url, trust_env=False) as client:
+def test_a_token_guards_a_server_whose_jobs_end_with_it_and_whose_labels_survive_a_crash(half_extracted, workspace):
+    with (
+        serving("--videos", half_extracted, "--token", "s3cret/+") as (process, url),
+        httpx.Client(base_url=(root := url.partition("?")[0]), trust_env=False, timeout=120) as client,
+    ):
+        for path in ("", "api/labels", "main.js", "?token=wrong"):
+            assert client.get(root + path).status_code == 401
+        assert client.get(root + "api/labels", headers={"Authorization": "Bearer s3cret/+"}).status_code == 200
+        assert client.get(url, follow_redirects=True).url == root
+        assert client.get(root + "api/labels").status_code == 200
+
+        assert client.post("api/job", json={"kind": "extract"}).status_code == 202
+        assert client.post("api/job", json={"kind": "train"}).status_code == 400
+        client.delete("api/job")
+        assert client.get("api/job").json()["state"] == "stopped"
+        client.post("api/job", json={"kind": "train"})
+        wait_until(lambda: client.get("api/job").json()["state"] == "failed")
+        assert "There are no annotations" in client.get("api/job").json()["error"]
+
         label = {"video": video_id(client, "clip1.mp4"), "start": 1, "end": 2.5, "query": '=SUM(1,"é")'}
         first, second = (client.post("api/labels", json=label | {"start": start}).json()["id"] for start in (1, 2))
         assert client.post("api/labels", json=label | {"start": 3}).status_code == 400
@@ -88,15 +105,15 @@ def test_labels_can_be_changed_and_survive_a_crash(library, workspace):
         assert client.put(f"api/labels/{first}", json=label | {"end": 4}).status_code == 200
         assert client.put(f"api/labels/{first}", json=label).status_code == 404
         assert client.delete(f"api/labels/{second}").status_code == 204
+        client.post("api/job", json={"kind": "extract"})
         kill_and_see_children_go(process)
     (row,) = read_annotations(workspace / "labels.csv").rows
-    assert (row.video, row.windows, row.query) == (str(library / "clip1.mp4"), ((1, 4),), label["query"])
+    assert (row.video, row.windows, row.query) == (str(half_extracted / "clip1.mp4"), ((1, 4),), label["query"])
     assert "\"'=SUM" in (workspace / "labels.csv").read_text(encoding="utf-8")
 
 
-def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(tmp_path, workspace):
-    write_scenes(video := tmp_path / "videos" / "old.mp4", [("red", 3)])
-    with serving("--videos", video.parent) as (_, url), httpx.Client(base_url=url, trust_env=False) as client:
+def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(served_here, tmp_path, workspace):
+    def label_and_rename(client):
         label = {"video": video_id(client, "old.mp4"), "start": 1, "end": 2, "query": "red"}
         for end in (2, 3):
             client.post("api/labels", json=label | {"end": end})
@@ -110,19 +127,12 @@ def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(tmp_path
         assert read_annotations(workspace / "labels.csv").rows[0].extra == (("notes", "check this"),)
         nan = {"content": json.dumps(label | {"start": math.nan}), "headers": {"Content-Type": "application/json"}}
         assert client.post("api/labels", **nan).status_code == 422
+
+    write_scenes(video := tmp_path / "videos" / "old.mp4", [("red", 3)])
+    served_here(label_and_rename, "--videos", video.parent)
     run_here("extract", "--backbone", "pixels")
     run_here("clean", "--unused")
     assert run_here("train", *TINY, "--epochs", 1, "--json").json["training_pairs"] == 2
-
-
-def test_a_token_guards_every_route(workspace):
-    with serving("--token", "s3cret/+") as (_, url), httpx.Client(trust_env=False) as client:
-        root = url.partition("?")[0]
-        for path in ("", "api/labels", "main.js", "?token=wrong"):
-            assert client.get(root + path).status_code == 401
-        assert client.get(root + "api/labels", headers={"Authorization": "Bearer s3cret/+"}).status_code == 200
-        assert client.get(url, follow_redirects=True).url == root
-        assert client.get(root + "api/labels").status_code == 200
 
 
 def test_any_address_but_loopback_gets_a_token(workspace, monkeypatch):
@@ -134,22 +144,6 @@ def test_any_address_but_loopback_gets_a_token(workspace, monkeypatch):
     monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: None)
     assert "?token=" in run_here("serve", "--host", "0.0.0.0", "--json").json["url"]
     assert "token" not in run_here("serve", "--json").json["url"]
-
-
-def test_a_job_can_be_stopped_and_ends_with_the_server(half_extracted):
-    with (
-        serving("--videos", half_extracted) as (process, url),
-        httpx.Client(base_url=url, trust_env=False, timeout=120) as client,
-    ):
-        assert client.post("api/job", json={"kind": "extract"}).status_code == 202
-        assert client.post("api/job", json={"kind": "train"}).status_code == 400
-        client.delete("api/job")
-        assert client.get("api/job").json()["state"] == "stopped"
-        client.post("api/job", json={"kind": "train"})
-        wait_until(lambda: client.get("api/job").json()["state"] == "failed")
-        assert "There are no annotations" in client.get("api/job").json()["error"]
-        client.post("api/job", json={"kind": "extract"})
-        kill_and_see_children_go(process)
 
 
 def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(served_here):
@@ -239,3 +233,19 @@ def test_an_audio_file_plays_and_waits_to_be_transcribed(served_here, tmp_path):
         file.setparams((1, 2, 8000, 0, "NONE", ""))
         file.writeframes(bytes(2 * 2 * 8000))
     served_here(ask)
+
+
+def test_a_name_that_is_not_unicode_is_shown(served_here, library, tmp_path):
+    def ask(client):
+        listed = client.get("api/videos").json()
+        assert (listed["videos"][0]["name"], listed["unreadable"][0]["video"]) == ("caf?.mp4", "vid?.mp4")
+        assert client.get(f"api/videos/{listed['videos'][0]['id']}/transcript").json() == []
+        assert "caf?.mp4" in client.post("api/search", json={"query": "red"}).json()["detail"]
+
+    (folder := tmp_path / "videos").mkdir()
+    try:
+        (folder / "caf\udce9.mp4").write_bytes((library / "clip0.mp4").read_bytes())
+        (folder / "vid\udce9.mp4").touch()
+    except (OSError, UnicodeError):
+        pytest.skip("needs a file system that takes any bytes in a name")
+    served_here(ask, "--videos", folder)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 from pipeline._output.timelines.timecode import Timebase
-from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end, sequence_format
-from pipeline._output.timelines.xml_text import document
+from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end, sequence_format, xml_document
 
 
 def write(clips: Sequence[Clip]) -> str:
@@ -39,7 +38,7 @@ def write(clips: Sequence[Clip]) -> str:
             for linked in kinds:
                 _add(item, "link", linkclipref=f"{linked}-{number}", mediatype=linked)
             _fill(_add(item, "marker", name=clip.query, comment=clip.words), {"in": source_in, "out": -1})
-    return document(root)
+    return xml_document(root)
 
 
 def _add_file(item: Element, file: File, ids: dict[File, str]) -> None:

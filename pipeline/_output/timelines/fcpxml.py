@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 from pipeline._output.timelines.timecode import Timebase
-from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end, sequence_format
-from pipeline._output.timelines.xml_text import document
+from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end, sequence_format, xml_document
 
 
 def write(clips: Sequence[Clip]) -> str:
@@ -41,7 +40,7 @@ def write(clips: Sequence[Clip]) -> str:
             # Or Final Cut would change the speed of a clip whose rate is near the sequence's, such as 24 in 25.
             SubElement(element, "conform-rate", scaleEnabled="0")
         SubElement(element, "marker", start=source_in, duration=_time(1, own), value=clip.query, note=clip.words)
-    return document(root)
+    return xml_document(root)
 
 
 def _add_asset(resources: Element, file: File) -> str:

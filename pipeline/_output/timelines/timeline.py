@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from xml.etree.ElementTree import Element, indent, tostring
 
 from extractors.video import DecoderProcess
 from extractors.video.editing import MediaInfo, describe_media, sequence_rate, sequence_size
@@ -101,3 +102,9 @@ def end_to_end(clips: Sequence[Clip], rate: Fraction) -> list[tuple[Clip, int, i
     for clip in clips:
         placed.append((clip, position, position := position + clip.length_at(rate)))
     return placed
+
+
+def xml_document(root: Element) -> str:
+    indent(root)
+    head = f'<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE {root.tag}>\n<!-- {SIGNATURE} -->\n'
+    return f"{head}{tostring(root, encoding='unicode')}\n"

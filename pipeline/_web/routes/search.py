@@ -12,18 +12,17 @@ from fastapi.concurrency import run_in_threadpool
 from PIL import Image, ImageOps
 
 from extractors.storage.atomic import publish
+from pipeline import InputError, Match
 from pipeline._web import schemas
 from pipeline._web.state import ServerState
 from pipeline._web.uploads import received
-from workflows.retrieval.results import Match, SearchResult
-from workflows.workspace.errors import InputError
 
 _MOST_CURVE_POINTS = 1200
 _MOST_PICTURE_BYTES = 100 * 10**6
 
 
 def add_routes(router: APIRouter, state: ServerState) -> None:
-    pictures = state.context.workspace.previews / "pictures"
+    pictures = state.media.pictures
 
     def picture_file(picture_id: str) -> Path:
         if not (path := pictures / picture_id).is_file():
@@ -39,20 +38,13 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         if not result.matches and result.found is None and result.note:
             raise InputError(result.note)
         ids = {video.path: id_ for id_, video in listing.videos.items()}
-        left_out = result.left_out if isinstance(result, SearchResult) else ()
-        return schemas.SearchResult(
-            query="" if request.image else result.query,
-            model=result.model,
-            found=result.found,
-            note=result.note,
-            moments=[_moment(match, request.video or ids[match.video], listing.names) for match in result.matches],
-            covered=result.covered if isinstance(result, SearchResult) else 1,
-            left_out=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in left_out],
-            passed_over=[schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
-            unsearched_sound=result.unsearched_sound if isinstance(result, SearchResult) else 0,
-            warnings=warnings,
-            share_seen=result.share_seen,
-        )
+        shown = {
+            "query": "" if request.image else result.query,
+            "moments": [_moment(match, request.video or ids[match.video], listing.names) for match in result.matches],
+            "passed_over": [schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
+            "warnings": warnings,
+        }
+        return schemas.SearchResult.model_validate(vars(result) | shown)
 
     @router.post("/pictures", status_code=201)
     async def add_picture(request: Request) -> schemas.Picture:
@@ -64,7 +56,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
             publish(temporary, pictures / picture_id)
             return schemas.Picture(id=picture_id)
 
-        state.context.workspace.create()
+        state.workspace.create()
         async with received(request, pictures, _MOST_PICTURE_BYTES) as temporary:
             return await run_in_threadpool(keep, temporary)
 
@@ -87,7 +79,7 @@ def _small_jpeg(path: Path) -> bytes:
 def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Moment:
     curve, moment = None, match.moment
     for full in match.curves[:1]:
-        # The highest value of each stretch, so that a short peak in a long video stays in the picture.
+        # The highest value of each segment, so that a short peak in a long video stays in the picture.
         firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
         times, values = np.take(full.times_seconds, firsts), np.maximum.reduceat(full.values, firsts)
         curve = schemas.Curve(name=full.name, times=times.tolist(), values=values.round(5).tolist())

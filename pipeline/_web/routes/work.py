@@ -1,18 +1,17 @@
-"""Jobs, and what an open page polls to stay true."""
+"""Jobs, the runs that they make, and what an open page polls to stay true."""
 
 import secrets
 from importlib.metadata import version
 
-from fastapi import APIRouter, BackgroundTasks
+from fastapi import APIRouter, BackgroundTasks, HTTPException
 
+from pipeline import InputError, RunState, TrainingNeeds
 from pipeline._web import schemas
-from pipeline._web.jobs import Jobs
-from pipeline._web.labelling import Labelling
 from pipeline._web.state import ServerState
-from pipeline._web.training_needs import training_needs
 
 
-def add_routes(router: APIRouter, state: ServerState, jobs: Jobs, labelling: Labelling) -> None:
+def add_routes(router: APIRouter, state: ServerState) -> None:
+    workspace, jobs = state.workspace, state.jobs
     server_id, release = secrets.token_hex(8), version("moment-pipeline")
 
     @router.get("/health")
@@ -23,33 +22,31 @@ def add_routes(router: APIRouter, state: ServerState, jobs: Jobs, labelling: Lab
     @router.get("/state")
     def current_state(after: BackgroundTasks) -> schemas.State:
         """What is going on, and versions that change when the library, the runs or the labels do."""
-        after.add_task(state.library.watch)
+        after.add_task(state.library.poll)
         # The job comes first, so that the versions include all that a finished one did.
         job = jobs.latest and jobs.latest.model_copy()
         return schemas.State(
             server=server_id,
             job=job,
             activity=state.activity,
-            library=state.version,
-            labels=labelling.version,
+            library=state.library.version,
+            labels=state.labelling.version,
             frames_go_to=state.frames_go_to,
         )
 
     @router.get("/training")
-    def training() -> schemas.TrainingNeeds:
+    def training() -> TrainingNeeds:
         """What training would learn from, and what it lacks."""
-        return training_needs(state.context, labelling)
+        return workspace.training_needs()
 
     @router.post("/job", status_code=202)
     def start_job(request: schemas.JobRequest) -> schemas.Job:
         """Extract what the chosen model reads, transcribe, read on-screen text, or run a bare `pipeline train`."""
-        selection, ready = state.ready(request.choice)
+        state.check_run(request.run)
+        library = workspace.videos(run=request.run, zero_shot=request.zero_shot, rescan=False)
         if request.kind == "extract":
-            return jobs.start("extract", run=selection.run and selection.name, zero_shot=selection.run is None)
-        if request.kind != "train":
-            return jobs.start(request.kind)
-        sets = [own.feature_set.kind.id for own in ready.values()]
-        return jobs.start("train", features=max(set(sets), key=sets.count, default=None))
+            return jobs.start("extract", run=library.run, zero_shot=library.run is None)
+        return jobs.start("train", features=library.features) if request.kind == "train" else jobs.start(request.kind)
 
     @router.get("/job")
     def latest_job() -> schemas.Job | None:
@@ -60,3 +57,17 @@ def add_routes(router: APIRouter, state: ServerState, jobs: Jobs, labelling: Lab
     def stop_job() -> None:
         """Stop the job. What it has finished is kept."""
         jobs.close()
+
+    @router.get("/runs")
+    def finished_runs() -> list[RunState]:
+        """The finished runs, newest first, each with its validation beside the baselines'."""
+        return [run for run in workspace.runs() if run.finished_at]
+
+    @router.delete("/runs/{name}", status_code=204)
+    def delete_run(name: str) -> None:
+        """Delete a run's folder, for good. The labels stay."""
+        is_known = any(run.name == name for run in workspace.runs())
+        try:
+            workspace.runs(remove=name)
+        except InputError as error:
+            raise HTTPException(409 if is_known else 404, error.reason) from None

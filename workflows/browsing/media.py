@@ -6,10 +6,11 @@ from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from extractors.video import DecoderProcess, VideoInfo
 from grounding.moments import Span
 from grounding.timecodes import format_clock
-from pipeline._output.report import jpeg
 from workflows.extraction.tracks import is_audio_only
 from workflows.extraction.tracks.subtitles import ensure_streams
 from workflows.workspace.context import Context
@@ -22,6 +23,8 @@ _SHORTEST_SPAN_SECONDS = 0.01
 
 
 class Media:
+    """Any thread may use it. It keeps a decoding process until it is closed."""
+
     def __init__(self, workspace: WorkspaceFolder) -> None:
         self._workspace = workspace
         self._frame_rates = workspace.frame_rates()
@@ -29,7 +32,8 @@ class Media:
         self._converters: set[DecoderProcess] = set()
         self._preview_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.info = lru_cache(maxsize=4096)(self._info)
-        self.thumbnail = lru_cache(maxsize=1024)(self._thumbnail)
+        # For pictures that are searched by. `clean` may empty it.
+        self.pictures = workspace.previews / "pictures"
 
     def close(self) -> None:
         for decoder in (self._decoder, *self._converters):
@@ -56,6 +60,10 @@ class Media:
                         self._converters.discard(converter)
         return preview, "video/mp4"
 
+    def thumbnail(self, video: VideoFile, time_seconds: float) -> np.ndarray:
+        with self._decoder_lock:
+            return self._decoder.thumbnails(Path(video.path), [time_seconds], _THUMBNAIL_HEIGHT)[0]
+
     def duration_seconds(self, video: VideoFile) -> float | None:
         held = ensure_streams(Context(self._workspace), [video])[0].get(video.id)
         return held.duration_seconds if held and not held.has_picture else self.info(video).duration_seconds
@@ -71,7 +79,3 @@ class Media:
     def _info(self, video: VideoFile) -> VideoInfo:
         with self._decoder_lock:
             return self._decoder.probe(Path(video.path))
-
-    def _thumbnail(self, video: VideoFile, time_seconds: float) -> bytes:
-        with self._decoder_lock:
-            return jpeg(self._decoder.thumbnails(Path(video.path), [time_seconds], _THUMBNAIL_HEIGHT)[0])

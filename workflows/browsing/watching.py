@@ -1,22 +1,27 @@
-"""The server's list of videos, which follows their folders while the page is open."""
+"""A list of the library's videos that follows their folders."""
 
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from fastapi import HTTPException
-
+from extractors.video.formats import AUDIO_SUFFIXES
+from workflows.extraction.tracks import TrackChoice, remember_track_choice
+from workflows.extraction.tracks.registry import takes_audio
+from workflows.library.labels import Label
 from workflows.library.library import Library
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.context import Context
-from workflows.workspace.folder import fingerprint
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import fingerprint, stamp
 from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status
 
 # However large the library or slow its disk, watching it takes at most this share of the time.
 _MOST_SHARE_OF_TIME = 0.05
+_WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,19 @@ class Listing:
     version: str = ""
 
 
+def add_sources(context: Context, sources: Sequence[Path]) -> None:
+    """An empty folder is no mistake here: the videos that are put into it later are noticed."""
+    if all(source.is_dir() for source in sources) and Library(context).files_in(sources) == ([], []):
+        context.workspace.create()
+        context.workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
+        return
+    for failure in Library(context).add(sources)[1]:
+        context.progress.warn(str(failure))
+
+
 class WatchedLibrary:
+    """Any thread may use it."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._library, self._lock = context, Library(context), threading.RLock()
         # Beside the labels, since neither can be made again. `clean` leaves both alone.
@@ -45,6 +62,15 @@ class WatchedLibrary:
         self.listing = Listing(recorded=-1)
         self.refresh()
 
+    @property
+    def version(self) -> str:
+        """Changes with the library's videos, their features and the runs."""
+        stamps, root = {}, self._context.workspace.root
+        for path in (path for pattern in _WATCHED for path in root.glob(pattern)):
+            with suppress(FileNotFoundError):
+                stamps[str(path)] = stamp(path.stat())
+        return fingerprint(self.listing.version, stamps)
+
     def refresh(self) -> Listing:
         """Take in new, changed and removed files."""
         with self._lock:
@@ -53,7 +79,7 @@ class WatchedLibrary:
                 self.listing = self._scan(files, folders)
             return self.listing
 
-    def watch(self) -> None:
+    def poll(self) -> None:
         """Refresh, if a look is due and sees what the last one did: a file that is being copied isn't hashed yet."""
         if time.monotonic() < self._next_look or not self._lock.acquire(blocking=False):
             return
@@ -71,17 +97,41 @@ class WatchedLibrary:
         listing = self.listing
         return listing if _marks(listing.folder_marks) == listing.folder_marks else self.refresh()
 
+    def recorded(self) -> Listing:
+        """The listing, refreshed only if a command has added videos or forgotten some."""
+        return self.listing if self.listing.recorded == self._recorded() else self.refresh()
+
     def is_unchanged(self, paths: Iterable[str]) -> bool:
         return _marks(paths).items() <= self.listing.file_marks.items()
 
-    def video(self, video_id: str) -> VideoFile:
+    def video(self, video_id: str) -> VideoFile | None:
         """The file that holds this content now. Another video that took its place is never given for it."""
         video = self.listing.videos.get(video_id)
         if video is None or not self.is_unchanged([video.path]):
             video = (self.refresh() if video else self.current()).videos.get(video_id)
-        if video is None:
-            raise HTTPException(404, "That video is not in the library: its file has changed or gone.")
         return video
+
+    def videos_of(self, labels: Sequence[Label]) -> list[VideoFile | None]:
+        """Each label's video, or None where its file has gone."""
+        videos, by_name = self.recorded().videos, {label.video for label in labels if not label.video_id}
+        named = self._library.match(by_name, videos.values()) if by_name else {}
+        return [videos.get(label.video_id) if label.video_id else named.get(label.video) for label in labels]
+
+    def add_upload(self, store: Callable[[], Path]) -> tuple[str, bool]:
+        """Take in the file that `store` puts into `uploads`. Returns its id, and False for a copy, which goes."""
+        workspace, earlier, path = self._context.workspace, self.current().videos, store()
+        workspace.remember_paths("sources", [self.uploads], add=True)
+        if path.suffix.lower() in AUDIO_SUFFIXES and not takes_audio(workspace):
+            # Until a workspace has a choice about speech, it takes a file without a picture for a mistake.
+            remember_track_choice(workspace, TrackChoice(speech=False))
+        videos, failures = self._library.identify([str(path)])
+        if failures:
+            raise InputError(str(failures[0]))
+        video_id = videos[0].id
+        if is_copy := video_id in earlier and self.is_unchanged([earlier[video_id].path]):
+            path.unlink()
+            workspace.manifest.record("scan", str(path), "removed")
+        return video_id, not is_copy
 
     def _differs(self, files: dict[str, str | None], folders: dict[str, str | None]) -> bool:
         listing = self.listing

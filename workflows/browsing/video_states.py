@@ -1,10 +1,12 @@
 """Each video's state for one model: ready, waiting, or failed and why."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import mode
+from typing import Literal
 
 from extractors.video.formats import AUDIO_SUFFIXES
-from pipeline._web import schemas
-from pipeline._web.library import Listing
+from workflows.browsing.watching import Listing
 from workflows.extraction.tracks import unsearched_sound, with_picture
 from workflows.extraction.tracks.registry import track_sets
 from workflows.extraction.tracks.store import TrackSet
@@ -14,14 +16,42 @@ from workflows.features.partial import PartialStore
 from workflows.features.store import key_of
 from workflows.retrieval.selection import Selection
 from workflows.workspace.context import Context
-from workflows.workspace.videos import VideoFile, suffix_of
+from workflows.workspace.videos import Failure, VideoFile, suffix_of
 
 _ONLY_SOUND = "It has only sound, and can be searched once it is transcribed."
 
 
+@dataclass(frozen=True, kw_only=True)
+class VideoState:
+    id: str
+    name: str
+    # Whether it has the features that the model reads.
+    ready: bool
+    state: Literal["ready", "waiting", "failed"]
+    # Why it failed, or waits for something else than extraction.
+    reason: str | None
+    duration: float | None
+    # Whether it waits for its full pass, and has had a coarse one.
+    partial: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryState:
+    model: str
+    # The model's name if it is a run, and the id of the feature set that serves most of the ready videos.
+    run: str | None
+    features: str | None
+    videos: list[VideoState]
+    # Empty files, and files and folders that can't be opened.
+    unreadable: list[Failure]
+    # How many videos have sound and no transcript yet, and how many videos' on-screen text has not been read.
+    unsearched_sound: int
+    unread_text: int
+
+
 def describe_library(
     context: Context, listing: Listing, selection: Selection, ready: Mapping[str, VideoFeatures]
-) -> schemas.Library:
+) -> LibraryState:
     videos, workspace = list(listing.videos.values()), context.workspace
     # Opening every file would hold up the page, so the others' sound is counted once a job or a search has met them.
     met = set(TrackSet(workspace, STREAMS).keys())
@@ -33,13 +63,13 @@ def describe_library(
     waiting = [video for video in videos if video.id not in ready]
     partial = {id_ for features in selection.sets for id_ in PartialStore(features).searchable(waiting)}
 
-    def described(video: VideoFile) -> schemas.LibraryVideo:
+    def described(video: VideoFile) -> VideoState:
         name, own, held = listing.names[video.id], ready.get(video.id), streams.get(video.id)
         is_ready = own is not None or (video.id in only_sound and video.id not in unheard)
         failure = None if is_ready or video.id in only_sound else _failure(context, selection, video)
         failure = failure or (None if is_ready else errors.get(video.id))
         reason = _ONLY_SOUND if video.id in only_sound and not is_ready else failure
-        return schemas.LibraryVideo(
+        return VideoState(
             id=video.id,
             name=name,
             ready=is_ready,
@@ -49,10 +79,12 @@ def describe_library(
             partial=video.id in partial and not failure,
         )
 
-    return schemas.Library(
+    return LibraryState(
         model=selection.name,
+        run=selection.name if selection.run else None,
+        features=mode(own.feature_set.kind.id for own in ready.values()) if ready else None,
         videos=[described(video) for video in videos],
-        unreadable=[schemas.LeftOut(video=failure.video, error=failure.error) for failure in listing.unreadable],
+        unreadable=list(listing.unreadable),
         unsearched_sound=len(unheard),
         unread_text=sum(video.id in ready and video.id not in read for video in videos),
     )

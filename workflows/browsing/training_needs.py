@@ -1,18 +1,29 @@
-"""What the page says about training before it is started."""
+"""What a training without arguments would learn from, and what it lacks."""
+
+from dataclasses import dataclass
 
 from grounding.errors import GroundingError
-from pipeline._web.labelling import Labelling
-from pipeline._web.schemas import TrainingNeeds
-from workflows.training.plan import _FEWEST_VIDEOS_TO_HOLD_OUT, TrainingRequest, _annotation_paths
+from workflows.browsing.watching import WatchedLibrary
+from workflows.library.labels import Labels
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.progress import counted, some_of
 
 
-def training_needs(context: Context, labelling: Labelling) -> TrainingNeeds:
+@dataclass(frozen=True, kw_only=True)
+class TrainingNeeds:
+    possible: bool
+    # False if the labels are known to be too few to check a run.
+    validated: bool
+    note: str
+
+
+def training_needs(context: Context, library: WatchedLibrary) -> TrainingNeeds:
+    from workflows.training.plan import _FEWEST_VIDEOS_TO_HOLD_OUT, TrainingRequest, _annotation_paths
+
     fewest = _FEWEST_VIDEOS_TO_HOLD_OUT
     try:
-        videos = len({label.video for label in labelling.read()[0] if label.video})
+        videos = len({video.id for video in library.videos_of(Labels(context.workspace).all()) if video})
         paths = _annotation_paths(context, TrainingRequest())[0]
     except GroundingError:
         return TrainingNeeds(possible=False, validated=False, note="Training needs a labels file that can be read.")

@@ -1,0 +1,70 @@
+"""What a search of the library would meet: the model that answers, each video's state, and each run's standing."""
+
+import shutil
+from typing import Any
+
+from workflows.browsing.video_states import LibraryState, describe_library
+from workflows.browsing.watching import WatchedLibrary
+from workflows.extraction.finding import FeatureFinder
+from workflows.features.loading import VideoFeatures
+from workflows.maintenance.status import run_status
+from workflows.options import SearchOptions
+from workflows.retrieval.selection import Selection, select_model
+from workflows.runs.checkpoints import StoredRun, list_runs
+from workflows.workspace.claims import locked
+from workflows.workspace.context import Context
+from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
+
+# A model, and by id the videos that it has rows for.
+_Ready = tuple[Selection, dict[str, VideoFeatures]]
+
+
+class Overview:
+    """Selecting a model lists all features, so it is done once for each version of the library."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self.library = context, WatchedLibrary(context)
+        self._known: tuple[str, dict[SearchOptions, _Ready]] = "", {}
+
+    def videos(self, choice: SearchOptions, rescan: bool) -> LibraryState:
+        listing = self.library.refresh() if rescan else self.library.listing
+        return describe_library(self._context, listing, *self._ready(choice))
+
+    def runs(self) -> list[dict[str, Any]]:
+        self.library.recorded()
+        runs = list_runs(self._context.workspace)[0]
+        return [_standing(run, self._ready(SearchOptions())[0]) for run in runs]
+
+    def _ready(self, choice: SearchOptions) -> _Ready:
+        if self._known[0] != (version := self.library.version):
+            self._known = version, {}
+        if choice not in (known := self._known[1]):
+            self._context.workspace.manifest.refresh()
+            finder, videos = FeatureFinder(self._context), list(self.library.listing.videos.values())
+            selection = select_model(finder, choice, videos, for_search=True)
+            known[choice] = selection, finder.find(selection.sets, videos)
+        return known[choice]
+
+
+def _standing(run: StoredRun, best: Selection) -> dict[str, Any]:
+    name, shortcoming, finished_at = run.metadata.name, run.metadata.shortcoming, run.metadata.finished_at
+    if in_use := best.run is not None and best.name == name:
+        reason = f"{shortcoming}, but nothing else can read these videos" if shortcoming else "beat every baseline"
+    elif finished_at:
+        reason = shortcoming or dict(best.passed_over).get(name) or f"comes after {best.name}"
+    else:
+        reason = "has not finished training"
+    return run_status(run) | {"finished_at": finished_at, "in_use": in_use, "reason": reason}
+
+
+def remove_run(workspace: WorkspaceFolder, name: str) -> None:
+    if name not in {run.metadata.name for run in list_runs(workspace)[0]}:
+        raise InputError(f"There is no run {name!r}.")
+    try:
+        with locked(workspace.claims, f"run.{name}", wait=False):
+            folder = workspace.runs / name
+            folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
+            workspace.manifest.record("train", name, "removed")
+    except TimeoutError:
+        raise InputError(f"{name} is being trained. Stop that first.") from None
