@@ -15,19 +15,6 @@ from extractors.devices import FREE_THE_GPU, is_out_of_memory
 from extractors.errors import ExtractorError
 from extractors.recipe import Recipe
 
-__all__ = [
-    "Backbone",
-    "BackboneInfo",
-    "TextEncoder",
-    "broken_plugins",
-    "catalogue",
-    "ensure_weights",
-    "has_text_tower",
-    "load_backbone",
-    "load_text_tower",
-    "resolve_recipe",
-]
-
 _FAMILIES: tuple[Family, ...] = (
     C3D(),
     Siglip2(),

@@ -15,7 +15,7 @@ from urllib.parse import quote
 import platformdirs
 import xxhash
 
-from extractors.errors import DownloadError
+from extractors.errors import DownloadError, Remedy
 from extractors.storage.atomic import publish, write_bytes
 
 if TYPE_CHECKING:
@@ -32,18 +32,18 @@ _CHUNK_BYTES = 1 << 14
 
 @dataclass(frozen=True)
 class Download:
-    """A public file. `sha256` may be the start of a hash, or None where its makers published none."""
+    """A public file. `sha256` may be the start of a hash, or empty where its makers published none."""
 
     name: str
     urls: tuple[str, ...]
-    sha256: str | None
+    sha256: str
     # Hashes of other editions that are published under the same name.
     other_sha256: tuple[str, ...] = ()
     # What messages call it, as in "the C3D weights". By default its name.
     title: str = ""
 
-    def accepts(self, sha256: str) -> bool:
-        return self.sha256 is None or sha256.startswith((self.sha256, *self.other_sha256))
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and file_sha256(path).startswith((self.sha256, *self.other_sha256))
 
 
 def cache_folder() -> Path:
@@ -76,13 +76,11 @@ def file_sha256(path: Path, by_xxh3: Mapping[str, str] = {}) -> str:
     status = path.stat()
     state = repr((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     note = cache_folder() / "hashes" / hashlib.sha256(state.encode()).hexdigest()[:32]
-    with suppress(OSError, ValueError):
-        if len(remembered := bytes.fromhex(note.read_text())) == hashlib.sha256().digest_size:
-            return remembered.hex()
+    if remembered := read_note(note).get("sha256"):
+        return remembered
     expected = by_xxh3.get(_digest(path, xxhash.xxh3_128)) if by_xxh3 else None
     digest = expected or _digest(path, hashlib.sha256)
-    with suppress(OSError):  # A read-only cache only costs time.
-        write_bytes(note, digest.encode())
+    write_note(note, {"sha256": digest})
     return digest
 
 
@@ -91,25 +89,19 @@ def _digest(path: Path, algorithm: Callable[[], Any]) -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
-def cached(download: Download) -> Path | None:
-    """The file, if it is here already and whole."""
+def fetch(download: Download, remedy: Remedy | None = None) -> Path:
+    """The file, downloaded if need be. `PIPELINE_MIRROR` replaces every address. `remedy` is for a failure."""
     path = cache_folder() / "downloads" / download.name
-    return path if path.is_file() and download.accepts(file_sha256(path)) else None
-
-
-def fetch(download: Download) -> Path:
-    """The file, downloaded if need be. `PIPELINE_MIRROR` replaces every address."""
-    if path := cached(download):
+    if download.is_at(path):
         return path
     from filelock import FileLock
     from requests import RequestException
 
-    path = cache_folder() / "downloads" / download.name
     path.parent.mkdir(parents=True, exist_ok=True)
     mirror = os.environ.get("PIPELINE_MIRROR")
     failures = []
     with FileLock(path.with_name(f"{path.name}.lock")), _session() as session:
-        if cached(download):
+        if download.is_at(path):
             return path
         for url in (f"{mirror.rstrip('/')}/{quote(download.name)}",) if mirror else download.urls:
             try:
@@ -117,7 +109,7 @@ def fetch(download: Download) -> Path:
                 return path
             except (RequestException, ValueError) as error:
                 failures.append(describe_failure(url, error))
-    raise DownloadError(f"Could not download {download.title or download.name} {', nor '.join(failures)}.")
+    raise DownloadError(f"Could not download {download.title or download.name} {', nor '.join(failures)}.", remedy)
 
 
 def describe_failure(url: str, error: BaseException) -> str:
@@ -198,11 +190,12 @@ def _fetch_from(session: "Session", url: str, download: Download, path: Path) ->
             except RequestException:
                 if _size(part) <= before:  # A dropped connection is resumed for as long as the file grows.
                     raise
-        if download.accepts(digest := file_sha256(part)):
+        if download.is_at(part):
             publish(part, path)
             return
+        digest = file_sha256(part)
         part.unlink()
-    raise ValueError(f"it arrived damaged, with SHA-256 {digest[:12]} in place of {str(download.sha256)[:12]}")
+    raise ValueError(f"it arrived damaged, with SHA-256 {digest[:12]} in place of {download.sha256[:12]}")
 
 
 def _append(session: "Session", url: str, part: Path, title: str) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.errors import DamagedFileError, DownloadError, ExtractorError, Option, Remedy
+from extractors.errors import DamagedFileError, ExtractorError, Option, Remedy
 from extractors.storage.downloads import Download, cache_folder, fetch, file_sha256
 from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
 
@@ -40,11 +40,8 @@ PUBLIC_SETS = {
 def glove_file(name_or_path: str) -> Path:
     """The file that a `glove` setting means, downloaded if it names a public set."""
     if name_or_path in PUBLIC_SETS:
-        try:
-            return fetch(PUBLIC_SETS[name_or_path])
-        except DownloadError as error:
-            text = "Give a copy with {}, or learn word vectors from the labels with {}."
-            raise DownloadError(error.reason, Remedy(text, Option("glove", "FILE"), Option("glove", "none"))) from error
+        text = "Give a copy with {}, or learn word vectors from the labels with {}."
+        return fetch(PUBLIC_SETS[name_or_path], Remedy(text, Option("glove", "FILE"), Option("glove", "none")))
     if not Path(name_or_path).is_file():
         remedy = Remedy("{} takes a file, 6B, 840B or none.", Option("glove"))
         raise ExtractorError(f"There is no GloVe file at {name_or_path}.", remedy)

@@ -1,12 +1,15 @@
 """Requests that describe a video or a sound file as an editor sees it, and that make one file of pieces of several."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 from extractors.video.files import replacing
 from extractors.video.process import DecoderProcess
+
+Subtitle = tuple[float, float, str]
+"""The start and end in seconds, and the text with its SubStation markup."""
 
 # Above this a rate is meant for slow motion, and editors offer no sequence for it.
 _FASTEST_SEQUENCE_RATE = 60
@@ -27,6 +30,10 @@ class MediaInfo:
     channels: int = 0
     sample_rate: int = 0
     is_cut_clip: bool = False
+    # Also where the header doesn't tell its channels.
+    has_sound: bool = False
+    # Of each embedded stream, if they were asked for.
+    subtitles: list[list[Subtitle]] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,8 @@ class Piece:
     end_seconds: float
 
 
-def describe_media(decoder: DecoderProcess, path: Path | str) -> MediaInfo:
-    (media,) = decoder.ask("media:describe_media", path)
+def describe_media(decoder: DecoderProcess, path: Path | str, with_subtitles: bool = False) -> MediaInfo:
+    (media,) = decoder.ask("media:describe_media", path, with_subtitles)
     return media
 
 

@@ -7,8 +7,6 @@ from typing import Literal
 import numpy as np
 
 DecoderName = Literal["auto", "decord", "pyav"]
-Subtitle = tuple[float, float, str]
-"""The start and end in seconds, and the text with its SubStation markup."""
 
 SPEECH_SAMPLE_RATE = 16_000
 # A frame's changes are told for square cells of this many pixels a side.
@@ -81,15 +79,6 @@ class RowList:
     spans_seconds: np.ndarray
     # (T,) whether each row's frame is the first that is sampled after a key frame.
     follows_key_frame: np.ndarray
-
-
-@dataclass(frozen=True)
-class Streams:
-    # Of the picture, or of the sound in a file without one.
-    duration_seconds: float
-    has_picture: bool
-    has_sound: bool
-    subtitles: list[list[Subtitle]]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ from extractors.video.messages import (
     Request,
     RowList,
     ScreenChange,
-    Streams,
     UsingDecord,
     VideoInfo,
     Windows,
@@ -78,11 +77,6 @@ class DecoderProcess:
         """Read the header and the first frame."""
         (info,) = self.ask("media:probe", path)
         return info
-
-    def read_streams(self, path: Path | str) -> Streams:
-        """The file need not have a picture."""
-        (streams,) = self.ask("media:read_streams", path)
-        return streams
 
     def decode(
         self,

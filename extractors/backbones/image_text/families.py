@@ -1,6 +1,5 @@
 """Models with an image encoder and a text encoder in one space, which answer without training: SigLIP and CLIP."""
 
-import contextlib
 from pathlib import Path
 
 from extractors.backbones.base import Backbone, BackboneInfo, Compute, Family, TextEncoder, choose_layer
@@ -36,15 +35,8 @@ class AnyImageText(Family):
         return ModelFolder(weights or _folder_named(name)).recipe(name, layer)
 
     def find_weights(self, recipe: Recipe, weights: Path | None) -> Path:
-        last_seen = weight_files.recall(recipe.weights_sha256).get("path")
-        if weights is None and last_seen:
-            with contextlib.suppress(ExtractorError):
-                return self.find_weights(recipe, Path(last_seen))
-        folder = ModelFolder(weights or self._published(recipe))
-        weight_files.check_hash(recipe, folder.path, folder.sha256())
-        if weights:
-            weight_files.remember(recipe.weights_sha256, path=str(folder.path.resolve()))
-        return folder.path
+        found = weight_files.find(recipe, weights, lambda: self._published(recipe), lambda at: ModelFolder(at).sha256())
+        return ModelFolder(found).path
 
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone:
         folder = ModelFolder(self.find_weights(recipe, weights))

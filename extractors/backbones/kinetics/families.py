@@ -30,7 +30,8 @@ class Kinetics(Family):
     info: BackboneInfo
     library: _Library
     file_name: str
-    sha256_prefix: str | None
+    # Empty where none is published.
+    sha256_prefix: str
     sampling: Sampling
     resize: Resize
 
@@ -86,7 +87,7 @@ X3D_S = Kinetics(
     BackboneInfo("x3d_s", "X3D-S over 13 frames, trained on Kinetics-400", 2048, 30, 5.4, "Apache-2.0"),
     _PYTORCHVIDEO,
     "X3D_S.pyth",
-    None,
+    "",
     Sampling(stride_seconds=1, frames_per_window=13, frames_per_second=5),
     Resize(size=182, crop=182, antialias=False),
 )
@@ -96,7 +97,7 @@ SLOWFAST_R50 = Kinetics(
     ),
     _PYTORCHVIDEO,
     "SLOWFAST_8x8_R50.pyth",
-    None,
+    "",
     Sampling(stride_seconds=1, frames_per_window=32, frames_per_second=15),
     Resize(size=256, crop=256, antialias=False),
 )

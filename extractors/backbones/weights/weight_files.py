@@ -1,6 +1,7 @@
 """Finding weights by their hash: where the user says, where they were last seen, or by download."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy
@@ -28,15 +29,6 @@ def recall(sha256: str) -> dict[str, str]:
     return read_note(_note(sha256))
 
 
-def check_hash(recipe: Recipe, weights: Path, sha256: str) -> None:
-    if sha256 != recipe.weights_sha256:
-        raise ExtractorError(
-            f"{weights} does not hold the weights of {recipe.backbone} that these features were made with: "
-            f"its SHA-256 begins {sha256[:12]}, not {recipe.weights_sha256[:12]}.",
-            Remedy("Name the right ones with {}.", Option("weights")),
-        )
-
-
 def not_published(recipe: Recipe, placeholder: str) -> DownloadError:
     return DownloadError(
         f"These features were made with {recipe.backbone} weights other than the published ones, so the weights "
@@ -46,25 +38,33 @@ def not_published(recipe: Recipe, placeholder: str) -> DownloadError:
 
 
 def download(published: Download) -> Path:
-    try:
-        return fetch(published)
-    except DownloadError as error:
-        raise DownloadError(error.reason, Remedy("If you have a copy, pass {}.", Option("weights", "FILE"))) from error
+    return fetch(published, Remedy("If you have a copy, pass {}.", Option("weights", "FILE")))
+
+
+def find(recipe: Recipe, weights: Path | None, published: Callable[[], Path], sha256_of: Callable[[Path], str]) -> Path:
+    """The file or folder with the recipe's hash."""
+    if weights is None and (last_seen := recall(recipe.weights_sha256).get("path")):
+        with contextlib.suppress(ExtractorError):
+            return find(recipe, Path(last_seen), published, sha256_of)
+    path = weights or published()
+    if (sha256 := sha256_of(path)) != recipe.weights_sha256:
+        raise ExtractorError(
+            f"{path} does not hold the weights of {recipe.backbone} that these features were made with: "
+            f"its SHA-256 begins {sha256[:12]}, not {recipe.weights_sha256[:12]}.",
+            Remedy("Name the right ones with {}.", Option("weights")),
+        )
+    if weights:
+        remember(sha256, path=str(weights.resolve()))
+    return path
 
 
 def find_file(recipe: Recipe, weights: Path | None, published: Download) -> Path:
-    """The file with the recipe's hash."""
-    if weights is None:
-        last_seen = Path(recall(recipe.weights_sha256).get("path", ""))
-        with contextlib.suppress(ExtractorError):
-            if hash_of(last_seen) == recipe.weights_sha256:
-                return last_seen
-        if not recipe.weights_sha256.startswith(published.sha256 or ""):
+    def download_if_published() -> Path:
+        if not recipe.weights_sha256.startswith(published.sha256):
             raise not_published(recipe, "FILE")
-        weights = download(published)
-    check_hash(recipe, weights, hash_of(weights))
-    remember(recipe.weights_sha256, path=str(weights.resolve()))
-    return weights
+        return download(published)
+
+    return find(recipe, weights, download_if_published, hash_of)
 
 
 def _note(sha256: str) -> Path:

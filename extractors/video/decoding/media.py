@@ -15,9 +15,9 @@ from extractors.video.decoding.index import read_index
 from extractors.video.decoding.opening import main_sound, open_container, pictures_in, read_head
 from extractors.video.decoding.source import Source, check_duration
 from extractors.video.decoding.timestamps import packet_span, read_packets
-from extractors.video.editing import MediaInfo
+from extractors.video.editing import MediaInfo, Subtitle
 from extractors.video.formats import CLIP_COMMENT
-from extractors.video.messages import MediaFile, Streams, Subtitle, VideoInfo
+from extractors.video.messages import MediaFile, VideoInfo
 
 Media = Source | MediaFile
 """A video, or a file of sound alone, with or without cover art."""
@@ -52,29 +52,24 @@ def probe(file: MediaFile) -> Iterator[VideoInfo]:
     yield replace(source.info, duration_seconds=_duration(source)) if source.length_needs_measuring else source.info
 
 
-def read_streams(file: MediaFile) -> Iterator[Streams]:
-    media = open_media(file)
-    with open_container(file.path) as container:
-        has_sound = main_sound(container) is not None
-        subtitles = _subtitles(container, origin_seconds(media, container))
-    # Matroska states the length of its longest stream, which may be the subtitles.
-    yield Streams(_duration(media, measure=bool(subtitles)), isinstance(media, Source), has_sound, subtitles)
-
-
-def describe_media(file: MediaFile) -> Iterator[MediaInfo]:
+def describe_media(file: MediaFile, with_subtitles: bool) -> Iterator[MediaInfo]:
     media = open_media(file)
     picture = media.info if isinstance(media, Source) else None
     with open_container(file.path) as container:
         sound = main_sound(container)
+        subtitles = _subtitles(container, origin_seconds(media, container)) if with_subtitles else []
         yield MediaInfo(
             path=file.path,
-            duration_seconds=_duration(media),
+            # Matroska states the length of its longest stream, which may be the subtitles.
+            duration_seconds=_duration(media, measure=bool(subtitles)),
             frame_rate=_exact_rate(picture.frames_per_second) if picture else None,
             size=(picture.width, picture.height) if picture else None,
             timecode=_timecode(container),
             channels=sound.channels if sound else 0,
             sample_rate=sound.sample_rate if sound else 0,
             is_cut_clip=CLIP_COMMENT in container.metadata.values(),
+            has_sound=sound is not None,
+            subtitles=subtitles,
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from extractors.errors import ExtractorError, VideoError
 from extractors.timed_text.lines import Line
 from extractors.timed_text.subtitles import read_subtitle_file, subtitle_lines
+from extractors.video.editing import describe_media
 from grounding.timecodes import format_duration
 from workflows.extraction.tracks.store import TrackFile, TrackRecord, TrackSet
 from workflows.library.sidecars import find_sidecars
@@ -38,13 +39,13 @@ def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
                 decoder = stack.enter_context(context.decoder())
                 advance = stack.enter_context(context.progress.task("Looking for subtitles", len(new), "files"))
             try:
-                held = decoder.read_streams(video.path)
+                held = describe_media(decoder, video.path, with_subtitles=True)
             except VideoError as failure:
                 errors[video.id] = failure.reason
                 streams.fail(video.id, video.path, made_from, failure.reason)
             else:
                 texts = [subtitle_lines(events) for events in held.subtitles]
-                kinds = {"has_picture": held.has_picture, "has_sound": held.has_sound}
+                kinds = {"has_picture": held.size is not None, "has_sound": held.has_sound}
                 write = partial(streams.write, video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
                 found[video.id] = streams.or_temporarily(write)
             advance(1)
