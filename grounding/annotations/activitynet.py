@@ -9,12 +9,8 @@ from grounding.queries import clean_query
 
 
 def recognises(document: InputFile) -> bool:
-    return any(
-        isinstance(entry, dict) and {"timestamps", "sentences"} & with_plain_keys(entry).keys()
-        for _, videos in document.values[:1]
-        if isinstance(videos, dict)
-        for entry in videos.values()
-    )
+    entries = (with_plain_keys(entry) for entry in document.first_object.values() if isinstance(entry, dict))
+    return any("timestamps" in entry or "sentences" in entry for entry in entries)
 
 
 def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:

@@ -67,6 +67,11 @@ class InputFile:
             return [(f"item {number}", item) for number, item in enumerate(whole, 1)]
         return [(lines[0][0], whole)]
 
+    @property
+    def first_object(self) -> dict[str, Any]:
+        """With plain keys. Empty if the file doesn't begin with one."""
+        return next((with_plain_keys(value) for _, value in self.values[:1] if isinstance(value, dict)), {})
+
 
 def with_plain_keys(value: object) -> dict[str, Any]:
     """A JSON object with its keys in lower case."""

@@ -24,10 +24,7 @@ class UnlabelledError(GroundingError):
 
 
 def recognises(document: InputFile) -> bool:
-    return any(
-        isinstance(value, dict) and {"relevant_windows", "qid"} & with_plain_keys(value).keys()
-        for _, value in document.values[:1]
-    )
+    return "relevant_windows" in document.first_object or "qid" in document.first_object
 
 
 def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from grounding.annotations.annotation import Problems
 from grounding.annotations.document import MOST_BYTES, InputFile
-from grounding.annotations.table import matching_columns, plain_title
+from grounding.annotations.table import Column, Row, find_columns, matching_columns, plain_title
 from grounding.annotations.workbook import read_workbook
 from grounding.errors import GroundingError
 
@@ -53,6 +53,13 @@ class Sheet:
                     advice = "put quotes around a cell with the separator in it"
                     raise GroundingError(f"it has {len(cells)} cells for {width} columns; {advice}")
                 yield place, cells
+
+    def rows(self, problems: Problems, known: dict[str, Column] | None = None) -> list[Row]:
+        """The body under the four columns. The `known` ones are not looked for."""
+        with problems.at(self.header_place):
+            columns = find_columns(self.header, problems, known)
+        problems.raise_any()
+        return [Row(place, columns, cells, self.header) for place, cells in self.body(problems)]
 
 
 def load_sheet(document: InputFile) -> Sheet | None:

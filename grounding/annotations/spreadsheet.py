@@ -6,9 +6,12 @@ from dataclasses import replace
 from grounding.annotations.annotation import Annotation, Problems
 from grounding.annotations.document import InputFile
 from grounding.annotations.sheet import Sheet, load_sheet
-from grounding.annotations.table import Row, find_columns, read_rows
-from grounding.annotations.tools import boris, editors, elan, label_studio
+from grounding.annotations.table import Row, matching_columns, read_rows
+from grounding.annotations.tools import boris, elan, label_studio
+from grounding.errors import GroundingError
 from grounding.timecodes import misread_minutes
+
+_MARKER_TITLES = {"DaVinci Resolve": {"recordin", "recordout"}, "Premiere Pro": {"markername", "in", "out"}}
 
 
 def recognises(document: InputFile) -> bool:
@@ -22,12 +25,15 @@ def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
     for tool in (boris, elan, label_studio):
         if tool.recognises_sheet(sheet):
             return tool.read_sheet(sheet, problems)
-    with problems.at(sheet.header_place):
-        editors.refuse_markers(sheet)
-        columns = find_columns(sheet.header, problems)
-    problems.raise_any()
-    rows = [Row(place, columns, cells, sheet.header) for place, cells in sheet.body(problems)]
-    return read_rows(_with_times_as_typed(sheet, rows, problems), problems)
+    for editor, titles in _MARKER_TITLES.items():
+        # Someone may have added the columns that it lacks.
+        if titles <= set(sheet.titles) and len(matching_columns(sheet.header)) < 4:
+            raise GroundingError(
+                f"{sheet.path}, {sheet.header_place}: these are markers from {editor}, whose times are timecodes on a"
+                " timeline. Add the columns video, start, end and query, with times in seconds or h:mm:ss.s from the"
+                " start of the video's file."
+            )
+    return read_rows(_with_times_as_typed(sheet, sheet.rows(problems), problems), problems)
 
 
 def _with_times_as_typed(sheet: Sheet, rows: list[Row], problems: Problems) -> list[Row]:

@@ -25,8 +25,7 @@ class SubmissionEntry:
 
 def read_submission(document: InputFile) -> dict[str, SubmissionEntry]:
     """By `qid`. Empty for a file in another format."""
-    first = next((with_plain_keys(value) for _, value in document.values[:1] if isinstance(value, dict)), {})
-    tasks = [key for key in (_WINDOWS, _SALIENCY) if key in first]
+    tasks = [key for key in (_WINDOWS, _SALIENCY) if key in document.first_object]
     problems, entries = Problems(document.path), {}
     for place, value in document.values if tasks else ():
         with problems.at(place):

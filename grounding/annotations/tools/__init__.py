@@ -1,1 +1,1 @@
-"""What labelling tools and video editors export."""
+"""What labelling tools export."""

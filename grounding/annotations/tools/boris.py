@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from grounding.annotations.annotation import Annotation, Problems, as_number
 from grounding.annotations.sheet import Sheet, filled
-from grounding.annotations.table import Column, Row, find_columns, plain_title, read_rows
+from grounding.annotations.table import Column, Row, plain_title, read_rows
 from grounding.errors import GroundingError
 
 
@@ -24,10 +24,7 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     is_tabular = "time" in titles and bool({"status", "behaviortype"} & set(titles)) and "starts" not in titles
     if is_tabular:
         known |= {"start": Column(titles.index("time")), "end": Column(len(titles))}
-    with problems.at(sheet.header_place):
-        columns = find_columns(sheet.header, problems, known)
-    problems.raise_any()
-    rows = [Row(place, columns, cells, sheet.header) for place, cells in sheet.body(problems)]
+    rows = sheet.rows(problems, known)
     if is_tabular:
         rows = _paired(titles, rows, problems)
     return read_rows(_on_their_videos(sheet, rows, problems), problems, from_tool=True)
