@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import numpy as np
 import pytest
@@ -50,11 +49,18 @@ def weights(tmp_path_factory):
     path.unlink()
 
 
+@pytest.fixture(scope="module")
+def backbone(weights):
+    return load_backbone(resolve_recipe("c3d", weights=weights), weights=weights, device="cpu", threads=3)
+
+
 @pytest.mark.parametrize("layout", C3D_LAYOUTS)
-def test_equals_the_layers_written_out(layout, weights, tmp_path):
-    path = weights if layout == "mmaction2" else make_c3d_weights(tmp_path / "c3d.pickle", layout)
-    recipe = resolve_recipe("c3d", weights=path)
-    rows = load_backbone(recipe, weights=path, device="cpu").encode(FRAMES, WINDOW)
+def test_equals_the_layers_written_out(layout, weights, backbone, tmp_path):
+    path = weights
+    if layout != "mmaction2":
+        path = make_c3d_weights(tmp_path / "c3d.pickle", layout)
+        backbone = load_backbone(resolve_recipe("c3d", weights=path), weights=path, device="cpu")
+    recipe, rows = backbone.recipe, backbone.encode(FRAMES, WINDOW)
     assert (recipe.resize.size, recipe.resize.crop) == (INPUTS[layout][2], 112)
     assert (rows > 0).mean() > 0.2
     assert relative_error(rows, layer_by_layer(path, layout)["fc7"]) < 2e-4
@@ -68,17 +74,17 @@ def test_fc6_with_the_other_channel_order_on_a_processor_without_onednn(weights,
     assert relative_error(rows, layer_by_layer(weights, "mmaction2", [2, 1, 0])["fc6"]) < 1e-5
 
 
-def test_a_row_is_the_same_whatever_the_batch_and_the_threads(weights):
-    recipe = resolve_recipe("c3d", weights=weights)
-    alone = load_backbone(recipe, device="cpu", threads=1).encode(FRAMES, WINDOW + 2)
-    together = load_backbone(recipe, device="cpu", threads=3).encode(FRAMES, WINDOW + np.array([[0], [4], [1], [2]]))
+def test_a_row_is_the_same_whatever_the_batch_and_the_threads(backbone):
+    alone = load_backbone(backbone.recipe, device="cpu", threads=1).encode(FRAMES, WINDOW + 2)
+    together = backbone.encode(FRAMES, WINDOW + np.array([[0], [4], [1], [2]]))
     assert np.array_equal(alone[0], together[3])
     assert not np.array_equal(together[0], together[3])
 
 
-def test_fast_keeps_what_tells_windows_apart(weights):
-    recipe, windows = resolve_recipe("c3d", weights=weights), np.stack([WINDOW[0], WINDOW[0] // 4, WINDOW[0] // 8 + 18])
-    exact, fast = (load_backbone(recipe, device="cpu", fast=fast).encode(FRAMES, windows) for fast in (False, True))
+def test_fast_keeps_what_tells_windows_apart(backbone):
+    windows = np.stack([WINDOW[0], WINDOW[0] // 4, WINDOW[0] // 8 + 18])
+    exact = backbone.encode(FRAMES, windows)
+    fast = load_backbone(backbone.recipe, device="cpu", fast=True).encode(FRAMES, windows)
     assert cosines(fast - exact.mean(axis=0), exact - exact.mean(axis=0)).min() > 0.99
 
 
@@ -151,7 +157,7 @@ def test_a_file_of_something_else_is_named(content, message, tmp_path):
 
 @pytest.mark.parametrize("kept_bytes", [0, 100_000])
 def test_a_half_finished_download_is_named(kept_bytes, weights, tmp_path):
-    path = shutil.copy(weights, tmp_path / "part.pth")
-    os.truncate(path, kept_bytes)
+    with weights.open("rb") as whole:
+        (path := tmp_path / "part.pth").write_bytes(whole.read(kept_bytes))
     with pytest.raises(ExtractorError, match="damaged"):
         resolve_recipe("c3d", weights=path)

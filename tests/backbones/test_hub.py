@@ -73,8 +73,8 @@ def test_a_first_run_with_siglip2_itself(video, tmp_path, workspace, siglip2):
 def test_a_new_upload_does_not_change_a_pinned_model(tiny_siglip, tmp_path):
     with serve_hub({NAME: {OLD: tiny_siglip, NEW: make_image_text_folder(tmp_path / "new", seed=1)}}) as hub:
         environment = first_run_environment(tmp_path, hub.url)
-        assert output(f"print(hub.model_folder({NAME!r}).name)", environment) == NEW
-        assert output(pinned(tiny_siglip), environment) == OLD
+        before, after = output(f"print(hub.model_folder({NAME!r}).name); {pinned(tiny_siglip)}", environment).split()
+    assert (before, after) == (NEW, OLD)
 
 
 def test_the_same_weights_under_another_revision_need_no_network_and_no_slow_import(tiny_siglip, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from extractors.backbones import load_backbone, resolve_recipe
 from extractors.stream import Failed, Rows, extract_rows
 from extractors.video import Decoded
+from extractors.video.spares import SPARES
 from tests.support.videos import write_video
 
 SECONDS = [0.4, 9, 1, 3, 2]
@@ -17,6 +18,13 @@ SECONDS = [0.4, 9, 1, 3, 2]
 def videos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("videos")
     return [write_video(folder / f"{index}.mp4", seconds) for index, seconds in enumerate(SECONDS)]
+
+
+@pytest.fixture
+def shared_decoder():
+    """One decoding process for all of a test's runs, as in a command."""
+    with SPARES.kept():
+        yield
 
 
 def rows_by_video(events):
@@ -43,7 +51,7 @@ def test_each_video_gives_its_rows_in_order_and_a_bad_one_costs_only_itself(deco
 
 
 @pytest.mark.parametrize("fast", [False, True])
-def test_rows_do_not_depend_on_the_other_videos_the_batch_or_the_threads(fast, videos, tiny_siglip):
+def test_rows_do_not_depend_on_the_other_videos_the_batch_or_the_threads(fast, videos, tiny_siglip, shared_decoder):
     recipe = resolve_recipe(f"hf:{tiny_siglip}", stride_seconds=0.3)
     one, many = (load_backbone(recipe, device="cpu", fast=fast, threads=threads) for threads in (1, 7))
     together = rows_by_video(extract_rows(reversed(videos), many))

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info
 
 from extractors import threads
 
@@ -41,7 +42,8 @@ def test_torch_keeps_within_a_containers_limit(is_small_work, expected, monkeypa
 def test_openmp_spins_briefly_unless_the_user_has_chosen(own, spins):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("GOMP_", "OMP_WAIT"))}
     environment = inherited | own | {"OMP_DISPLAY_ENV": "verbose"}
-    done = subprocess.run(
-        [sys.executable, "-c", "import pipeline, torch"], env=environment, capture_output=True, text=True
-    )
+    # OpenMP reads its settings when it is loaded. Loading torch's copy alone saves the seconds that torch takes.
+    library = next(one["filepath"] for one in threadpool_info() if one["prefix"] == "libgomp")
+    code = f"import pipeline, ctypes; ctypes.CDLL({library!r})"
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr

@@ -29,8 +29,11 @@ def assert_upright_and_true_to_colour(pixels, kind):
     assert np.abs(corners - [(40, 40, 40), MARK]).max() <= kind.colour_error
 
 
-@pytest.mark.parametrize("decoder", ["auto", "pyav"])
-@pytest.mark.parametrize("name", KINDS)
+# For the other kinds `auto` is PyAV already.
+@pytest.mark.parametrize(
+    ("name", "decoder"),
+    [(name, "auto") for name in KINDS] + [(name, "pyav") for name, kind in KINDS.items() if kind.decoder == "decord"],
+)
 def test_sampled_frames_are_those_shown(process, video_of_kind, name, decoder):
     kind = KINDS[name]
     for sampling in (SPARSE, WINDOWS):

@@ -56,12 +56,14 @@ def test_one_child_serves_many_videos_and_ends_with_the_block(base, tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "message"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")])
-def test_a_lost_child_costs_one_video(base, fault, message):
-    with started(base, patience_seconds=5) as (process, child):
+def test_a_lost_child_costs_one_video(base, fault, message, monkeypatch):
+    with started(base) as (process, child):
         replies = process.decode(base, *MANY_CHUNKS, "pyav")
         next(replies)
         child.send_signal(fault)
-        with pytest.raises(VideoError, match=rf"base\.mp4: the decoder {message}"):
+        # Only here, since a child that is starting on a busy machine needs more patience.
+        with monkeypatch.context() as patch, pytest.raises(VideoError, match=rf"base\.mp4: the decoder {message}"):
+            patch.setattr(process, "_patience_seconds", 0.5 if fault == signal.SIGSTOP else 60)
             list(replies)
         assert not child.is_running()
         assert len(decode(process, base).spans) == 4
