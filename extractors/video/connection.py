@@ -13,14 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from extractors.processes import DETACHED
-from extractors.video.messages import Request
+from extractors.video.messages import Finished, Request
 
 _REPLIES_AHEAD = 2
 _TICK_SECONDS = 0.1
-
-
-class DecoderLostError(Exception):
-    """The process died or stopped answering."""
 
 
 class Connection:
@@ -35,7 +31,7 @@ class Connection:
 
     @property
     def running(self) -> bool:
-        return self._process.poll() is None
+        return not self._killed.is_set() and self._process.poll() is None
 
     def send(self, request: Request) -> None:
         assert self._process.stdin is not None
@@ -44,16 +40,15 @@ class Connection:
             self._process.stdin.flush()
 
     def receive(self, patience_seconds: float) -> object:
+        """The next reply. The loss of the process is a `Finished` that says how it happened."""
         # Ticks are counted, so that time spent suspended (Ctrl-Z, a closed lid) is not taken for a hang.
         for _ in range(max(1, round(patience_seconds / _TICK_SECONDS))):
             if self._killed.is_set():
-                raise DecoderLostError("decoding was stopped")
+                return Finished("decoding was stopped.")
             with suppress(queue.Empty):
-                reply = self._replies.get(timeout=_TICK_SECONDS)
-                if isinstance(reply, DecoderLostError):
-                    raise reply
-                return reply
-        raise DecoderLostError(f"the decoder hung (no progress for {patience_seconds:g} s)")
+                return self._replies.get(timeout=_TICK_SECONDS)
+        self.kill()
+        return Finished(f"the decoder hung (no progress for {patience_seconds:g} s).")
 
     def kill(self) -> None:
         self._killed.set()
@@ -76,7 +71,7 @@ class Connection:
                 while not self._killed.is_set():
                     self._deliver(pickle.load(process.stdout))
             process.kill()
-        self._deliver(DecoderLostError(f"the decoder crashed ({_describe_exit(process.wait())})"))
+        self._deliver(Finished(f"the decoder crashed ({_describe_exit(process.wait())})."))
 
     def _deliver(self, reply: object) -> None:
         while not self._killed.is_set():

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.video.connection import Connection, DecoderLostError
+from extractors.video.connection import Connection
 from extractors.video.files import replacing
 from extractors.video.formats import CLIP_SUFFIXES
 from extractors.video.messages import (
@@ -171,8 +171,6 @@ class DecoderProcess:
             while not isinstance(reply := child.receive(self._patience_seconds), Finished):
                 if not isinstance(reply, Alive):
                     yield reply
-        except DecoderLostError as error:
-            raise VideoError(f"{path}: {error}.") from None
         finally:
             self._give_back(child, reusable=isinstance(reply, Finished))
         if reply.error is not None:
@@ -183,10 +181,10 @@ class DecoderProcess:
             if self._closed:
                 raise VideoError(f"{path}: decoding was stopped.")
             child, self._idle = self._idle, None
-            if child is not None and child.running:
+            if child and child.running:
                 return child
-            if child is not None:
-                self._give_back(child, reusable=False)
+            if child:
+                self._children.discard(child)
             try:
                 child = SPARES.take() or Connection()
             except OSError as error:
@@ -196,7 +194,7 @@ class DecoderProcess:
 
     def _give_back(self, child: Connection, *, reusable: bool) -> None:
         with self._lock:
-            if reusable and self._idle is None:
+            if reusable and child.running and self._idle is None:
                 self._idle = child
             else:
                 self._children.discard(child)
