@@ -58,13 +58,12 @@ def backbone(weights):
 def test_equals_the_layers_written_out(layout, weights, backbone, tmp_path):
     path = weights
     if layout != "mmaction2":
-        path = make_c3d_weights(tmp_path / "c3d.pickle", layout)
+        path = make_c3d_weights(tmp_path / "c3d.pickle", layout, small=True)
         backbone = load_backbone(resolve_recipe("c3d", weights=path), weights=path, device="cpu")
     recipe, rows = backbone.recipe, backbone.encode(FRAMES, WINDOW)
     assert (recipe.resize.size, recipe.resize.crop) == (INPUTS[layout][2], 112)
     assert (rows > 0).mean() > 0.2
     assert relative_error(rows, layer_by_layer(path, layout)["fc7"]) < 2e-4
-    (tmp_path / "c3d.pickle").unlink(missing_ok=True)
 
 
 def test_fc6_with_the_other_channel_order_on_a_processor_without_onednn(weights, monkeypatch):

@@ -10,8 +10,11 @@ C3D_LAYOUTS = {
 }
 
 
-def make_c3d_weights(path, layout="mmaction2", seed=0):
-    """A 312 MB file in torch's old format, scaled so that activations neither die nor grow."""
+def make_c3d_weights(path, layout="mmaction2", seed=0, small=False):
+    """A 312 MB file in torch's old format, scaled so that activations neither die nor grow.
+
+    In a `small` one each row of a weight is the row before moved on by one value, so it stores under 1 MB.
+    """
     import torch
 
     channels = [3, 64, 128, 256, 256, 512, 512, 512, 512]
@@ -19,9 +22,10 @@ def make_c3d_weights(path, layout="mmaction2", seed=0):
     generator = torch.Generator().manual_seed(seed)
     tensors = {}
     for name, shape in zip(C3D_LAYOUTS[layout], shapes, strict=False):
-        weight = torch.empty(shape)
-        bound = (6 / weight[0].numel()) ** 0.5 / (64 if shape[1] == 3 else 1)
-        tensors[f"{name}.weight"] = weight.uniform_(-bound, bound, generator=generator)
+        row = torch.empty(shape[1:])
+        bound, step = (6 / row.numel()) ** 0.5 / (64 if shape[1] == 3 else 1), 1 if small else row.numel()
+        values = torch.empty((shape[0] - 1) * step + row.numel()).uniform_(-bound, bound, generator=generator)
+        tensors[f"{name}.weight"] = values.as_strided(shape, (step, *row.stride()))
         tensors[f"{name}.bias"] = torch.empty(shape[0]).uniform_(-0.1, 0.1, generator=generator)
     torch.save(tensors, path, _use_new_zipfile_serialization=False)
     return path
