@@ -287,8 +287,7 @@ class Workspace:
         with self._searching(keywords) as (context, options):
             options = options if options.all or options.top is not None else replace(options, top=_MOMENTS_IN_A_VIDEO)
             queries = checked_queries(query, options)
-            if names_speech := bool(speech_model or language):
-                remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
+            names_speech = _remember_speech(context, speech_model, language)
             opened = open_video(context, self._localizers, os.fspath(video), options, queries, names_speech)
             results = Searcher(opened).localize(queries, options)
         return results[0] if isinstance(query, str | None) else results
@@ -454,7 +453,7 @@ class Workspace:
             raise InputError(f"by is 'speech' or 'text', not {by!r}.")
         with self._running(**compute) as context:
             file = find_video(context, os.fspath(video))
-            remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
+            _remember_speech(context, speech_model, language)
             timed, source = transcript(context, file, by)
         cues = Transcript(timed.cues)
         cues.video, cues.source = file.path, source
@@ -513,6 +512,13 @@ class Workspace:
         with public_errors(as_python), SPARES.kept():
             self._context.workspace.manifest.refresh()
             yield replace(self._context, compute=changed_compute(self._context.compute, changes))
+
+
+def _remember_speech(context: Context, speech_model: str | None, language: str | None) -> bool:
+    """Whether either was named."""
+    if is_named := bool(speech_model or language):
+        remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
+    return is_named
 
 
 def _check_ties(ties: str | None) -> None:

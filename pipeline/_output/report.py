@@ -89,8 +89,8 @@ def write_report(evaluation: Evaluation, dataset: Dataset, answers: Answers, des
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f"<title>Evaluation of {escape(evaluation.model)}</title><style>{_STYLE}</style>",
         f"<h1>Evaluation</h1><p>{escape(caption(evaluation))}</p>",
-        _table(metrics_table(evaluation)),
-        _table(length_table(evaluation)),
+        html_table(metrics_table(evaluation)),
+        html_table(length_table(evaluation)),
         *(f"<p>{escape(note)}</p>" for note in footnotes(evaluation)),
         "<h2>Worst misses</h2>",
         f"<p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
@@ -99,7 +99,8 @@ def write_report(evaluation: Evaluation, dataset: Dataset, answers: Answers, des
     write_bytes(destination, "\n".join(page).encode(errors="replace"))
 
 
-def _table(rows: list[list[str]]) -> str:
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
     lines = (
         "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
         for row, tag in zip(rows, ["th", *["td"] * (len(rows) - 1)], strict=True)

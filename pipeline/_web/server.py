@@ -6,7 +6,6 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
-from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from fastapi.staticfiles import StaticFiles
 
 from extractors.errors import ExtractorError
 from grounding.errors import GroundingError
+from pipeline._output.report import html_table
 from pipeline._web.guard import Guard, is_loopback
 from pipeline._web.routes import exports, labels, search, videos, work
 from pipeline._web.state import ServerState
@@ -105,11 +105,10 @@ def _documentation(schema: dict) -> str:
         for method, route in methods.items()
         for answer in [{code: body for code, body in route["responses"].items() if code.startswith("2")}]
     ]
-    cells = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    table = html_table([("Route", "What it does", "Takes", "Gives"), *rows])
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>pipeline API</title>'
         '<link rel="stylesheet" href="style.css"><main class="single"><section class="card"><h2>API</h2>'
         '<p>The full schema is at <a href="openapi.json">openapi.json</a>.</p>'
-        f"<table><tr><th>Route</th><th>What it does</th><th>Takes</th><th>Gives</th></tr>{cells}</table>"
-        "</section></main>"
+        f"{table}</section></main>"
     )

@@ -19,6 +19,16 @@ def search(page, query="a red screen"):
     expect(page.locator("#found")).to_have_attribute("aria-busy", "false")
 
 
+def poll_quickly(page):
+    """An idle page asks for news every 1.5 s, and a changed file is noticed only after several of those rounds."""
+    page.evaluate(
+        """() => {
+            const later = window.setTimeout;
+            window.setTimeout = (action, delay) => later(action, delay === 1500 ? 300 : delay);
+        }"""
+    )
+
+
 def open_result(page, number=0):
     """Leaves it paused."""
     page.locator(".moment").nth(number).click()

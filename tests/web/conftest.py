@@ -12,11 +12,6 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-# An idle page asks for news every 1.5 s, and many tests wait for two of those rounds.
-QUICK_POLLING = """{
-    const later = window.setTimeout;
-    window.setTimeout = (action, delay, ...rest) => later(action, delay === 1500 ? 300 : delay, ...rest);
-}"""
 SUBTITLES = """\
 1
 00:00:01,000 --> 00:00:04,000
@@ -60,7 +55,6 @@ def tab(browser):
 
     context, errors, requests = browser.new_context(), [], []
     context.set_default_timeout(TIMEOUT_MILLISECONDS)
-    context.add_init_script(QUICK_POLLING)
     context.on("request", lambda request: requests.append(request.url))
     yield open_tab
     titles = {page.title() for page in context.pages}

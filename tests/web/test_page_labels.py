@@ -31,7 +31,7 @@ def test_a_double_click_deletes_one_label_and_every_change_is_undone_in_order(pa
     page.reload()
     for kind in ("delete", "change", "save"):
         expect(page.locator("#undo")).to_have_text(f"Undo {kind}")
-        with page.expect_response("**/api/labelling"):
+        with page.expect_response("**/api/labelling/changes/*"), page.expect_response("**/api/labelling"):
             page.click("#undo")
         assert on_disk(site.workspace) == states.pop()
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.support.commands import run_here, write_scenes
-from tests.web.browsing import choose_video, expect, go_to, mark, open_result, search, span
+from tests.web.browsing import choose_video, expect, go_to, mark, open_result, poll_quickly, search, span
 from tests.web.conftest import SUBTITLES
 
 
@@ -115,6 +115,7 @@ def test_a_corrected_span_and_a_collection_are_taken_away(page, site):
 def test_videos_that_are_added_renamed_or_overwritten_are_noticed(page, site, tmp_path):
     video, renamed = site.videos / "b/clip.mp4", site.videos / "b/renamed.mp4"
     original = shutil.copy(video, tmp_path)
+    poll_quickly(page)
     choose_video(page, "b/clip.mp4")
     search(page)
     open_result(page)

@@ -1,7 +1,6 @@
 """Searching by a sentence or a picture."""
 
 import hashlib
-import io
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,9 @@ from fastapi.concurrency import run_in_threadpool
 from PIL import Image, ImageOps
 
 from extractors.storage.atomic import publish
+from grounding.annotations.predictions import moment_fields
 from pipeline import InputError, Match
+from pipeline._output.report import jpeg
 from pipeline._web import schemas
 from pipeline._web.state import ServerState
 from pipeline._web.uploads import received
@@ -69,29 +70,17 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 def _small_jpeg(path: Path) -> bytes:
     try:
         with Image.open(path, formats=("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")) as image:
-            small = ImageOps.contain(ImageOps.exif_transpose(image).convert("RGB"), (144, 144))
+            return jpeg(np.asarray(ImageOps.contain(ImageOps.exif_transpose(image).convert("RGB"), (144, 144))))
     except (OSError, ValueError, KeyError, Image.DecompressionBombError) as error:
         raise InputError("That file is not a picture that can be read. Try a JPEG or a PNG.") from error
-    small.save(content := io.BytesIO(), "JPEG")
-    return content.getvalue()
 
 
 def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Moment:
-    curve, moment = None, match.moment
+    curve = None
     for full in match.curves[:1]:
         # The highest value of each segment, so that a short peak in a long video stays in the picture.
         firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
         times, values = np.take(full.times_seconds, firsts), np.maximum.reduceat(full.values, firsts)
         curve = schemas.Curve(name=full.name, times=times.tolist(), values=values.round(5).tolist())
-    return schemas.Moment(
-        video=video_id,
-        name=names[video_id],
-        duration=match.duration_seconds,
-        start=moment.start_seconds,
-        end=moment.end_seconds,
-        score=moment.score,
-        fits=moment.fits,
-        track=moment.track,
-        words=moment.words,
-        curve=curve,
-    )
+    own = moment_fields(match.moment)
+    return schemas.Moment(video=video_id, name=names[video_id], duration=match.duration_seconds, curve=curve, **own)
