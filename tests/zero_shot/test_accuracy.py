@@ -22,6 +22,7 @@ def encoder(siglip2):
     return TextEmbedder(siglip2[0], None, "cpu", SILENT)
 
 
+@pytest.mark.slow
 def test_on_natural_footage_it_keeps_its_accuracy_and_finds_its_sentences(shared_data, encoder):
     rule, videos = ZeroShot(encoder.background), splices.load(shared_data / "natural", "labels", encoder)
     answers = [answer for video in videos for answer in rule.answer(video.timeline, video.queries, 1, video.texts)]
