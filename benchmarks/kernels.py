@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.bench import print_table
-from extractors.backbones import load_backbone, load_text_tower, resolve_recipe
+from extractors.backbones import load_backbone, load_text_encoder, resolve_recipe
 from extractors.backbones.device_check import sample_windows
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.recipe import Recipe
@@ -56,7 +56,7 @@ def _encode_one_query(reader: str) -> None:
     """Prints the CPU seconds and the peak memory (in MB on Linux) of this process."""
     if reader == "library":
         _with_library_reader()
-    tower = load_text_tower(resolve_recipe("siglip2"), device="cpu")
+    tower = load_text_encoder(resolve_recipe("siglip2"), device="cpu")
     print(_seconds(lambda: tower.encode(_SENTENCES[:1])), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
 
 
@@ -82,7 +82,7 @@ def main() -> None:
     figures.append(("The same in int8", stock, 1000 * _per_window(siglip2, fast=True)))
 
     def encode_sentences() -> None:
-        load_text_tower(siglip2, device="cpu").encode(_SENTENCES)
+        load_text_encoder(siglip2, device="cpu").encode(_SENTENCES)
 
     with patch.object(ModelFolder, "is_standard_siglip", return_value=False):
         stock = _seconds(encode_sentences)

@@ -20,7 +20,7 @@ import psutil
 
 import pipeline
 from benchmarks.bench import Bench, print_table
-from extractors.backbones import load_text_tower, resolve_recipe
+from extractors.backbones import load_text_encoder, resolve_recipe
 from extractors.threads import serial_numpy
 from grounding.annotations import read_annotations
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet
@@ -98,7 +98,7 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 
 def warm_query(name: str, search: Callable[[str], object], row_count: int, queries: Sequence[str]) -> list[str]:
     """The plain rule costs the query's encoding and one product with all rows."""
-    encoder = load_text_tower(recipe := resolve_recipe("siglip2"))
+    encoder = load_text_encoder(recipe := resolve_recipe("siglip2"))
     with serial_numpy():
         text_seconds = median_seconds(lambda query: encoder.encode([query]), queries)
         # A product over more rows than these would not fit in memory, so its time is scaled from theirs.
@@ -117,7 +117,7 @@ def many_queries(folder: Path, videos: Mapping[str, np.ndarray], queries: Sequen
     workspace_of(folder / "short", {f"{number}": rows[20 * number :][:20] for number in range(500)})
     (folder / "queries.txt").write_text("\n".join(queries), "utf-8")
     seconds = bench.pipeline(folder / "short", "search", "--queries", folder / "queries.txt").seconds
-    encoder = load_text_tower(resolve_recipe("siglip2"), device="cpu")
+    encoder = load_text_encoder(resolve_recipe("siglip2"), device="cpu")
     started = time.perf_counter()
     encoder.encode(queries)
     encoding = time.perf_counter() - started

@@ -64,10 +64,10 @@ def ensure_weights(recipe: Recipe, weights: Path | None = None) -> Path | None:
     return _family(recipe.backbone).find_weights(recipe, weights)
 
 
-def has_text_tower(backbone: str) -> bool:
+def has_text_encoder(backbone: str) -> bool:
     """Whether the backbone's rows can be compared with a sentence without training."""
     family = _find(backbone)
-    return isinstance(family, Family) and family.info.has_text_tower
+    return isinstance(family, Family) and family.info.has_text_encoder
 
 
 def load_backbone(
@@ -89,8 +89,8 @@ def load_backbone(
     return backbone
 
 
-def load_text_tower(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextEncoder:
-    return _family(recipe.backbone).load_text_tower(recipe, weights, device)
+def load_text_encoder(recipe: Recipe, *, weights: Path | None = None, device: str = "auto") -> TextEncoder:
+    return _family(recipe.backbone).load_text_encoder(recipe, weights, device)
 
 
 def _is_named(family: Family, name: str) -> bool:

@@ -22,7 +22,7 @@ class BackboneInfo:
     download_megabytes: float
     gflops_per_video_second: float
     licence: str
-    has_text_tower: bool = False
+    has_text_encoder: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Family(ABC):
     @abstractmethod
     def load(self, recipe: Recipe, weights: Path | None, compute: Compute) -> Backbone: ...
 
-    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
+    def load_text_encoder(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
         raise ExtractorError(
             f"{recipe.backbone} features can't be compared with text before training.",
             Remedy("Train a model on them, or use {}.", Option("backbone", "siglip2")),

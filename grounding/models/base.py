@@ -13,7 +13,7 @@ from grounding.moments import Answer
 from grounding.samples import Sample
 from grounding.zero_shot.constants import DEFAULT, Constants
 
-TextInput = Literal["words", "sentence_encoder", "text_tower"]
+TextInput = Literal["words", "sentence_encoder", "text_encoder"]
 _WIDEST_NARROW = 32
 
 

@@ -21,7 +21,7 @@ def backbones(terminal: Terminal, _: object) -> None:
     for info in catalogue():
         figures = info.dimension, info.download_megabytes, info.gflops_per_video_second
         cells = ("varies" if ":" in info.name else f"{figure:,.4g}" for figure in figures)
-        rows.append([info.name, *cells, "yes" if info.has_text_tower else "no", info.licence])
+        rows.append([info.name, *cells, "yes" if info.has_text_encoder else "no", info.licence])
     header = ["name", "width", "MB", "GFLOP per video second", "answers untrained", "licence of the weights"]
     terminal.table(header, rows, "<>>><<")
     terminal.finish({"backbones": [asdict(info) for info in catalogue()]})

@@ -60,9 +60,9 @@ def extract(terminal: Terminal, opened: "pipeline.Workspace", **keywords: Any) -
     if worded := [f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"]:
         terminal.line(f"Videos with words: {', '.join(worded)}.")
     if result.extracted or result.cached:
-        from extractors.backbones import has_text_tower
+        from extractors.backbones import has_text_encoder
 
-        ask = '`pipeline search "a sentence"`, or with labels ' if has_text_tower(result.backbone) else ""
+        ask = '`pipeline search "a sentence"`, or with labels ' if has_text_encoder(result.backbone) else ""
         terminal.line(f"Next: {ask}`pipeline train`.")
     terminal.finish(asdict(result), failed=bool(result.failed))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from extractors.backbones import load_backbone, load_text_tower, resolve_recipe
+from extractors.backbones import load_backbone, load_text_encoder, resolve_recipe
 from extractors.backbones.device_check import sample_windows
 from extractors.backbones.image_text import siglip_encoders
 from extractors.errors import ExtractorError
@@ -148,10 +148,10 @@ load_backbone(resolve_recipe({recipe.backbone!r}))
     ("fault", "said"),
     [(wrong, "differ from the CPU's"), (memory_for(0), "too little free memory"), (memory_for(5), None)],
 )
-def test_the_text_tower_gives_the_right_rows_on_a_faulty_or_full_gpu(gpu, recipe, fault, said):
+def test_the_text_encoder_gives_the_right_rows_on_a_faulty_or_full_gpu(gpu, recipe, fault, said):
     gpu.float32 = fault
-    tower = load_text_tower(recipe)
-    assert relative_error(tower.encode(SENTENCES), load_text_tower(recipe, device="cpu").encode(SENTENCES)) < 1e-5
+    tower = load_text_encoder(recipe)
+    assert relative_error(tower.encode(SENTENCES), load_text_encoder(recipe, device="cpu").encode(SENTENCES)) < 1e-5
     assert [said in warning for warning in tower.warnings] == ([True] if said else [])
 
 
@@ -167,7 +167,7 @@ def test_a_failure_on_mps_says_when_torch_was_imported_too_early(first, advised)
 @pytest.mark.parametrize("kind", ["siglip", "clip"])
 def test_a_real_cuda_gpu_passes(kind, tmp_path):
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path / kind, kind)}")
-    backbone, tower = load_backbone(recipe, device="cuda"), load_text_tower(recipe, device="cuda")
+    backbone, tower = load_backbone(recipe, device="cuda"), load_text_encoder(recipe, device="cuda")
     tower.encode(SENTENCES)
     assert backbone.warnings == tower.warnings == []
     assert (backbone.computed_with["device"], backbone.computed_with["precision"]) == ("cuda", "float16")

@@ -123,7 +123,7 @@ def test_a_pin_has_the_xxh3_of_the_published_weights(repository):
 
 
 def test_sharded_bin_weights_are_downloaded_with_progress_and_read(tiny_siglip, tmp_path):
-    from extractors.backbones import load_text_tower, resolve_recipe
+    from extractors.backbones import load_text_encoder, resolve_recipe
 
     folder = shutil.copytree(tiny_siglip, tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
     tensors = load_file(tiny_siglip / "model.safetensors")
@@ -141,7 +141,7 @@ with downloads_as_tasks(lambda *task: contextlib.nullcontext(heard.append)):
     with serve_hub({NAME: {OLD: folder}}) as hub:
         downloaded, done = output(code, first_run_environment(tmp_path, hub.url)).splitlines()
     assert int(done) == pytest.approx(sum(path.stat().st_size for path in folder.glob("*.bin")), rel=0.01)
-    rows = [load_text_tower(resolve_recipe(f"hf:{one}")).encode(["a dog"]) for one in (downloaded, tiny_siglip)]
+    rows = [load_text_encoder(resolve_recipe(f"hf:{one}")).encode(["a dog"]) for one in (downloaded, tiny_siglip)]
     assert rows[0] == pytest.approx(rows[1], abs=1e-4)
 
 

@@ -14,7 +14,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from extractors.backbones import ensure_weights, has_text_tower, load_backbone, load_text_tower, resolve_recipe
+from extractors.backbones import ensure_weights, has_text_encoder, load_backbone, load_text_encoder, resolve_recipe
 from extractors.backbones.image_text import siglip_int8
 from extractors.backbones.image_text.model_folder import ModelFolder
 from extractors.errors import ExtractorError
@@ -47,12 +47,12 @@ def stock_image_rows(folder, frames):
 def test_both_towers_equal_those_of_transformers(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("extractors.backbones.image_text.siglip_encoders.best_precision", lambda: "float32")
     recipe = resolve_recipe(f"hf:{make_image_text_folder(tmp_path, kind)}")
-    assert has_text_tower(recipe.backbone)
+    assert has_text_encoder(recipe.backbone)
     assert (recipe.dimension, recipe.resize.size) == (32, 32 if kind == "clip" else (32, 32))
     rows = load_backbone(recipe, device="cpu").encode(FRAMES, EACH)
     assert relative_error(rows, stock_image_rows(tmp_path, FRAMES)) < 1e-3
 
-    tower, expected = load_text_tower(recipe, device="cpu"), stock_text_rows(tmp_path, SENTENCES, 48)
+    tower, expected = load_text_encoder(recipe, device="cpu"), stock_text_rows(tmp_path, SENTENCES, 48)
     assert relative_error(tower.encode(SENTENCES), expected) < 1e-5
     assert relative_error(tower.encode(SENTENCES * 19), np.tile(expected, (19, 1))) < 1e-3
     assert tower.encode([]).shape == (0, 32)
@@ -84,15 +84,15 @@ def test_the_towers_run_without_onednn(tiny_siglip, monkeypatch):
 def test_shards_in_half_precision(dtype, tiny_siglip, tmp_path):
     folder = shutil.copytree(tiny_siglip, tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors"))
     transformers.AutoModel.from_pretrained(tiny_siglip, dtype=dtype).save_pretrained(folder, max_shard_size="50KB")
-    rows = load_text_tower(resolve_recipe(f"hf:{folder}")).encode(SENTENCES)
+    rows = load_text_encoder(resolve_recipe(f"hf:{folder}")).encode(SENTENCES)
     assert relative_error(rows, stock_text_rows(folder, SENTENCES, 48)) < 1e-5
     max(folder.glob("*.safetensors")).unlink()
     with pytest.raises(ExtractorError, match="shards"):
         resolve_recipe(f"hf:{folder}")
 
 
-def test_threads_share_a_text_tower(tiny_siglip):
-    tower = load_text_tower(resolve_recipe(f"hf:{tiny_siglip}"))
+def test_threads_share_a_text_encoder(tiny_siglip):
+    tower = load_text_encoder(resolve_recipe(f"hf:{tiny_siglip}"))
     requests = [[sentence] for sentence in [*SENTENCES, "mis-decoded \udcff"]] * 3
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(tower.encode, requests)), list(map(tower.encode, requests)))
@@ -152,10 +152,10 @@ def test_a_warm_cache_needs_no_hub_and_a_cold_or_damaged_one_does(tiny_siglip, t
 def test_siglip2_answers_as_transformers_does_without_importing_it(siglip2):
     recipe, folder = siglip2
     assert ModelFolder(folder).recipe("siglip2", recipe.layer) == recipe
-    tower, expected = load_text_tower(recipe, device="cpu"), stock_text_rows(folder, SENTENCES, 64)
+    tower, expected = load_text_encoder(recipe, device="cpu"), stock_text_rows(folder, SENTENCES, 64)
     assert relative_error(tower.encode(SENTENCES), expected) < 1e-5
     assert cosines(tower.encode(SENTENCES * 9), np.tile(expected, (9, 1))).min() > 0.9995
-    code = "import extractors.backbones as b; b.load_text_tower(b.resolve_recipe('siglip2')).encode(['a dog'])"
+    code = "import extractors.backbones as b; b.load_text_encoder(b.resolve_recipe('siglip2')).encode(['a dog'])"
     assert heavy_imports_of(code) == []
 
 
@@ -179,5 +179,5 @@ def test_a_sentencepiece_vocabulary_alone_is_enough(tiny_siglip, tmp_path):
             sentence_iterator=text, model_writer=file, model_type="char", minloglevel=2
         )
     (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "SiglipTokenizer"}))
-    dog, cat = load_text_tower(resolve_recipe(f"hf:{folder}")).encode(["a dog", "a cat"])
+    dog, cat = load_text_encoder(resolve_recipe(f"hf:{folder}")).encode(["a dog", "a cat"])
     assert not np.allclose(dog, cat)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from extractors.backbones import catalogue, has_text_tower, load_backbone, load_text_tower, resolve_recipe
+from extractors.backbones import catalogue, has_text_encoder, load_backbone, load_text_encoder, resolve_recipe
 from extractors.devices import gpu_count, resolve_device
 from extractors.errors import ExtractorError
 from tests.backbones.measures import heavy_imports_of
@@ -45,11 +45,11 @@ def test_weights_that_do_not_exist_are_named(name, tmp_path):
         resolve_recipe(name, weights=tmp_path / "absent")
 
 
-def test_a_backbone_without_a_text_tower_says_so():
-    assert has_text_tower("siglip2")
-    assert not has_text_tower("c3d")
+def test_a_backbone_without_a_text_encoder_says_so():
+    assert has_text_encoder("siglip2")
+    assert not has_text_encoder("c3d")
     with pytest.raises(ExtractorError, match="before training"):
-        load_text_tower(resolve_recipe("c3d"))
+        load_text_encoder(resolve_recipe("c3d"))
 
 
 def test_pixels_is_a_thumbnail():

@@ -13,10 +13,10 @@ from workflows.workspace.progress import SILENT
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory, siglip2):
     """Noise for 40 videos, one of them long, with rows that point at a query's own vector planted in two."""
-    from extractors.backbones import load_text_tower, resolve_recipe
+    from extractors.backbones import load_text_encoder, resolve_recipe
 
     folder, random = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
-    tower = load_text_tower(resolve_recipe("siglip2"))
+    tower = load_text_encoder(resolve_recipe("siglip2"))
     places = {"a horse jumps over a fence": ("17", 20, 30), "someone plays the violin": ("0", 2500, 2512)}
     videos = {str(number): random.normal(size=(4000 if number == 0 else 60, 768)) / 768**0.5 for number in range(40)}
     for query, (name, start, end) in places.items():

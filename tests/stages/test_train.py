@@ -125,7 +125,7 @@ def test_what_cannot_be_trained_says_why(extracted, arguments, status, message):
     assert message in run_here("train", *arguments, expect=status).err
 
 
-def test_with_a_text_tower_a_bare_run_is_guided_and_compared_with_zero_shot(library, workspace, tiny_tower):
+def test_with_a_text_encoder_a_bare_run_is_guided_and_compared_with_zero_shot(library, workspace, tiny_tower):
     run_here("extract", "--videos", library, "--backbone", tiny_tower)
     outcome = run_here("train", "--epochs", 1, "--json")
     assert outcome.json["model"] == "guided"

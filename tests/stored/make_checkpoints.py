@@ -64,10 +64,10 @@ def answers_of(name):
 
 def write_shown():
     """Rows that plainly show the queries. In the random tower's own rows, the best moment is a matter of chance."""
-    from extractors.backbones import load_text_tower, resolve_recipe
+    from extractors.backbones import load_text_encoder, resolve_recipe
     from grounding.zero_shot import ZeroShot, background_sentences
 
-    tower, random = load_text_tower(resolve_recipe("hf:tower"), device="cpu"), np.random.default_rng(0)
+    tower, random = load_text_encoder(resolve_recipe("hf:tower"), device="cpu"), np.random.default_rng(0)
     shown = ZeroShot(tower.encode(background_sentences())).direction(tower.encode(list(QUERIES))).mean(axis=0)
     scenes = np.repeat([-shown, shown, -shown], [4, 6, 10], axis=0)
     Path("shown").mkdir()

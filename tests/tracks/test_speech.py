@@ -73,12 +73,14 @@ def test_speech_under_noise_as_loud_as_itself_is_kept(narration, whisper, ffmpeg
 
 
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
-def test_clear_words_are_kept_when_their_language_is_in_doubt(whisper, read, tmp_path):
-    text = "Die Prüfung wurde auf Freitag verschoben. Bitte bringen Sie einen Bleistift und ein Blatt Papier mit."
-    subprocess.run(["espeak-ng", "-v", "de", "-s", "150", "-w", tmp_path / "a.wav", text], check=True)
+def test_clear_words_are_kept_when_their_language_is_in_doubt(whisper, read, tmp_path, monkeypatch):
+    # Speech whose language Whisper really doubts has words so near the limit that the processor decides.
+    monkeypatch.setattr("extractors.timed_text.speech._LEAST_LANGUAGE_PROBABILITY", 1.1)
+    text = "The exam has been moved to Friday. Please bring a pencil and a sheet of paper."
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "150", "-w", tmp_path / "a.wav", text], check=True)
     (cues,) = read(tmp_path / "a.wav", recognise=True)
     heard = " ".join(cue.text for cue in cues)
-    assert "Freitag" in heard and "Papier" in heard
+    assert "Friday" in heard and "paper" in heard
 
 
 def test_silence_music_and_noise_give_no_transcript_through_two_workers(tmp_path, workspace):

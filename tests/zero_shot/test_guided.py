@@ -145,6 +145,6 @@ def test_one_label_on_a_video_of_any_length_trains_and_answers(rows, seconds):
     assert 0 <= moment.start_seconds < moment.end_seconds <= seconds
 
 
-def test_features_without_a_text_tower_are_refused():
+def test_features_without_a_text_encoder_are_refused():
     with pytest.raises(GroundingError, match="text encoder"):
         Guided(Guided.Settings(), Sizes(4096))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.backbones import load_text_tower, resolve_recipe
+from extractors.backbones import load_text_encoder, resolve_recipe
 from extractors.recipe import Recipe
 from grounding.zero_shot import background_sentences
 
@@ -23,4 +23,4 @@ def _path(recipe: Recipe) -> Path:
 
 if __name__ == "__main__":
     siglip2 = resolve_recipe("siglip2")
-    np.save(_path(siglip2), load_text_tower(siglip2, device="cpu").encode(background_sentences()).astype(np.float16))
+    np.save(_path(siglip2), load_text_encoder(siglip2, device="cpu").encode(background_sentences()).astype(np.float16))

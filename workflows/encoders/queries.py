@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from extractors.backbones import TextEncoder, load_text_tower
+from extractors.backbones import TextEncoder, load_text_encoder
 from extractors.errors import Option, Remedy, Stage
 from extractors.recipe import Recipe
 from extractors.storage.downloads import cache_folder
@@ -92,7 +92,7 @@ class TextEmbedder(_WholeSentences):
 
     @classmethod
     def of(cls, context: Context, kind: FeatureKind, who: str) -> "TextEmbedder":
-        if kind.recipe is None or not kind.has_text_tower:
+        if kind.recipe is None or not kind.has_text_encoder:
             text = "Run {}." if kind.recipe else "Run {}, or import them with {} if they are exactly a backbone's."
             raise InputError(
                 f"{who} needs features with a text encoder, and there is none for {kind}.",
@@ -117,7 +117,7 @@ class TextEmbedder(_WholeSentences):
 
     @cached_property
     def _encoder(self) -> TextEncoder:
-        return load_text_tower(self._recipe, weights=self._weights, device=self._device)
+        return load_text_encoder(self._recipe, weights=self._weights, device=self._device)
 
     def _embed(self, texts: Sequence[str]) -> np.ndarray:
         vectors = self._encoder.encode(list(texts))
@@ -162,6 +162,6 @@ def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind
         return WordsAndEmbedding(WordEncoder(words, settings.tokenizer), encoder)
     if settings.text_input == "words":
         return WordEncoder(words, settings.tokenizer)
-    if settings.text_input == "text_tower":
+    if settings.text_input == "text_encoder":
         return TextEmbedder.of(context, kind, "This model")
     return SentenceModelEncoder(context.progress)

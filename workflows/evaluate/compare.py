@@ -153,7 +153,7 @@ def _zero_shot_features(context: Context, runs: Sequence[StoredRun], pairs: Sequ
     finder = FeatureFinder(context)
     videos = list({pair.video.id: pair.video for pair in pairs if pair.video and pair.features}.values())
     for features in [*(own for run in runs for own in finder.readable_as(run.metadata.features)), *finder.sets]:
-        if videos and features.kind.has_text_tower and len(finder.find([features], videos)) == len(videos):
+        if videos and features.kind.has_text_encoder and len(finder.find([features], videos)) == len(videos):
             return features.kind.id
     context.progress.say(
         "Zero-shot is left out, since no features with a text encoder cover these videos.",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.backbones import ensure_weights, has_text_tower, load_backbone
+from extractors.backbones import ensure_weights, has_text_encoder, load_backbone
 from extractors.backbones.reuse import Reusing
 from extractors.errors import ExtractorError, Option, Remedy
 from extractors.recipe import Recipe
@@ -80,7 +80,7 @@ def _run(job: "PictureJob", progress: Progress, must_keep: bool) -> int:
     )
 
     def advise() -> None:
-        if not has_text_tower(job.recipe.backbone):
+        if not has_text_encoder(job.recipe.backbone):
             progress.say(
                 f"{job.recipe.backbone} features answer only after training on labels.",
                 Remedy("Those of {} answer at once.", Option("backbone", "siglip2")),
@@ -215,4 +215,4 @@ class PictureJob(Job):
         """Only zero-shot and guided models read them, and those need a text encoder."""
         sampling = self.recipe.sampling
         is_dense = sampling.frames_per_window == 1 and sampling.stride_seconds <= _LONGEST_STRIDE_FOR_SHOTS
-        return is_dense and self.store.kind.has_text_tower
+        return is_dense and self.store.kind.has_text_encoder

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from extractors.backbones import has_text_tower
+from extractors.backbones import has_text_encoder
 from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.recipe import Recipe
 from extractors.storage.hdf5 import Spool, opened, read_arrays, write_arrays
@@ -44,9 +44,9 @@ class FeatureKind(BaseModel):
         return self.recipe.id if self.recipe and not self.imported else f"import-{self.name}"
 
     @property
-    def has_text_tower(self) -> bool:
+    def has_text_encoder(self) -> bool:
         """Whether its rows can be compared with a sentence without training."""
-        return self.recipe is not None and has_text_tower(self.recipe.backbone)
+        return self.recipe is not None and has_text_encoder(self.recipe.backbone)
 
     def stands_in_for(self, other: "FeatureKind") -> bool:
         if self.recipe and other.recipe:

@@ -17,7 +17,7 @@ def constants_path(workspace: WorkspaceFolder, kind: FeatureKind) -> Path:
 
 
 def constants_for(workspace: WorkspaceFolder, kind: FeatureKind) -> Constants:
-    if not (kind.recipe and kind.has_text_tower):
+    if not (kind.recipe and kind.has_text_encoder):
         return DEFAULT
     path = constants_path(workspace, kind)
     try:

@@ -68,7 +68,7 @@ def select_model(
         return zero_shot
 
     reasons = {each: each.run.metadata.shortcoming for each in trained if each.run}
-    if for_search and zero_shot.kind.has_text_tower and finder.find(zero_shot.sets, videos):
+    if for_search and zero_shot.kind.has_text_encoder and finder.find(zero_shot.sets, videos):
         unfit = (each for each in trained if each.run and not each.run.metadata.judges_relevance)
         reasons |= {each: reasons[each] or "can't judge which video holds a query" for each in unfit}
     reach = {each: _reach(finder, each, videos, named) for each in (*trained, zero_shot)}
@@ -148,7 +148,7 @@ def _zero_shot(finder: FeatureFinder, named: FeatureSet | None, videos: Sequence
     usual = FeatureKind.of(resolve_recipe(ZERO_SHOT_BACKBONE))
     by_encoder: dict[str, list[FeatureSet]] = {}
     for kind in (*last, usual, *(features.kind for features in finder.sets)):
-        if kind.recipe and kind.has_text_tower:
+        if kind.recipe and kind.has_text_encoder:
             sets = by_encoder.setdefault(_at_any_stride(kind.recipe), [])
             sets += [new for new in finder.readable_as(kind) if new.kind.id not in [old.kind.id for old in sets]]
     encoders = [sorted(sets, key=lambda features: features.kind.imported) for sets in by_encoder.values()]
@@ -166,7 +166,9 @@ def _named_first(sets: list[FeatureSet], named: FeatureSet | None) -> list[Featu
 
 def _reach(finder: FeatureFinder, selection: Selection, videos: Sequence[VideoFile], named: FeatureSet | None) -> int:
     """How many of the videos it has rows for, or could get them."""
-    if (named and not named.kind.stands_in_for(selection.kind)) or not (selection.run or selection.kind.has_text_tower):
+    if (named and not named.kind.stands_in_for(selection.kind)) or not (
+        selection.run or selection.kind.has_text_encoder
+    ):
         return 0
     extractable = {video.id for video in videos if selection.kind.recipe and video.is_on_disk}
     return len(extractable) + len(

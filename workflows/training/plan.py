@@ -76,7 +76,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         preset, values = _inherited(request, parent)
     else:
         preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
-    if Settings.of(values).model.text_input == "text_tower":
+    if Settings.of(values).model.text_input == "text_encoder":
         TextEmbedder.of(context, features.kind, f"The model {values['model']}")
 
     training = _load(context, files, features)
@@ -158,7 +158,7 @@ def _preset(request: TrainingRequest, kind: FeatureKind, pair_count: int) -> tup
     if len(named) > 1:
         raise InputError(f"The preset and the options ask for different models: {' and '.join(sorted(named))}.")
     # Word vectors are of use only to a model that reads words.
-    reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_tower
+    reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_encoder
     model = named.pop() if named else "msat" if reads_words else "guided"
     model_class(model)  # An unknown model has no preset to look for.
     usual = _usual_preset(model, pair_count)

@@ -186,7 +186,7 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
 def _baselines(context: Context, plan: Plan, metadata: RunMetadata) -> dict[str, dict[str, float]]:
     pairs, ties = plan.validation.pairs, plan.settings.training.ties
     baselines = blind_baselines(pairs, metadata.fixed_span, ties)
-    if metadata.features.has_text_tower:
+    if metadata.features.has_text_encoder:
         try:
             zero_shot = Localizer(context, ZeroShotModel(context, metadata.features))
             answers = answer_pairs(zero_shot, plan.validation, zero_shot.encode([pair.row.query for pair in pairs]))

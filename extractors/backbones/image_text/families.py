@@ -22,7 +22,7 @@ class AnyImageText(Family):
         download_megabytes=0,
         gflops_per_video_second=0,
         licence="the model's own",
-        has_text_tower=True,
+        has_text_encoder=True,
     )
 
     def recipe(self, name: str, weights: Path | None, layer: str | None) -> Recipe:
@@ -59,7 +59,7 @@ class AnyImageText(Family):
             backbone.computed_with["frames"] = "similar ones blended"
         return backbone
 
-    def load_text_tower(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
+    def load_text_encoder(self, recipe: Recipe, weights: Path | None, device: str) -> TextEncoder:
         folder = ModelFolder(self.find_weights(recipe, weights))
         if folder.is_standard_siglip("text"):
             from extractors.backbones.image_text.siglip_text import SiglipTextEncoder
@@ -81,7 +81,7 @@ class Siglip2(AnyImageText):
         download_megabytes=1540,
         gflops_per_video_second=35.4,
         licence="Apache-2.0",
-        has_text_tower=True,
+        has_text_encoder=True,
     )
 
     def recipe(self, name: str, weights: Path | None, layer: str | None) -> Recipe:

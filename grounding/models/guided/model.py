@@ -34,7 +34,7 @@ class GuidedSettings(ModelSettings):
 
     @property
     def text_input(self) -> TextInput:
-        return "text_tower"
+        return "text_encoder"
 
 
 class Guided(Model, StoresConstants):
