@@ -1,10 +1,12 @@
 import os
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from extractors.video.spares import SPARES
 from tests.support.commands import write_library
 from tests.support.weights import make_image_text_folder
 
@@ -40,6 +42,13 @@ def _isolated_environment(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     os.environ["PIPELINE_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
     os.environ["PIPELINE_MIRROR"] = "http://127.0.0.1:9"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_decoding_process(request):
+    """As within a command, since starting one takes longer than most tests. Those of decoding count the processes."""
+    with nullcontext() if request.path.parent.name in ("video", "backbones") else SPARES.kept():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from extractors.video.spares import SPARES
 from grounding.moments import Moment
 from pipeline._output.exports import write_export
 from tests.support.commands import obey_permissions, run, run_here, write_scenes
@@ -76,6 +77,8 @@ def test_a_warm_library_opens_no_file_and_starts_no_process(talk, workspace):
     def ensure():
         context = Context(WorkspaceFolder())
         videos, _ = Library(context).add([talk.parent])
+        if spare := SPARES.take():
+            spare.kill()
         events.clear()
         return ensure_tracks(context, videos, ["speech", "text"], ["speech"])[0]
 
