@@ -26,6 +26,9 @@ def read_image(path: Path | str, resize: Resize) -> np.ndarray:
     height, width = (
         (round(side * size / min(image.size)) for side in image.size[::-1]) if isinstance(size, int) else size
     )
-    pixels = np.asarray(image.resize((width, height), Image.Resampling[resize.interpolation.upper()]))
-    top, left = ((side - (resize.crop or side)) // 2 for side in (height, width))
-    return pixels[top : top + (resize.crop or height), left : left + (resize.crop or width)]
+    kept_height, kept_width = resize.crop or height, resize.crop or width
+    # Only what the crop keeps is enlarged, since all of a long strip could fill the memory.
+    top, left = (height - kept_height) // 2, (width - kept_width) // 2
+    box = np.array([left, top, left + kept_width, top + kept_height]) * (image.size * 2) / ((width, height) * 2)
+    method = Image.Resampling[resize.interpolation.upper()]
+    return np.asarray(image.resize((kept_width, kept_height), method, tuple(box.tolist())))

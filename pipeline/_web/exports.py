@@ -21,6 +21,7 @@ class Exports:
         self._workspace = workspace
         self._folder = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
         self.files: dict[str, Path] = {}
+        self.activity: schemas.Activity | None = None
 
     def close(self) -> None:
         self._folder.cleanup()
@@ -29,9 +30,11 @@ class Exports:
         export_id, notes = secrets.token_hex(8), list[str]()
         (folder := Path(self._folder.name) / export_id).mkdir()
 
-        def note(log: str = "", **_: Any) -> None:
+        def note(log: str = "", **task: Any) -> None:
+            if not log:
+                self.activity = schemas.Activity(**task) if task["task"] else None
             # The browser shows what it saved, and the temporary folder means nothing to the user.
-            if log and not log.startswith("Wrote "):
+            elif not log.startswith("Wrote "):
                 notes.append(log.replace(f"{folder}{os.sep}", ""))
 
         outputs: dict[str, dict[str, Any]] = {

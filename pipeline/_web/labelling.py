@@ -1,6 +1,5 @@
-"""Changes to the labels, and their history. It is the server's, so all tabs undo in one order, also after a reload."""
+"""Changes to the labels. Each can be undone and redone, for as long as nobody else has changed its label."""
 
-import secrets
 import threading
 from dataclasses import dataclass, replace
 
@@ -14,9 +13,8 @@ from workflows.workspace.videos import file_mark, file_status
 
 @dataclass(frozen=True)
 class _Change:
-    id: str
+    label_id: str
     place: int
-    key: str
     before: Label | None
     after: Label | None
 
@@ -26,15 +24,14 @@ class Labelling:
         self._library, self._store = workspace.watch(), workspace.label_file()
         self._path = str(workspace.path / "labels.csv")
         self._lock = threading.RLock()
-        self._history: list[_Change] = []
-        # A label's id changes with its content. Its key stays, so that a tab can follow what another one did to it.
-        self._keys: dict[str, str] = {}
+        # By the name that a tab gave each. The order in which they are undone is the tab's own.
+        self._changes: dict[str, _Change] = {}
         self._last_read: tuple[str, list[schemas.Label], list[dict[str, str]]] | None = None
 
     @property
     def version(self) -> str:
         status = file_status(self._path)
-        return f"{status and file_mark(status)} {self._library.listing.version} {len(self._history)}"
+        return f"{status and file_mark(status)} {self._library.listing.version}"
 
     def read(self) -> tuple[list[schemas.Label], list[dict[str, str]]]:
         """The labels, and the rows that can't be read."""
@@ -51,53 +48,56 @@ class Labelling:
                 labels, bad_rows = self.read()
             except GroundingError as unreadable:
                 labels, bad_rows, error = [], [], str(unreadable)
-            return schemas.Labelling(
-                version=version,
-                file=self._path,
-                error=error,
-                labels=labels,
-                bad_rows=bad_rows,
-                last_change=_described(self._history[-1]) if self._history else None,
-            )
+            return schemas.Labelling(version=version, file=self._path, error=error, labels=labels, bad_rows=bad_rows)
 
-    def change(self, label_id: str | None, new: Label | None) -> schemas.Label | None:
-        """Add a label (no id), delete one (nothing new), or replace one, which keeps its notes."""
+    def add(self, new: Label, name: str | None) -> schemas.Label:
+        """A label that is there already is not added twice."""
         with self._lock:
             with self._store.editing() as labels:
-                ids = [label.id for label in labels]
-                if label_id and label_id not in ids:
-                    raise HTTPException(404, "That label has been changed or deleted meanwhile.")
-                place = ids.index(label_id) if label_id else len(labels)
-                before = labels[place] if label_id else None
-                # A label that is there already is not added twice.
-                after = None if new is None or (new.id in ids and new.id != label_id) else new
-                after = replace(after, extra=before.extra) if after and before else after
+                same = next((label for label in labels if label.revision == new.revision), None)
+                labels += [] if same else [new]
+            self._note(name, _Change((same or new).id, len(labels), same, same or new))
+            return self._shown([same or new])[0]
+
+    def change(self, label_id: str, revision: str | None, new: Label | None, name: str | None) -> schemas.Label | None:
+        """Replace a label, which keeps its id and its notes. Without a new one, delete it."""
+        with self._lock:
+            with self._store.editing() as labels:
+                place, before = _find(labels, label_id, 0)
+                if before is None:
+                    raise HTTPException(404, "That label has been deleted meanwhile.")
+                if revision not in (None, before.revision):
+                    raise HTTPException(409, "That label has been changed meanwhile.")
+                after = new and replace(new, id=label_id, extra=before.extra)
                 labels[place : place + 1] = [after] if after else []
-            if (before and before.id) != (after and after.id):
-                key = self._keys.get(before.id, before.id) if before else secrets.token_hex(8)
-                self._history.append(_Change(secrets.token_hex(8), place, key, before, after))
-                self._keys |= {after.id: key} if after else {}
-            return self._shown([new])[0] if new else None
+            self._note(name, _Change(label_id, place, before, after))
+            return self._shown([after])[0] if after else None
 
-    def undo(self, change_id: str) -> None:
+    def turn(self, name: str, undo: bool) -> None:
+        """Undo a change, or redo it."""
         with self._lock:
-            if not self._history or (change := self._history[-1]).id != change_id:
-                raise HTTPException(409, "That is no longer the last change, so it was not undone.")
+            if (change := self._changes.get(name)) is None:
+                raise HTTPException(404, "The server has been restarted since that change.")
+            expected, wanted = (change.after, change.before) if undo else (change.before, change.after)
             with self._store.editing() as labels:
-                ids, restored, place = [label.id for label in labels], change.before, change.place
-                if change.after and change.after.id in ids:
-                    undone = labels.pop(place := ids.index(change.after.id))
-                    restored = restored and replace(restored, extra=undone.extra)
-                labels[place:place] = [restored] if restored else []
-            self._history.pop()
-            self._keys |= {restored.id: change.key} if restored else {}
+                place, now = _find(labels, change.label_id, change.place)
+                if (now and now.revision) != (expected and expected.revision):
+                    raise HTTPException(409, "That label has been changed elsewhere since.")
+                wanted = replace(wanted, extra=now.extra) if wanted and now else wanted
+                labels[place : place + bool(now)] = [wanted] if wanted else []
+            # With the notes that it has by now, so that the way back loses none.
+            self._note(name, _Change(change.label_id, place, *((wanted, now) if undo else (now, wanted))))
+
+    def _note(self, name: str | None, change: _Change) -> None:
+        self._last_read = None
+        self._changes |= {name: change} if name else {}
 
     def _shown(self, labels: list[Label]) -> list[schemas.Label]:
         videos, names = self._library.videos_of(labels), self._library.listing.names
         return [
             schemas.Label(
-                id=(label_id := label.id),
-                key=self._keys.get(label_id, label_id),
+                id=label.id,
+                revision=label.revision,
                 video=video.id if video else None,
                 name=names.get(video.id, label.video) if video else label.video,
                 start=label.start_seconds,
@@ -109,8 +109,5 @@ class Labelling:
         ]
 
 
-def _described(change: _Change) -> schemas.Change:
-    label = change.after or change.before
-    assert label is not None, "a change has a label on one side at least"
-    kind = "change" if change.before and change.after else "save" if change.after else "delete"
-    return schemas.Change(id=change.id, kind=kind, query=label.query)
+def _find(labels: list[Label], label_id: str, otherwise_at: int) -> tuple[int, Label | None]:
+    return next(((place, label) for place, label in enumerate(labels) if label.id == label_id), (otherwise_at, None))

@@ -59,6 +59,7 @@ class LabelRequest(_Request):
 
 
 class CollectedMoment(LabelRequest):
+    name: str = Field(default="A video", description="What to call the video if it has gone.")
     query: str = ""
     score: float = 1.0
     track: Track = "picture"
@@ -95,20 +96,14 @@ class Cue(BaseModel):
 
 
 class Label(BaseModel):
-    id: str
-    key: str = Field(description="Stays the same through changes, for as long as the server runs.")
+    id: str = Field(description="Lasts through every change.")
+    revision: str = Field(description="Changes with its video, its times and its query.")
     video: str | None = Field(description="The video's id; null if its file has gone.")
     name: str
     start: float
     end: float
     query: str
     extra: dict[str, str] = Field(description="Its cells in columns that were added to the file.")
-
-
-class Change(BaseModel):
-    id: str
-    kind: str = Field(description='"save", "change" or "delete".')
-    query: str
 
 
 class Labelling(BaseModel):
@@ -119,7 +114,6 @@ class Labelling(BaseModel):
     bad_rows: list[dict[str, str]] = Field(
         description="The `place`, `cause` and `text` of each row that can't be read."
     )
-    last_change: Change | None
 
 
 class Curve(BaseModel):
@@ -139,6 +133,7 @@ class Moment(BaseModel):
     track: str = Field(description='What matched: "picture", "speech" or "text" (on screen).')
     words: str | None
     curve: Curve | None
+    peak: float | None = Field(default=None, description="When it is most like the picture that was searched by.")
 
 
 class PassedOver(BaseModel):
@@ -180,6 +175,7 @@ class State(BaseModel):
     server: str = Field(description="Changes when the server is started again.")
     job: Job | None
     activity: Activity | None = Field(description="What a search is waiting for, such as a download.")
+    exporting: Activity | None
     library: str
     labels: str
     frames_go_to: str | None = Field(description="The large model that searches send frames to.")

@@ -73,7 +73,8 @@ class ServerState:
 
     def _search_all(self, listing: Listing, query: str | None, options: dict[str, Any]) -> SearchResult:
         if not listing.videos:
-            raise InputError("There are no videos yet. Add some in the library.")
+            away = "".join(f"{folder.path} is missing or empty. " for folder in listing.unreachable)
+            raise InputError(away.strip() or "There are no videos yet. Add some in the library.")
         choice = {name: options[name] for name in ("run", "zero_shot", "by", "image")}
         made_from = choice | {"image": bool(options["image"])}, self.library.version
         if self._warm is None or self._warm[0] != made_from:

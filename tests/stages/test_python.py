@@ -60,6 +60,8 @@ def test_labels_are_added_and_removed(library, workspace):
     with pytest.raises(pipeline.InputError, match="is not there"):
         opened.labels(remove=red)
     assert opened.labels(add=pipeline.Label(str(library / "clip0.mp4"), 1, 3, "blue")) == [blue]
+    (longer,) = opened.labels(add=dataclasses.replace(blue, end_seconds=4), remove=blue)
+    assert (longer.id, longer.end_seconds) == (blue.id, 4)
 
 
 def test_a_workspace_that_does_not_extract_searches_what_has_been_prepared(videos, workspace, tiny_tower):

@@ -3,6 +3,7 @@
     python -m tests.stored.make /example/project tests/stored/v2.zip
     python -m tests.stored.make /example/project tests/stored/partial-v1.zip
     python -m tests.stored.make /example/project tests/stored/calibration-v2.zip
+    python -m tests.stored.make /example/project tests/stored/labels-v3.zip
 
 The folder is made and removed again. Its path stays in the workspace, so choose one that says nothing about you.
 """
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+import pipeline
 from tests.support.commands import TINY, run, write_library, write_scenes, write_table
 from tests.support.videos import write_long_video
 from tests.support.weights import make_image_text_folder
@@ -87,6 +89,18 @@ def make_calibration(folder):
         path.unlink()
 
 
+def make_labels(folder):
+    """A saved label, one with a note that was typed by hand, and a row that can't be read."""
+    write_scenes(Path("videos/clip.mp4"), [("red", 4)])
+    pipeline.Workspace().labels(add=Label("videos/clip.mp4", 1.5, 4.0, "=un écran rouge"))
+    header, saved = (path := WorkspaceFolder().labels).read_text("utf-8").splitlines()
+    typed = [f"{folder}/videos/clip.mp4,{start},2,typed,,,check this" for start in (1, "soon")]
+    path.write_text("\n".join([f"{header},notes", saved, *typed]), "utf-8")
+    with Labels(WorkspaceFolder()).editing() as labels:
+        Path("expected.json").write_text(json.dumps([vars(label) for label in labels], indent=1))
+    _join_manifest()
+
+
 def calibrated_spans(runner=run):
     asked = ["localize", "clip0", "the thing with number 0", "--weights", "tower", "--json"]
     results = (runner(*asked, *model).json["results"][0] for model in (["--zero-shot"], ["--run", "guided"]))
@@ -113,7 +127,8 @@ if __name__ == "__main__":
     project.mkdir(parents=True)
     os.chdir(project)
     try:
-        {"partial": make_partial, "calibration": make_calibration}.get(archive.name.partition("-")[0], make)(project)
+        makers = {"partial": make_partial, "calibration": make_calibration, "labels": make_labels}
+        makers.get(archive.name.partition("-")[0], make)(project)
         shutil.make_archive(str(archive.with_suffix("")), "zip", project)
     finally:
         shutil.rmtree(project)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,23 @@ def test_its_labels_and_its_index_are_read(expected):
     found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--json")
     assert len({moment["video"] for moment in found.json["moments"]}) == 5
     assert "Extracting" not in found.err
+
+
+def test_its_labels_get_ids_that_last(expected):
+    (label,) = (store := Labels(WorkspaceFolder())).all()
+    with store.editing() as labels:
+        labels[0] = replace(labels[0], query="corrected")
+    assert [(each.id, each.query) for each in store.all()] == [(label.id, "corrected")]
+
+
+@pytest.mark.parametrize("version", ["labels-v3"])
+def test_its_labels_keep_their_ids_and_notes(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"{version}.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    labels, table = Labels(WorkspaceFolder()).read()
+    for label, stored in zip(labels, json.loads(Path("expected.json").read_text()), strict=True):
+        assert json.loads(json.dumps({name: getattr(label, name) for name in stored})) == stored
+    assert len(labels) == 2 and "soon" in table.bad_rows[0].text
 
 
 @pytest.mark.parametrize("version", ["partial-v1"])

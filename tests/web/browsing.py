@@ -59,15 +59,15 @@ def span(page):
     return tuple(float(page.get_attribute(f"#{end}-handle", "aria-valuenow")) for end in ("start", "end"))
 
 
-def save_label(page, start, end, text):
+def save_label(page, start, end, text, button=None):
     mark(page, start, end)
     page.fill("#label-query", text)
-    page.press("#label-query", "Enter")
+    page.click(button) if button else page.press("#label-query", "Enter")
     expect(page.locator("#saved")).to_have_text("Saved.")
 
 
 def label_button(page, text, button):
-    return page.locator("#labels li", has_text=text).get_by_role("button", name=button)
+    return page.locator("#labels li", has_text=text).get_by_role("button", name=button, exact=True)
 
 
 def on_disk(workspace):

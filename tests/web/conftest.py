@@ -2,6 +2,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from starlette.testclient import TestClient
 
 from tests.support.commands import run_here, serving, write_scenes
 
@@ -29,6 +30,19 @@ def half_extracted(library, tiny_tower, workspace, tmp_path):
     videos = shutil.copytree(library, tmp_path / "videos", ignore=shutil.ignore_patterns("*.csv"))
     run_here("extract", "--videos", videos / "clip0.mp4", "--backbone", tiny_tower)
     return videos
+
+
+@pytest.fixture
+def served_here(workspace, monkeypatch):
+    """Calls a function with a client of a server in this process."""
+
+    def serve(use, *arguments):
+        monkeypatch.setattr(
+            "uvicorn.Server.run", lambda server, _: use(TestClient(server.config.app, "http://localhost"))
+        )
+        run_here("serve", "--port", 0, *arguments)
+
+    return serve
 
 
 @pytest.fixture(scope="package")

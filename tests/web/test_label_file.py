@@ -1,5 +1,7 @@
 """The labels' file after people have edited it."""
 
+from dataclasses import replace
+
 import pytest
 
 from workflows.library.labels import Label, Labels
@@ -11,12 +13,12 @@ NEW = Label("new.mp4", 1.234, 2.345, "added")
 @pytest.mark.parametrize(
     ("delimiter", "bad", "kept"),
     [
-        (",", "b.mp4,soon,2,bad,mine", "b.mp4,soon,2,bad,,mine"),
-        (",", "b.mp4,3,2,bad,mine", "b.mp4,3,2,bad,,mine"),
-        (",", "b.mp4,1,2,bad, with a comma,mine", "b.mp4,1,2,bad,,with a comma,mine"),
+        (",", "b.mp4,soon,2,bad,mine", "b.mp4,soon,2,bad,,,mine"),
+        (",", "b.mp4,3,2,bad,mine", "b.mp4,3,2,bad,,,mine"),
+        (",", "b.mp4,1,2,bad, with a comma,mine", "b.mp4,1,2,bad,,,with a comma,mine"),
         (",", 'b.mp4,1,2,"bad,mine', 'b.mp4,1,2,"bad,mine'),
-        (",", "just a remark", "just a remark,,,,,"),
-        (";", "b.mp4;3,5;2,5;bad;mine", "b.mp4,3.5,2.5,bad,,mine"),
+        (",", "just a remark", "just a remark,,,,,,"),
+        (";", "b.mp4;3,5;2,5;bad;mine", "b.mp4,3.5,2.5,bad,,,mine"),
     ],
 )
 def test_a_bad_row_costs_only_itself_and_is_kept_through_changes(workspace, delimiter, bad, kept):
@@ -31,7 +33,8 @@ def test_a_bad_row_costs_only_itself_and_is_kept_through_changes(workspace, deli
     assert [label.query for label in store.all()] == ["above", "below", "added"]
     with store.editing() as labels:
         labels.clear()
-    assert folder.labels.read_text("utf-8-sig").splitlines() == ["video,start,end,query,content_id,notes", kept]
+    header = "video,start,end,query,content_id,label_uid,notes"
+    assert folder.labels.read_text("utf-8-sig").splitlines() == [header, kept]
     assert len(list(workspace.glob("labels-as-edited-*"))) == 1
 
 
@@ -42,3 +45,22 @@ def test_rows_that_differ_only_in_their_notes_and_columns_of_one_name_are_kept(w
         labels.append(NEW)
     notes = [[cell for _, cell in label.extra] for label in Labels(folder).all()]
     assert notes == [["one", "two"], ["three", ""], ["", ""]]
+
+
+def test_a_label_keeps_its_id_through_edits_and_rows_made_by_hand_get_their_own(workspace):
+    (folder := WorkspaceFolder()).create()
+    folder.labels.write_text("video,start,end,query,label_id\n" + "a.mp4,1,2,red,7\n" * 2)
+    store = Labels(folder)
+    first, twin = (label.id for label in store.all())
+    with store.editing() as labels:
+        labels[0] = replace(labels[0], query="blue")
+    assert [(label.id, label.query) for label in store.all()] == [(first, "blue"), (twin, "red")] and first != twin
+
+    header, one, two = folder.labels.read_text("utf-8-sig").splitlines()
+    sorted_corrected_copied_and_typed = [two, one.replace("blue", "green"), one, "a.mp4,1,2,red,,,7"]
+    folder.labels.write_text("\n".join([header.replace("label_uid", "Label UID"), *sorted_corrected_copied_and_typed]))
+    ids = [label.id for label in store.all()]
+    assert ids[:2] == [twin, first] and len(set(ids)) == 4
+    with store.editing() as labels:
+        labels.reverse()
+    assert [(label.id, label.extra) for label in store.all()] == [(id_, (("label_id", "7"),)) for id_ in ids[::-1]]

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from tests.support.commands import run_here, serving
 from tests.web.browsing import MARKUP, expect, search
+from tests.web.conftest import SUBTITLES
 
 
 def test_extract_label_train_and_search_with_the_run(tab, half_extracted):
@@ -82,8 +83,17 @@ def test_an_empty_page_takes_uploads_and_outlives_its_server(tab, library, works
         with page.expect_file_chooser() as chooser:
             page.click("#first-videos")
         chooser.value.set_files([library / "clip0.mp4", library / "annotations.csv"])
-        expect(page.locator("#alert")).to_contain_text("Added 1 video.\nannotations.csv is not a video")
-        expect(page.locator("#videos li")).to_have_text(["uploads/clip0.mp4Waiting"])
+        expect(page.locator("#uploaded")).to_contain_text("Added 1 video.\nannotations.csv is not a video")
+        expect(page.locator("#videos .plain")).to_contain_text(["uploads/clip0.mp4Waiting"])
+        subtitles = {"name": "Wrong.en.srt", "mimeType": "text/plain", "buffer": SUBTITLES.encode()}
+        wrong = {"name": "wrong.mp4", "mimeType": "video/mp4", "buffer": (library / "clip1.mp4").read_bytes()}
+        page.set_input_files("#video-files", [subtitles, wrong])
+        expect(page.locator("#uploaded")).to_contain_text("1 subtitle file.\nannotations.csv is not a video")
+        expect(page.get_by_label("Remove wrong.en.srt")).to_be_visible()
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.get_by_label("Remove wrong.mp4").click()
+        expect(page.locator("#videos .path")).to_have_text(["uploads/clip0.mp4"])
+        assert [path.name for path in (workspace / "uploads").iterdir()] == ["clip0.mp4"]
         page.click("#extract")
         expect(page.locator("#job-stop")).to_be_visible()
     expect(page.locator("#offline")).to_be_visible()

@@ -90,7 +90,7 @@ def test_a_corrected_span_and_a_collection_are_taken_away(page, site):
     mark(page, 4, 6)
     page.locator(".collect").first.click()
     page.reload()
-    page.get_by_label("Move up").last.click()
+    page.get_by_label("Move", exact=True).last.press("ArrowUp")
     page.fill("#export-pad", "1")
     with zipfile.ZipFile(downloaded(page, "#export")) as clips:
         assert [seconds_of(clips.open(name)) for name in clips.namelist()] == pytest.approx([4, 5], abs=0.3)
@@ -110,6 +110,52 @@ def test_a_corrected_span_and_a_collection_are_taken_away(page, site):
     page.check("#export-copy")
     downloaded(page, "#export")
     expect(page.locator("#alert")).to_contain_text("key frame")
+
+
+def test_collected_moments_keep_their_identity_and_score_and_move_anywhere(page):
+    def answer(route):
+        result = route.fetch().json()
+        moment = result["moments"][0] | {"video": video, "start": 1, "end": 4, "score": 0.25}
+        route.fulfill(json=result | {"moments": [moment]})
+
+    video, rows = page.locator("#scope option").nth(1).get_attribute("value"), page.locator("#collection li")
+    page.route("**/api/search", answer)
+    for query in ("first", "second", "third"):
+        search(page, query)
+        open_result(page)
+        mark(page, 1, 2 + len(query) / 10)
+        page.click("#collect")
+    expect(rows).to_contain_text(["first", "second", "third"])
+    rows.first.locator(".plain").click()
+    mark(page, 2, 5)
+    page.click("#update-collected")
+    rows.first.get_by_label("Move").drag_to(rows.last)
+    rows.first.get_by_text("Remove").click()
+    page.keyboard.press("Control+z")
+    expect(rows).to_contain_text(["second", "third", "first"])
+    page.select_option("#export-format", "csv")
+    exported = list(csv.reader(downloaded(page, "#export").read_text().splitlines()))[1:]
+    assert [(row[3], row[2], row[5]) for row in exported] == [
+        (query, end, "0.2500") for query, end in (("second", "2.600"), ("third", "2.500"), ("first", "5.000"))
+    ]
+
+
+def test_on_a_phone_a_double_click_plays_its_own_result_and_no_notice_covers_the_player(page):
+    job = {"id": "1", "kind": "train", "state": "running", "log": ["Epoch 1"], "task": "Training", "share_done": 0.5}
+    page.set_viewport_size({"width": 390, "height": 640})
+    search(page)
+    clicks = page.evaluate_handle("[]")
+    page.evaluate("(clicks) => document.body.addEventListener('click', ({ target }) => clicks.push(target))", clicks)
+    page.locator(".moment").first.dblclick(delay=50)
+    expect(page.locator("#video")).to_have_js_property("paused", False)
+    assert clicks.evaluate("(all) => all.every((each) => each.closest('#moments li:first-child .moment'))")
+    page.route("**/api/state", lambda route: route.fulfill(json=route.fetch().json() | {"job": job}))
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("#job")).to_be_in_viewport()
+    page.evaluate("document.getElementById('editor').scrollIntoView()")
+    screen, card = (page.locator(name).bounding_box() for name in (".screen", "#job"))
+    assert 0 <= screen["y"] < screen["y"] + screen["height"] <= card["y"]
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_videos_that_are_added_renamed_or_overwritten_are_noticed(page, site, tmp_path):
@@ -182,9 +228,16 @@ def test_a_picture_and_all_occurrences_get_the_commands_answer(page, site, tmp_p
     assert [(each["start"], each["end"]) for each in served] == [(each["start"], each["end"]) for each in printed]
     assert answer.value.request.post_data_json["all"] and served[0]["start"] >= 59
     expect(page.locator(".moment")).to_have_count(len(printed))
+    assert served[0]["start"] <= served[0]["peak"] <= served[0]["end"]
+    # In plain colours all frames are alike, so the best one is moved to where it can be told from the start.
+    later = answer.value.json() | {"moments": [served[0] | {"peak": 100}]}
+    page.route("**/api/search", lambda route: route.fulfill(json=later))
+    page.reload()
+    open_result(page)
+    assert 99 <= page.evaluate("document.getElementById('video').currentTime") < 110
 
 
-def test_a_search_shows_the_download_that_it_waits_for(page):
+def test_a_search_and_an_export_show_what_they_wait_for(page):
     activity = {"task": "Downloading the model (90 MB)", "share_done": 0.25, "seconds_left": 30}
     held = []
     page.route("**/api/search", lambda route: held.append(route))
@@ -194,6 +247,13 @@ def test_a_search_shows_the_download_that_it_waits_for(page):
     expect(page.locator("#activity")).to_contain_text("Downloading the model (90 MB)25%, 30 s left")
     held[0].continue_()
     expect(page.locator("#activity")).to_be_hidden()
+    exporting = {"task": "Cutting", "share_done": 0.5}
+    page.route("**/api/exports", lambda route: held.append(route))
+    page.route("**/api/state", lambda route: route.fulfill(json=route.fetch().json() | {"exporting": exporting}))
+    page.locator(".collect").first.click()
+    page.click("#export")
+    expect(page.locator("#activity")).to_contain_text("Cutting50%")
+    held[1].abort()
     page.unroute_all(behavior="ignoreErrors")
 
 
@@ -204,5 +264,5 @@ def test_the_library_shows_pictures_and_filters_by_folder(page):
     page.reload()
     expect(page.locator("#videos .path")).to_have_text(["a/clip.mp4", "a/talk.mp4"])
     expect(page.locator("#videos img").first).to_have_js_property("naturalHeight", 144)
-    page.locator("#videos button").last.click()
+    page.locator("#videos .plain").last.click()
     expect(page.locator("#video-name")).to_have_text("a/talk.mp4")

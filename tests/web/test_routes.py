@@ -6,9 +6,9 @@ import wave
 
 import httpx
 import pytest
-from starlette.testclient import TestClient
 
 from grounding.annotations import read_annotations
+from pipeline import Workspace
 from tests.support.commands import TINY, kill_and_see_children_go, run_here, serving, wait_until, write_scenes
 
 
@@ -19,19 +19,6 @@ def client(library, tmp_path_factory):
     arguments = ["--videos", library, "--videos", folder / "old", "--workspace", folder / "workspace"]
     with serving(*arguments) as (_, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as opened:
         yield opened
-
-
-@pytest.fixture
-def served_here(workspace, monkeypatch):
-    """Calls a function with a client of a server in this process."""
-
-    def serve(use, *arguments):
-        monkeypatch.setattr(
-            "uvicorn.Server.run", lambda server, _: use(TestClient(server.config.app, "http://localhost"))
-        )
-        run_here("serve", "--port", 0, *arguments)
-
-    return serve
 
 
 def video_id(client, name):
@@ -99,12 +86,15 @@ def test_a_token_guards_a_server_whose_jobs_end_with_it_and_whose_labels_survive
         assert "There are no annotations" in client.get("api/job").json()["error"]
 
         label = {"video": video_id(client, "clip1.mp4"), "start": 1, "end": 2.5, "query": '=SUM(1,"é")'}
-        first, second = (client.post("api/labels", json=label | {"start": start}).json()["id"] for start in (1, 2))
+        first, second = (client.post("api/labels", json=label | {"start": start}).json() for start in (1, 2))
+        as_first_seen = f"api/labels/{first['id']}?revision={first['revision']}"
         assert client.post("api/labels", json=label | {"start": 3}).status_code == 400
         assert client.post("api/labels", json=label | {"query": " "}).status_code == 400
-        assert client.put(f"api/labels/{first}", json=label | {"end": 4}).status_code == 200
-        assert client.put(f"api/labels/{first}", json=label).status_code == 404
-        assert client.delete(f"api/labels/{second}").status_code == 204
+        assert client.put(as_first_seen, json=label | {"end": 4}).json()["id"] == first["id"]
+        assert client.put(as_first_seen, json=label).status_code == 409
+        assert client.delete(as_first_seen).status_code == 409
+        assert client.delete(f"api/labels/{second['id']}").status_code == 204
+        assert client.put(f"api/labels/{second['id']}", json=label).status_code == 404
         client.post("api/job", json={"kind": "extract"})
         kill_and_see_children_go(process)
     (row,) = read_annotations(workspace / "labels.csv").rows
@@ -124,7 +114,7 @@ def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(served_h
         client.post("api/labels", json=label)
         assert [each["name"] for each in client.get("api/labels").json()] == ["new.mp4"] * 2
         assert [path.read_text() for path in workspace.glob("labels-*")] == [edited]
-        assert read_annotations(workspace / "labels.csv").rows[0].extra == (("notes", "check this"),)
+        assert Workspace().labels()[0].extra == (("notes", "check this"),)
         nan = {"content": json.dumps(label | {"start": math.nan}), "headers": {"Content-Type": "application/json"}}
         assert client.post("api/labels", **nan).status_code == 422
 

@@ -14,6 +14,7 @@ from workflows.extraction.tracks.subtitles import STREAMS, ensure_streams
 from workflows.features.loading import VideoFeatures
 from workflows.features.partial import PartialStore
 from workflows.features.store import key_of
+from workflows.library.library import Folder
 from workflows.retrieval.selection import Selection
 from workflows.workspace.context import Context
 from workflows.workspace.videos import Failure, VideoFile, suffix_of
@@ -30,9 +31,14 @@ class VideoState:
     state: Literal["ready", "waiting", "failed"]
     # Why it failed, or waits for something else than extraction.
     reason: str | None
+    # What was amiss when it was extracted, such as a missing end.
+    warning: str | None
     duration: float | None
     # Whether it waits for its full pass, and has had a coarse one.
     partial: bool
+    # The names of further files with its content, and if it was uploaded, those of its file and its subtitles.
+    copies: list[str]
+    uploaded: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +50,8 @@ class LibraryState:
     videos: list[VideoState]
     # Empty files, and files and folders that can't be opened.
     unreadable: list[Failure]
+    # Folders that had videos, and are now missing or empty.
+    unreachable: list[Folder]
     # How many videos have sound and no transcript yet, and how many videos' on-screen text has not been read.
     unsearched_sound: int
     unread_text: int
@@ -69,14 +77,18 @@ def describe_library(
         failure = None if is_ready or video.id in only_sound else _failure(context, selection, video)
         failure = failure or (None if is_ready else errors.get(video.id))
         reason = _ONLY_SOUND if video.id in only_sound and not is_ready else failure
+        notes = [f"{note[0].upper()}{note[1:].rstrip('.')}." for note in own.stored.warnings] if own else []
         return VideoState(
             id=video.id,
             name=name,
             ready=is_ready,
             state="ready" if is_ready else "failed" if failure else "waiting",
             reason=reason and reason.removeprefix(f"{video.path}: ").replace(video.path, name),
+            warning=" ".join(notes) or None,
             duration=own.duration_seconds if own else held.duration_seconds if held else None,
             partial=video.id in partial and not failure,
+            copies=listing.copies.get(video.id, []),
+            uploaded=listing.uploaded.get(video.id, []),
         )
 
     return LibraryState(
@@ -85,6 +97,7 @@ def describe_library(
         features=mode(own.feature_set.kind.id for own in ready.values()) if ready else None,
         videos=[described(video) for video in videos],
         unreadable=list(listing.unreadable),
+        unreachable=list(listing.unreachable),
         unsearched_sound=len(unheard),
         unread_text=sum(video.id in ready and video.id not in read for video in videos),
     )
@@ -95,4 +108,4 @@ def _failure(context: Context, selection: Selection, video: VideoFile) -> str | 
         return selection.why_not(video)[0]
     items = (features.item(key_of(video.id, context.compute.fast)) for features in selection.sets)
     entries = (context.workspace.manifest.get("extract", item) for item in items)
-    return next((entry.error for entry in entries if entry and entry.error), None)
+    return next((entry.error for entry in entries if entry and entry.error and not entry.details.get("absent")), None)

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from extractors.storage.atomic import publish
 from extractors.video.formats import AUDIO_SUFFIXES
 from workflows.extraction.tracks import TrackChoice, remember_track_choice
 from workflows.extraction.tracks.registry import takes_audio
 from workflows.library.labels import Label
-from workflows.library.library import Library
+from workflows.library.library import Folder, Library
 from workflows.library.sidecars import find_sidecars
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -31,6 +32,12 @@ class Listing:
     videos: dict[str, VideoFile] = field(default_factory=dict)
     # By id, each video's path from the folder that they all share.
     names: dict[str, str] = field(default_factory=dict)
+    # By id, the names of further files with the same content.
+    copies: dict[str, list[str]] = field(default_factory=dict)
+    # By id, the names in `uploads` of a video and then of its subtitles.
+    uploaded: dict[str, list[str]] = field(default_factory=dict)
+    # Folders that had videos, and are now missing or empty.
+    unreachable: tuple[Folder, ...] = ()
     # Files that have no content to know them by, and folders that can't be listed.
     unreadable: tuple[Failure, ...] = ()
     # By path, what changes when a file or a folder does.
@@ -133,6 +140,34 @@ class WatchedLibrary:
             workspace.manifest.record("scan", str(path), "removed")
         return video_id, not is_copy
 
+    def add_subtitles(self, video: VideoFile, ending: str, temporary: Path) -> tuple[Path, bool]:
+        """Make a file in `uploads` the subtitles of a video there. Returns its path, and False if it had just these."""
+        path = Path(video.path).with_name(Path(video.path).stem + ending)
+        if path.parent != self.uploads:
+            raise InputError(f"Only an uploaded video takes subtitles here. Put these beside {video.path}.")
+        if path.exists():
+            if path.read_bytes() != temporary.read_bytes():
+                raise InputError(f"There are other subtitles called {path.name}. Remove those first.")
+            return path, False
+        publish(temporary, path)
+        if str(path) not in find_sidecars([video]).get(video.path, ()):
+            path.unlink()
+            raise InputError(f"Subtitles called {path.name} would not be read. Give them the video's name.")
+        self.refresh()
+        return path, True
+
+    def remove_upload(self, name: str) -> None:
+        """Delete a file of `Listing.uploaded`. A video takes along the subtitles that no other one shares."""
+        uploaded = self.refresh().uploaded.values()
+        if (own := next((names for names in uploaded if name in names), None)) is None:
+            raise InputError(f"There is no upload {name}.")
+        shared = {each for names in uploaded if names is not own for each in names}
+        for each in set(own) - shared if name == own[0] else [name]:
+            (self.uploads / each).unlink()
+        if name == own[0]:
+            self._context.workspace.manifest.record("scan", str(self.uploads / name), "removed")
+        self.refresh()
+
     def _differs(self, files: dict[str, str | None], folders: dict[str, str | None]) -> bool:
         listing = self.listing
         return (files, folders, self._recorded()) != (listing.file_marks, listing.folder_marks, listing.recorded)
@@ -152,16 +187,33 @@ class WatchedLibrary:
 
     def _scan(self, files: dict[str, str | None], folders: dict[str, str | None]) -> Listing:
         unreadable, known = self._library.rescan(), self._library.videos()
-        videos = {video.id: video for video in known if video.file}
+        on_disk, entries = [video for video in known if video.file], self._context.workspace.manifest.entries("scan")
+        videos: dict[str, VideoFile] = {}
+        # Of several files with one content, the one that was known first stands for it.
+        for video in sorted(on_disk, key=lambda video: entries[video.path].time if video.path in entries else 0):
+            videos.setdefault(video.id, video)
+        videos = {video.id: video for video in on_disk if videos[video.id] is video}
         sizeless = _marks(video.path for video in known if not video.file)
         unreadable += [Failure(path, "The file is empty.") for path, mark in sizeless.items() if mark]
         # The marks from before the scan stand, so that a change during it is seen the next time.
         files = _marks(video.path for video in videos.values() if video.path not in files) | files
         version = fingerprint(sorted(files.items()), list(videos))
-        name_of = self._names([*(video.path for video in videos.values()), *(each.video for each in unreadable)])
+        name_of = self._names([*(video.path for video in on_disk), *(each.video for each in unreadable)])
         names = {id_: name_of[video.path] for id_, video in videos.items()}
         failures = tuple(Failure(name_of[each.video], each.error) for each in unreadable)
-        return Listing(videos, names, failures, files, folders, self._recorded(), version)
+        copies: dict[str, list[str]] = {}
+        for video in (video for video in on_disk if videos[video.id] is not video):
+            copies.setdefault(video.id, []).append(name_of[video.path])
+        sent = [video for video in videos.values() if video.path.rpartition(os.sep)[0] == str(self.uploads)]
+        beside = find_sidecars(sent)
+        uploaded = {video.id: [Path(path).name for path in (video.path, *beside.get(video.path, ()))] for video in sent}
+        folders_now = self._library.folders() if self._context.workspace.unreachable_sources() else []
+        away = tuple(
+            folder
+            for folder in folders_now
+            if folder.videos and not folder.reachable and Path(folder.path) != self.uploads
+        )
+        return Listing(videos, names, copies, uploaded, away, failures, files, folders, self._recorded(), version)
 
     def _names(self, paths: list[str]) -> dict[str, str]:
         uploads, shared = f"{self.uploads}{os.sep}", ""

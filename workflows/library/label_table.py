@@ -11,10 +11,12 @@ from grounding.annotations import Annotation, spreadsheet
 from grounding.annotations.annotation import Problems
 from grounding.annotations.document import InputFile
 from grounding.annotations.sheet import Sheet, load_sheet
-from grounding.annotations.table import find_columns
+from grounding.annotations.table import find_columns, plain_title
 from grounding.errors import GroundingError
 
-COLUMNS = ("video", "start", "end", "query", "content_id")
+# Not "label_id", which people's own tables use for the number of a class.
+ID_COLUMN = "label_uid"
+COLUMNS = ("video", "start", "end", "query", "content_id", ID_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,16 @@ def read_label_table(path: Path) -> LabelTable:
     columns = find_columns(sheet.header, Problems(path))
     titles = {index: str(title) for index, title in enumerate(sheet.header) if str(title or "").strip()}
     known: list[int | None] = [columns[name].index for name in COLUMNS[:4]]
-    known.append(next((index for index, title in titles.items() if title == COLUMNS[4]), None))
-    added = [index for index, title in titles.items() if index not in known and title != COLUMNS[4]]
+    own = {plain_title(title): index for index, title in reversed(titles.items())}
+    known += [own.get(plain_title(name)) for name in COLUMNS[4:]]
+    added = [index for index, title in titles.items() if index not in known and not is_own_column(title)]
     lines = dict(sheet.lines)
     bad = [BadRow(place, cause, _line(lines[place], [*known, *added])) for place, cause in causes.by_place().items()]
     return LabelTable(rows, (*bad, *unsplit), tuple(titles[index] for index in added))
+
+
+def is_own_column(title: str, names: Sequence[str] = COLUMNS[4:]) -> bool:
+    return plain_title(title) in map(plain_title, names)
 
 
 def _without_open_quotes(document: InputFile) -> tuple[InputFile, Sheet | None, list[BadRow]]:

@@ -3,9 +3,11 @@
 import csv
 import io
 import math
+import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from extractors.storage.atomic import write_bytes
 from extractors.video.editing import describe_media
@@ -13,7 +15,7 @@ from grounding.annotations import Annotation
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.errors import GroundingError
 from grounding.queries import clean_query
-from workflows.library.label_table import COLUMNS, LabelTable, read_label_table
+from workflows.library.label_table import COLUMNS, ID_COLUMN, LabelTable, is_own_column, read_label_table
 from workflows.workspace.claims import locked
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -31,10 +33,12 @@ class Label:
     video_id: str | None = None
     # The header and the cell of each column that somebody has added, such as notes.
     extra: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    # It lasts through every edit. The letter keeps a spreadsheet from taking the digits for a number.
+    id: str = field(default_factory=lambda: f"L{secrets.token_hex(6)}", compare=False)
 
     @property
-    def id(self) -> str:
-        """From the content, so that the file needs no column of ids, and people can edit it."""
+    def revision(self) -> str:
+        """The same for labels that say the same, so it tells whether one has been edited."""
         return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query)
 
 
@@ -48,11 +52,12 @@ class Labels:
     def read(self) -> tuple[list[Label], LabelTable]:
         """The labels, and the table that they come from, which also has the rows that can't be read."""
         table = read_label_table(self._workspace.labels)
-        labels = [
-            Label(row.video, *row.windows[0], row.query, labelled_id(self._workspace, row), row.extra)
-            for row in table.rows
-        ]
-        return labels, table
+        return _with_unique_ids([self._label(row) for row in table.rows]), table
+
+    def _label(self, row: Annotation) -> Label:
+        stored_id = next((cell.strip() for title, cell in row.extra if is_own_column(title, [ID_COLUMN])), "")
+        extra = tuple(pair for pair in row.extra if not is_own_column(pair[0]))
+        return Label(row.video, *row.windows[0], row.query, labelled_id(self._workspace, row), extra, stored_id)
 
     @contextmanager
     def editing(self) -> Iterator[list[Label]]:
@@ -62,8 +67,7 @@ class Labels:
             labels, table = self.read()
             as_read = _csv(labels, table)
             yield labels
-            unique = {(label.id, *(pair for pair in label.extra if pair[1])): label for label in labels}
-            content, path = _csv(list(unique.values()), table), self._workspace.labels
+            content, path = _csv(_with_unique_ids(labels), table), self._workspace.labels
             # A file that someone has edited may hold more than was read from it, such as a title.
             if path.is_file() and (edited := path.read_bytes()) != as_read:
                 write_bytes(path.with_stem(f"labels-as-edited-{fingerprint(edited.hex())[:8]}"), edited)
@@ -79,7 +83,10 @@ class Labels:
 
 
 def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], removed: Sequence[Label]) -> list[Label]:
-    """All labels after these changes. A label that is there already is not added again. An error undoes them all."""
+    """All labels after these changes. An error undoes them all.
+
+    A label that is there already is not added again. One that is both removed and added keeps its id.
+    """
     store, new = Labels(context.workspace), [_checked(context, label, video) for label, video in added]
     if new or removed:
         with store.editing() as labels:
@@ -87,7 +94,9 @@ def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], remo
             if not gone <= {label.id for label in labels}:
                 raise InputError("A label that is to be removed is not there. Take it from the current labels.")
             kept = [label for label in labels if label.id not in gone]
-            labels[:] = kept + [label for label in new if label.id not in {each.id for each in kept}]
+            for label in new:
+                kept += [] if any(each.revision == label.revision for each in kept) else [label]
+            labels[:] = kept
     return store.all()
 
 
@@ -100,7 +109,22 @@ def _checked(context: Context, label: Label, video: VideoFile) -> Label:
         with context.decoder() as decoder:
             if start >= (duration := describe_media(decoder, video.path).duration_seconds):
                 raise InputError(f"{video.path} ends at {duration:g} s, before the label starts.")
-    return Label(video.path, start, end, clean_query(label.query), None if video.only_named else video.id, label.extra)
+    video_id = None if video.only_named else video.id
+    return Label(video.path, start, end, clean_query(label.query), video_id, label.extra, label.id)
+
+
+def _with_unique_ids(labels: list[Label]) -> list[Label]:
+    """A row that was typed or copied gets an id from its cells, so all readers agree on it until it is saved."""
+    firsts = {label.id: place for place, label in reversed(list(enumerate(labels)))}
+    taken, unique = set(firsts), list(labels)
+    for place, label in enumerate(labels):
+        if firsts[label.id] != place or not re.fullmatch(r"\w[\w-]*", label.id):
+            id_ = label.id
+            while id_ in taken:
+                id_ = f"L{fingerprint(id_, label.video, label.start_seconds, label.end_seconds, label.query)[:12]}"
+            taken.add(id_)
+            unique[place] = replace(label, id=id_)
+    return unique
 
 
 def labelled_id(workspace: WorkspaceFolder, row: Annotation) -> str | None:
@@ -119,7 +143,7 @@ def _csv(labels: list[Label], table: LabelTable) -> bytes:
     for label in labels:
         video, query = as_spreadsheet_text(label.video), as_spreadsheet_text(label.query)
         content_id, cells = label.video_id and f"sha256:{label.video_id}", _in_order(label.extra, added)
-        writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, *cells))
+        writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, label.id, *cells))
     text.writelines(f"{row.text}\r\n" for row in table.bad_rows)
     # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
     try:

@@ -17,6 +17,8 @@ export function videoOf(id) {
   return indexes.get(library)?.get(id);
 }
 
+export const newId = () => Math.random().toString(36).slice(2);
+
 export const isGone = (id) => Boolean(state.library) && !videoOf(id);
 
 export function videoCounts() {
@@ -38,7 +40,9 @@ export const openResult = () => state.result?.moments.find(isOpen);
 export function duration() {
   const { draft, media } = state;
   if (!draft) return null;
-  return (media?.video === draft.video && media.duration) || openResult()?.duration || videoOf(draft.video)?.duration || null;
+  // A damaged file may state more than it holds.
+  const { warning, duration: known } = videoOf(draft.video) ?? {};
+  return (warning && known) || (media?.video === draft.video && media.duration) || openResult()?.duration || known || null;
 }
 
 // The draft with an end, once the video's length is known.
@@ -56,24 +60,25 @@ export const isSameSpan = (a, b) => a.video === b.video && Math.abs(a.start - b.
 
 export const exactLabel = (span) => allLabels().find((label) => isSameSpan(label, span) && hasText(label, span));
 
-// The label that {id, key} was taken from, as it is now.
-export function followed(reference) {
-  if (!reference) return undefined;
-  return allLabels().find((label) => label.id === reference.id) ?? allLabels().find((label) => label.key === reference.key);
-}
+export const exactCollected = (span) => state.collection.find((other) => isSameSpan(other, span) && cleaned(other.text) === cleaned(span.text));
+
+export const labelOf = (id) => allLabels().find((label) => label.id === id);
+
+export const collectedOf = (id) => state.collection.find((moment) => moment.id === id);
 
 export const labelOfResult = (moment) =>
-  followed(state.resultLabels[resultKey(moment.video, spanKey(moment))]) ?? exactLabel({ ...moment, text: state.result.query });
+  labelOf(state.resultLabels[resultKey(moment.video, spanKey(moment))]) ?? exactLabel({ ...moment, text: state.result.query });
 
-// The label that saving the span replaces, if any. Outside of an edit, that is only the one that it corrects: a span
-// that has been taken elsewhere is another moment.
-export function replacedLabel(span) {
-  if (span.editing) return followed(span.editing);
-  const moment = span.from && state.result?.moments.find((each) => each.video === span.video && spanKey(each) === span.from);
-  const corrects = (label) => {
-    const overlap = Math.min(label.end, span.end) - Math.max(label.start, span.start);
-    const isNear = overlap >= Math.min(label.end - label.start, span.end - span.start) / 2;
-    return (isNear && hasText(label, span)) || (moment && isSameSpan(label, span));
-  };
-  return [followed(span.saved), moment && labelOfResult(moment)].find((label) => label && corrects(label));
+// The span's own label, if the span may be meant as its correction. One that has been taken elsewhere is another moment.
+export function correctedLabel(span) {
+  const label = labelOf(span.label);
+  if (!label || exactLabel(span)) return undefined;
+  const overlap = Math.min(label.end, span.end) - Math.max(label.start, span.start);
+  return overlap >= Math.min(label.end - label.start, span.end - span.start) / 2 ? label : undefined;
+}
+
+// The span in the player, if the user has changed it and it is kept nowhere.
+export function unsavedSpan() {
+  const span = currentSpan();
+  return span?.changed && !exactLabel(span) && !exactCollected(span) ? span : null;
 }

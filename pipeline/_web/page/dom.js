@@ -21,6 +21,18 @@ export const facts = (...lines) => element("span", { className: "facts" }, ...li
 // After one click a list has moved, so the second of a double click would hit another row.
 export const singleClick = (action) => (event) => event.detail > 1 || action();
 
+// A first click may also scroll the page, or open something above. The second must not act on what is then under it.
+let firstTarget = null;
+for (const type of ["mousedown", "click", "dblclick"]) {
+  const guard = (event) => {
+    if (type === "mousedown" && event.detail === 1) firstTarget = event.target;
+    if (event.detail < 2 || event.target === firstTarget) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener(type, guard, true);
+}
+
 export const smallButton = (text, action, properties = {}) =>
   element("button", { type: "button", className: "small", onclick: singleClick(action), ...properties }, text);
 
@@ -65,6 +77,11 @@ export function clock(seconds) {
 }
 
 export const spanText = ({ start, end }) => `${clock(start)} – ${clock(end)}`;
+
+export function described(span) {
+  const text = span.query ?? span.text;
+  return text ? `“${text}”, ${spanText(span)}` : spanText(span);
+}
 
 export const numeral = (number) => number.toLocaleString("en");
 

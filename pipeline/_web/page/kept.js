@@ -1,14 +1,19 @@
-// The parts of the state that outlast a reload and are shared between tabs.
+// The parts of the state that outlast a reload. All but the history are shared between tabs.
 
+import { newId } from "./derived.js";
 import { state, update, watch } from "./store.js";
 
-const NAMES = ["collection", "resultLabels", "dismissedJob"];
+const SHARED = ["collection", "resultLabels", "dismissedJob"];
+const OWN = ["done", "undone"];
+const storageOf = (name) => (OWN.includes(name) ? sessionStorage : localStorage);
 let isRead = false;
 
-export function readKept() {
+export function readKept(names = [...SHARED, ...OWN]) {
   let kept = {};
   try {
-    kept = Object.fromEntries(NAMES.map((name) => [name, JSON.parse(localStorage.getItem(name)) ?? state[name]]));
+    kept = Object.fromEntries(names.map((name) => [name, JSON.parse(storageOf(name).getItem(name)) ?? state[name]]));
+    // Earlier releases collected moments without ids.
+    kept.collection = kept.collection.map((moment) => ({ id: newId(), ...moment }));
   } catch {
     // Storage may be switched off. The page then keeps these for as long as it is open.
   }
@@ -16,16 +21,16 @@ export function readKept() {
   update(kept);
 }
 
-for (const name of NAMES) {
+for (const name of [...SHARED, ...OWN]) {
   watch(
     (now) => [now[name]],
     (value) => {
       try {
-        if (isRead) localStorage.setItem(name, JSON.stringify(value));
+        if (isRead) storageOf(name).setItem(name, JSON.stringify(value));
       } catch {
         // As above.
       }
     },
   );
 }
-addEventListener("storage", readKept);
+addEventListener("storage", () => readKept(SHARED));

@@ -3,36 +3,40 @@
 
 import { currentSpan } from "./derived.js";
 import { byId } from "./dom.js";
+import { endStep } from "./draft.js";
+import { redo, undo } from "./history.js";
 import { cancelEditing } from "./label-form.js";
 import { markEnd, playSpan, togglePlaying, video } from "./player.js";
-import { save, undo } from "./saving.js";
+import { saveOrAsk } from "./saving.js";
 import { state, update } from "./store.js";
 
 const PAUSE_MILLISECONDS = 600;
 const SHORTCUTS = {
-  i: () => markEnd("start"),
+  i: () => markEnd("start", true),
   o: () => markEnd("end"),
   p: playSpan,
   s: () => run.toSave.push(currentSpan()),
 };
 
-// The shortcut letters since the last pause: {letters, draft (as it was before), toSave, timer}.
+// The shortcut letters since the last pause: {letters, before (the state that they change), toSave, timer}.
 let run = null;
 // Space presses a button only for those who came to it with Tab.
 let usesTab = false;
+// Whether the focused list is being worked with keys, which are then its own.
+let isInList = false;
 
 function endRun() {
   const spans = run?.toSave ?? [];
   clearTimeout(run?.timer);
   run = null;
-  for (const span of spans) save(span);
+  for (const span of spans) saveOrAsk(span);
 }
 
 function startTyping() {
   if (run) {
     run.toSave = [];
     video.pause();
-    update({ draft: run.draft });
+    update(run.before);
   }
   byId("query").value = run?.letters ?? "";
   byId("query").focus();
@@ -40,7 +44,9 @@ function startTyping() {
 }
 
 function press(key) {
-  run ??= { letters: "", draft: state.draft, toSave: [] };
+  const { draft, done, undone } = state;
+  run ??= { letters: "", before: { draft, done, undone }, toSave: [] };
+  endStep();
   run.letters += key;
   clearTimeout(run.timer);
   run.timer = setTimeout(endRun, PAUSE_MILLISECONDS);
@@ -52,14 +58,20 @@ function onKey(event) {
   usesTab ||= key === "Tab";
   if (key === "Shift") return;
   if (key === "Escape") cancelEditing();
+  isInList = target.matches("select");
   if (target.matches("input:not([type=checkbox])") || event.altKey) return endRun();
   if (event.ctrlKey || event.metaKey) {
     endRun();
-    if (key.toLowerCase() === "z" && !event.shiftKey && state.view === "search") undo();
+    const turn = { z: event.shiftKey ? redo : undo, y: event.ctrlKey && redo }[key.toLowerCase()];
+    if (!turn || state.view !== "search") return;
+    event.preventDefault();
+    if (!event.repeat) turn();
     return;
   }
+  if (isInList) return endRun();
   const hasPlayer = state.view === "search" && currentSpan();
-  const isShortcut = hasPlayer && Object.hasOwn(SHORTCUTS, key.toLowerCase());
+  // Until a span has an end, there is only the whole video to save, and S begins a word.
+  const isShortcut = hasPlayer && Object.hasOwn(SHORTCUTS, key.toLowerCase()) && (key.toLowerCase() !== "s" || state.draft.end);
   // "is", "so" and "I" are words.
   const endsAWord = key === " " && ["I", "is", "Is", "so", "So"].includes(run?.letters);
   if (isShortcut) {
@@ -69,7 +81,7 @@ function onKey(event) {
     startTyping();
   } else {
     endRun();
-    const isOwnKey = target === video || (usesTab && target.matches("button:not(.moment), summary, select, input"));
+    const isOwnKey = target === video || (usesTab && target.matches("button:not(.moment), summary, input"));
     if (key !== " " || !hasPlayer || isOwnKey) return;
     event.preventDefault();
     togglePlaying();
@@ -80,9 +92,11 @@ document.addEventListener("keydown", onKey, true);
 document.addEventListener(
   "pointerdown",
   () => {
-    usesTab = false;
+    usesTab = isInList = false;
     endRun();
   },
   true,
 );
+// After a choice with the pointer, the next keys are meant for the player.
+document.addEventListener("change", ({ target }) => target.matches("select") && !isInList && target.blur());
 addEventListener("pagehide", endRun);

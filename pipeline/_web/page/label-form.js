@@ -1,41 +1,56 @@
-// The form under the player, which always says what saving would do.
+// The form under the player, with one button that adds a label and one that corrects it.
 
-import { currentSpan, exactLabel, followed, isGone, replacedLabel } from "./derived.js";
-import { byId, show, spanText } from "./dom.js";
+import { correctedLabel, currentSpan, exactLabel, isGone, labelOf } from "./derived.js";
+import { byId, described, show, singleClick } from "./dom.js";
 import { changeDraft, opening } from "./draft.js";
-import { save } from "./saving.js";
+import { save, saveOrAsk } from "./saving.js";
 import { state, update, watch } from "./store.js";
 
-function editingText(reference) {
-  const label = followed(reference);
-  if (!label) return "The label that you are editing has been deleted or changed meanwhile. Saving adds yours as a new one.";
-  const described = `“${label.query}”, ${spanText(label)}`;
-  return label.id === reference.id ? `Editing the label ${described}` : `This label has meanwhile become ${described}. Saving replaces that with yours.`;
+function editingText(label, revision) {
+  if (!label) return "The label that you are editing has been deleted meanwhile. Saving adds yours as a new one.";
+  if (label.revision === revision) return `Editing the label ${described(label)}`;
+  return `This label has meanwhile become ${described(label)}. Updating replaces that with yours.`;
 }
 
 watch(
-  (now) => [now.draft, now.media, now.labelling, now.resultLabels, now.result, now.library, now.saving, now.saveError],
+  (now) => [now.draft, now.media, now.labelling, now.result, now.library, now.saving, now.saveError, now.asking],
   (draft) => {
     const span = currentSpan();
+    const label = labelOf(draft?.label);
     const isEditing = Boolean(draft?.editing && state.labelling);
     byId("editing").hidden = !isEditing;
-    if (isEditing) byId("editing").firstElementChild.textContent = editingText(draft.editing);
+    if (isEditing) byId("editing").firstElementChild.textContent = editingText(label, draft.editing);
     if (byId("label-query").value !== (draft?.text ?? "")) byId("label-query").value = draft?.text ?? "";
     const isSaved = span && !isEditing && exactLabel(span);
-    byId("save").textContent = span && !isSaved && replacedLabel(span) ? "Update label" : "Save label";
-    byId("save").disabled = !span || isGone(span.video);
+    const updates = Boolean(isEditing && label);
+    show("update", span && label && !isSaved && (updates ? "Update label" : `Update “${label.query}”`));
+    byId("update").title = label ? `Replace ${described(label)}` : "";
+    for (const [id, isPrimary] of Object.entries({ update: updates, save: !updates })) {
+      byId(id).classList.toggle("primary", isPrimary);
+      byId(id).disabled = !span || isGone(span.video);
+    }
     byId("saved").textContent = state.saving ? "Saving…" : isSaved ? "Saved." : "";
+    show("save-question", state.asking && label && `Add this as another label, or update ${described(label)}?`);
     show("save-error", state.saveError);
   },
 );
 
+// With the same words, Enter once more takes it for a correction. With others it adds, which loses nothing.
+watch(
+  (now) => [now.asking],
+  (asking) => asking && byId(correctedLabel(currentSpan())?.query === state.draft.text ? "update" : "save").focus(),
+);
+
 export function cancelEditing() {
-  if (state.draft?.editing) update(opening({ video: state.draft.video, text: "" }));
+  if (state.asking) update({ asking: false });
+  else if (state.draft?.editing) update(opening({ video: state.draft.video, text: "" }));
 }
 
 byId("label-query").oninput = ({ target }) => changeDraft({ text: target.value });
 byId("label").onsubmit = (event) => {
   event.preventDefault();
-  if (currentSpan()) save(currentSpan());
+  if (currentSpan()) saveOrAsk(currentSpan());
 };
+byId("save").onclick = singleClick(() => save(currentSpan()));
+byId("update").onclick = singleClick(() => save(currentSpan(), labelOf(state.draft.label)));
 byId("cancel").onclick = cancelEditing;

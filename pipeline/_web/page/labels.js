@@ -1,9 +1,8 @@
 // The list of labels, with what can't be read of their file.
 
-import { followed } from "./derived.js";
 import { byId, counted, element, facts, fillList, numeral, quiet, show, singleClick, smallButton, spanText } from "./dom.js";
-import { openAndPlay } from "./draft.js";
-import { deleteLabel, undo } from "./saving.js";
+import { openLabel } from "./draft.js";
+import { deleteLabel } from "./saving.js";
 import { state, update, watch } from "./store.js";
 
 const MORE_LABELS = 200;
@@ -11,17 +10,17 @@ const FEWEST_TO_FILTER = 8;
 const MOST_BAD_ROWS_SHOWN = 5;
 
 function labelRow(label) {
-  const { id, key, video, start, end, query } = label;
+  const { video, query, revision } = label;
   const notes = Object.entries(label.extra).map(([title, cell]) => `${title}: ${cell}`).join(" · ");
   return element(
     "li",
-    { ariaCurrent: String(label.isEdited) },
-    facts(
-      element("span", { title: query }, query),
-      quiet(`${spanText(label)} · ${video ? "" : "missing: "}${label.name}`),
-      notes && quiet(notes),
+    { ariaCurrent: String(label.isOpen) },
+    element(
+      "button",
+      { className: "plain", disabled: !video, onclick: singleClick(() => openLabel(label)) },
+      facts(element("span", { title: query }, query), quiet(`${spanText(label)} · ${video ? "" : "missing: "}${label.name}`), notes && quiet(notes)),
     ),
-    smallButton("Edit", () => openAndPlay({ video, start, end, text: query, editing: { id, key } }), { disabled: !video }),
+    smallButton("Edit", () => openLabel(label, revision), { disabled: !video }),
     smallButton("Delete", () => deleteLabel(label)),
   );
 }
@@ -34,24 +33,20 @@ function problems({ error, bad_rows: rows, file }) {
 }
 
 watch(
-  (now) => [now.labelling, now.labelFilter, now.labelsShown, now.draft?.editing],
-  (labelling, filter, most, editing) => {
+  (now) => [now.labelling, now.labelFilter, now.labelsShown, now.draft?.label],
+  (labelling, filter, most, open) => {
     if (!labelling) return;
-    const { labels, last_change: change } = labelling;
+    const { labels } = labelling;
     const videos = new Set(labels.map((label) => label.name)).size;
     const matching = labels.filter(({ query, name }) => `${query} ${name}`.toLowerCase().includes(filter.trim().toLowerCase())).reverse();
-    const edited = followed(editing);
     byId("label-count").textContent = labels.length ? `${numeral(labels.length)} in ${counted(videos, "video")}` : "";
     show("labels-problem", problems(labelling));
     show("labels-empty", labels.length ? !matching.length && "No label has these words." : !labelling.error && "Accept or correct a moment and it is kept here.");
     byId("label-filter").hidden = labels.length < FEWEST_TO_FILTER && !filter;
-    fillList(byId("labels"), matching.slice(0, most).map((label) => ({ ...label, isEdited: label === edited })), labelRow);
+    fillList(byId("labels"), matching.slice(0, most).map((label) => ({ ...label, isOpen: label.id === open })), labelRow);
     show("more-labels", matching.length > most && `Show more (${numeral(matching.length - most)} left)`);
-    show("undo", change && `Undo ${change.kind}`);
-    byId("undo").title = change ? `“${change.query}”` : "";
   },
 );
 
-byId("undo").onclick = singleClick(undo);
 byId("label-filter").oninput = ({ target }) => update({ labelFilter: target.value });
 byId("more-labels").onclick = () => update({ labelsShown: state.labelsShown + MORE_LABELS });

@@ -1,9 +1,11 @@
 // The library view: every video with its state, and the switch between the two views.
 
+import { api, reporting } from "./api.js";
 import { videoCounts } from "./derived.js";
-import { byId, clock, element, facts, fillList, fillSelect, numeral, path, show, thumbnail } from "./dom.js";
+import { byId, clock, counted, element, facts, fillList, fillSelect, numeral, path, quiet, show, singleClick, smallButton, thumbnail } from "./dom.js";
 import { ask } from "./search.js";
 import { state, update, watch } from "./store.js";
+import { reloadLibrary } from "./sync.js";
 
 const MORE_VIDEOS = 120;
 const STATE_NAMES = { ready: "Ready", waiting: "Waiting", failed: "Can't be read" };
@@ -16,20 +18,42 @@ export function countsText() {
   return parts.map((name) => `${numeral(counts[name])} ${STATE_NAMES[name].toLowerCase()}`).join(", ");
 }
 
-function videoCard({ id, name, state: condition, reason, duration, partial }) {
+const remove = reporting(async (file, video) => {
+  const labels = state.labelling?.labels.filter((label) => label.video === video).length;
+  const kept = labels ? ` Its ${counted(labels, "label")} will stay, without a video.` : "";
+  if (confirm(`Delete the upload ${file} for good?${kept}`)) await api("DELETE", `uploads/${encodeURIComponent(file)}`).finally(reloadLibrary);
+});
+
+// The video comes first, and then its subtitles.
+const uploadRow = (video) => (file, place) =>
+  element("div", { className: "row upload" }, place > 0 && quiet(file), smallButton("Remove", () => remove(file, !place && video), { ariaLabel: `Remove ${file}` }));
+
+function videoCard({ id, name, state: condition, reason, warning, duration, partial, uploaded = [], copyOf }) {
   const isBad = condition === "failed";
+  const tag = element("span", { className: `tag ${warning ? "warning" : condition}` }, warning ? "Warning" : partial ? "Partial" : STATE_NAMES[condition]);
   return element(
     "li",
     {},
     element(
       "button",
-      { className: "plain", disabled: !id, onclick: () => ask({ scope: id }) },
+      { className: "plain", disabled: !id, onclick: singleClick(() => ask({ scope: id })) },
       thumbnail(!isBad && id, (duration ?? 0) / 3),
-      facts(path(name), element("span", {}, element("span", { className: `tag ${condition}` }, partial ? "Partial" : STATE_NAMES[condition]), duration && clock(duration))),
+      facts(path(name), element("span", {}, tag, duration && clock(duration))),
     ),
-    reason && element("p", { className: `reason ${condition}` }, reason),
+    ...[copyOf && `A copy of ${copyOf}`, reason, warning].map((text) => text && element("p", { className: `reason ${condition}` }, text)),
+    ...uploaded.map(uploadRow(id)),
   );
 }
+
+const withCopies = (video) => [video, ...video.copies.map((name) => ({ ...video, name, copyOf: video.name, uploaded: [] }))];
+
+watch(
+  (now) => [now.library],
+  (library) => {
+    const lines = library?.unreachable.map(({ path: place, videos }) => `${place} is missing or empty, so ${counted(videos, "video")} can't be shown.`);
+    show("unreachable", lines?.length && [...lines, "Plug its drive in, or take it out with “pipeline library --forget”."].join(" "));
+  },
+);
 
 watch(
   (now) => [now.view, now.library, now.folder, now.videoFilter, now.stateFilter, now.videosShown],
@@ -40,8 +64,9 @@ watch(
     }
     if (view !== "library" || !library) return;
     const unreadable = library.unreadable.map(({ video, error }) => ({ name: video, state: "failed", reason: error }));
-    const folders = [...new Set([...library.videos.flatMap(({ name }) => foldersOf(name)), folder])].filter(Boolean).sort();
-    const matching = [...unreadable, ...library.videos].filter(
+    const files = library.videos.flatMap(withCopies);
+    const folders = [...new Set([...files.flatMap(({ name }) => foldersOf(name)), folder])].filter(Boolean).sort();
+    const matching = [...unreadable, ...files].filter(
       (video) =>
         (!folder || foldersOf(video.name).includes(folder)) &&
         (!condition || video.state === condition) &&
@@ -51,7 +76,8 @@ watch(
     byId("state-filter").value = condition;
     byId("library-count").textContent = countsText();
     byId("library-filters").hidden = !videoCounts().all;
-    show("library-empty", !matching.length && (videoCounts().all ? "No video fits these filters." : "There are no videos yet. Drop some here, or choose “Add videos”."));
+    const none = library.unreachable.length ? "No video can be reached." : "There are no videos yet. Drop some here, or choose “Add videos”.";
+    show("library-empty", !matching.length && (videoCounts().all ? "No video fits these filters." : none));
     fillList(byId("videos"), matching.slice(0, most), videoCard);
     show("more-videos", matching.length > most && `Show more (${numeral(matching.length - most)} left)`);
   },

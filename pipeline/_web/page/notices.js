@@ -1,7 +1,9 @@
-// Messages that stay in sight: errors, a lost server, and what a search or an upload is waiting for.
+// Messages that stay in sight: errors, a lost server, and what a search, an upload or an export is waiting for.
 
 import { byId, show } from "./dom.js";
 import { update, watch } from "./store.js";
+
+const EXPORTING = { task: "Exporting" };
 
 const timeLeft = (seconds) => (seconds < 90 ? `${Math.ceil(seconds)} s` : `${Math.round(seconds / 60)} min`);
 
@@ -24,7 +26,7 @@ watch(
 watch((now) => [now.offline], (cause) => show("offline", cause && `${cause} The page keeps trying.`));
 
 watch(
-  (now) => [now.upload ?? (now.searching && !now.offline ? now.server?.activity : null)],
+  (now) => [now.upload ?? (now.exporting ? (now.server?.exporting ?? EXPORTING) : now.searching && !now.offline ? now.server?.activity : null)],
   (activity) => {
     byId("activity").hidden = !activity;
     if (activity) drawProgress("activity", activity);

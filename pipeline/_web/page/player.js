@@ -23,15 +23,15 @@ export const play = () => video.play().catch(() => {});
 
 export const togglePlaying = () => (video.paused ? play() : video.pause());
 
-export function playSpan() {
+export function playSpan(from = null) {
   playsWhenLoaded = !video.readyState;
   if (playsWhenLoaded) return;
-  seek(state.draft.start);
+  seek(from ?? state.draft.start);
   stopsAtEnd = true;
   play();
 }
 
-export const markEnd = (which) => setEnd(which, video.currentTime);
+export const markEnd = (which, alone) => setEnd(which, video.currentTime, alone);
 
 function load(id) {
   stopsAtEnd = playsWhenLoaded = false;
@@ -44,7 +44,7 @@ function load(id) {
 watch((now) => [now.draft && !isGone(now.draft.video) ? now.draft.video : null], load);
 watch((now) => [now.offline], (offline) => offline || !state.media?.error || load(state.draft.video));
 watch(
-  (now) => [now.draft?.from, now.draft?.editing?.key, now.searchNumber, now.view],
+  (now) => [now.draft?.from, now.draft?.editing, now.searchNumber, now.view],
   (from, editing) => {
     video.pause();
     if ((from || editing) && video.readyState) seek(state.draft.start);
@@ -54,7 +54,7 @@ watch(
   (now) => [now.playNumber],
   (number) => {
     if (number && state.media?.error) load(state.draft.video);
-    if (number) playSpan();
+    if (number) playSpan(state.playFrom);
   },
 );
 watch(
@@ -89,7 +89,7 @@ video.onseeking = () => {
 };
 video.onloadedmetadata = () => {
   update({ media: { video: state.draft.video, duration: Number.isFinite(video.duration) ? video.duration : videoOf(state.draft.video)?.duration } });
-  if (playsWhenLoaded) playSpan();
+  if (playsWhenLoaded) playSpan(state.playFrom);
   else seek(state.draft.start);
 };
 video.onerror = async () => {
@@ -99,5 +99,5 @@ video.onerror = async () => {
   if (video.src === src) update({ media: { error: cause ?? "This video can't be played here." } });
 };
 
-byId("play").onclick = playSpan;
+byId("play").onclick = () => playSpan();
 for (const which of ["start", "end"]) byId(`mark-${which}`).onclick = () => markEnd(which);

@@ -1,13 +1,15 @@
 // The moments that a search found.
 
-import { collect, isCollected } from "./collection.js";
-import { currentSpan, exactLabel, isGone, isOpen, isSameSpan, labelOfResult, replacedLabel, spanKey, videoCounts, videoOf } from "./derived.js";
+import { collect } from "./collection.js";
+import { correctedLabel, currentSpan, exactCollected, exactLabel, isGone, isOpen, isSameSpan, labelOfResult, resultKey, spanKey, videoCounts, videoOf } from "./derived.js";
 import { byId, counted, element, facts, fillList, path, show, singleClick, smallButton, spanText, thumbnail } from "./dom.js";
 import { openAndPlay } from "./draft.js";
 import { save } from "./saving.js";
 import { state, watch } from "./store.js";
 
 const MOST_MOMENTS = 100;
+// A picture is played from this long before the frame that is most like it.
+const LEAD_SECONDS = 1;
 const TRACK_NAMES = { speech: "Said", text: "On screen" };
 
 // A result as it stands: as corrected in the player, or else as it was saved, or else as it was found.
@@ -15,7 +17,14 @@ function standing(moment) {
   if (isOpen(moment) && currentSpan()) return currentSpan();
   const label = labelOfResult(moment);
   const { start, end } = label ?? moment;
-  return { video: moment.video, start, end, text: label?.query ?? state.result.query, from: spanKey(moment) };
+  const collected = state.collection.find(({ result }) => result === resultKey(moment.video, spanKey(moment)));
+  return { video: moment.video, start, end, text: label?.query ?? state.result.query, from: spanKey(moment), label: label?.id, collected: collected?.id };
+}
+
+function play(moment) {
+  const span = standing(moment);
+  const isInside = moment.peak !== null && span.start <= moment.peak && moment.peak < span.end;
+  openAndPlay(span, isInside ? Math.max(span.start, moment.peak - LEAD_SECONDS) : null);
 }
 
 function withQueryMarked(words) {
@@ -24,14 +33,14 @@ function withQueryMarked(words) {
   return words.split(/(\s+)/).map((word) => (asked.has(plain(word)) ? element("mark", {}, word) : word));
 }
 
-function momentRow({ index, name, video, start, end, score, fits, track, words }) {
+function momentRow({ index, name, video, start, end, score, fits, track, words, peak }) {
   const moment = () => state.result.moments[index];
   const bar = element("span");
   bar.style.width = `${100 * score}%`;
   const open = element(
     "button",
-    { className: "moment", onclick: () => openAndPlay(standing(moment())) },
-    thumbnail(video, (start + end) / 2),
+    { className: "moment", onclick: singleClick(() => play(moment())) },
+    thumbnail(video, peak ?? (start + end) / 2),
     facts(
       element("strong"),
       path(name),
@@ -39,19 +48,19 @@ function momentRow({ index, name, video, start, end, score, fits, track, words }
       element("span", { className: "score quiet" }, element("span", { className: "meter" }, bar), score.toFixed(2), fits === false && element("span", { className: "tag" }, "Doesn't fit")),
     ),
   );
-  const accept = () => (standing(moment()).text ? save(standing(moment())) : openToDescribe(moment()));
+  const accept = (span = standing(moment())) => (span.text ? save(span, correctedLabel(span)) : openToDescribe(moment()));
   const actions = element(
     "span",
     { className: "actions" },
     smallButton("", accept, { className: "small accept", title: "Save this moment as a label" }),
-    element("button", { className: "small collect", onclick: singleClick(() => collect({ ...moment(), ...standing(moment()) })) }),
+    element("button", { className: "small collect", onclick: singleClick(() => collect(standing(moment()), moment())) }),
   );
   return element("li", { className: fits === false ? "unfit" : "" }, open, actions);
 }
 
 // A picture has no words to make a label of.
 function openToDescribe(moment) {
-  openAndPlay(standing(moment));
+  play(moment);
   byId("label-query").focus();
 }
 
@@ -71,7 +80,7 @@ function notes({ found, note, moments, warnings, passed_over: passedOver, share_
 function emptyText({ result, searching, searchError, library }) {
   if (searching || searchError || !library) return null;
   if (result) return result.moments.length ? null : "Nothing was found.";
-  if (!library.videos.length) return "There are no videos yet.";
+  if (!library.videos.length) return library.unreachable.length ? "No video can be reached." : "There are no videos yet.";
   return "Describe what you are looking for, or drop a picture here. Or choose one video above, and label it yourself.";
 }
 
@@ -106,9 +115,9 @@ watch(
       row.querySelector(".moment").disabled = gone;
       row.querySelector("strong").textContent = gone ? "Its video has changed or gone" : spanText(span);
       row.querySelector("strong").title = isSameSpan(span, moment) ? "" : `Found as ${spanText(moment)}`;
-      const textContent = isSaved ? "Saved" : replacedLabel(span) ? "Update" : "Accept";
+      const textContent = isSaved ? "Saved" : correctedLabel(span) ? "Update" : "Accept";
       Object.assign(row.querySelector(".accept"), { textContent, disabled: isSaved || gone });
-      const isListed = isCollected(span);
+      const isListed = Boolean(exactCollected(span));
       Object.assign(row.querySelector(".collect"), { textContent: isListed ? "Collected" : "Collect", disabled: isListed || gone });
     }
   },

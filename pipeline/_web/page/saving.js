@@ -1,54 +1,81 @@
-// Every change to the labels, one after the other, so that each sees what the one before it did.
+// Adding, correcting and deleting labels. Which of these is meant is always the user's word.
 
-import { api, reporting } from "./api.js";
-import { exactLabel, followed, isSameSpan, replacedLabel, resultKey } from "./derived.js";
+import { api } from "./api.js";
+import { correctedLabel, exactLabel, isSameSpan, labelOf, newId, resultKey } from "./derived.js";
+import { described } from "./dom.js";
+import { inTurn, remembering } from "./history.js";
 import { state, update } from "./store.js";
 import { reloadLabels } from "./sync.js";
 
 const MOST_RESULTS_REMEMBERED = 2000;
-let queue = Promise.resolve();
-
-const inTurn = (change) => (...given) => (queue = queue.then(reporting(() => change(...given).finally(reloadLabels))));
 
 const isInPlayer = (span) => state.draft?.video === span.video && state.draft.from === span.from;
 
-async function write(span) {
-  if (!span.text.trim()) throw new Error("Say what happens in this span first.");
-  const body = { video: span.video, start: span.start, end: span.end, query: span.text };
-  const old = replacedLabel(isInPlayer(span) ? { ...span, saved: state.draft.saved } : span);
-  const key = span.from && resultKey(span.video, span.from);
-  const ofResult = followed(state.resultLabels[key]);
-  const label = await (old ? api("PUT", `labels/${old.id}`, body) : (exactLabel(span) ?? api("POST", "labels", body)));
-  const reference = { id: label.id, key: label.key };
-  // A result keeps its first label when the span is taken on to another moment.
-  if (key && (!ofResult || ofResult === old)) {
-    const others = Object.entries(state.resultLabels).slice(-MOST_RESULTS_REMEMBERED);
-    update({ resultLabels: { ...Object.fromEntries(others), [key]: reference } });
-  }
-  if (!isInPlayer(span)) return;
-  const { draft } = state;
-  const isUntouched = isSameSpan({ ...draft, end: draft.end ?? span.end }, span) && draft.text === span.text;
-  const asSaved = isUntouched && { start: label.start, end: label.end, text: label.query };
-  // Saving ends an edit: the next span that is marked is a new label.
-  update({ draft: { ...draft, ...asSaved, editing: null, saved: span.editing ? null : reference } });
+// The step takes its place in the history at once, and loses it if `send` changes nothing.
+function change(kind, what, send) {
+  const step = { kind, what, change: newId() };
+  update(remembering(step));
+  inTurn(async () => {
+    let isChanged = false;
+    try {
+      isChanged = await send(step.change);
+    } finally {
+      if (!isChanged) update({ done: state.done.filter((each) => each !== step) });
+    }
+  });
 }
 
-export const save = inTurn(async (span) => {
-  update({ saving: true, saveError: null });
-  try {
-    await write(span);
-    await reloadLabels();
-  } catch (error) {
-    if (!isInPlayer(span)) throw error;
-    update({ saveError: `Not saved: ${error.message}` });
-  } finally {
-    update({ saving: false });
+async function write(span, old, key, name) {
+  if (!span.text.trim()) throw new Error("Say what happens in this span first.");
+  const body = { video: span.video, start: span.start, end: span.end, query: span.text };
+  const same = exactLabel(span);
+  if (same && old && same.id !== old.id) throw new Error("Another label says just that. Delete this one instead.");
+  const revision = old && (labelOf(old.id) ?? old).revision;
+  const label = same ?? (await (old ? api("PUT", `labels/${old.id}?revision=${revision}&change=${name}`, body) : api("POST", `labels?change=${name}`, body)));
+  // A result keeps its first label when another is added from it.
+  if (key && !labelOf(state.resultLabels[key])) {
+    const others = Object.entries(state.resultLabels).slice(-MOST_RESULTS_REMEMBERED);
+    update({ resultLabels: { ...Object.fromEntries(others), [key]: label.id } });
   }
-});
+  if (isInPlayer(span)) {
+    const { draft } = state;
+    const isUntouched = isSameSpan({ ...draft, end: draft.end ?? span.end }, span) && draft.text === span.text;
+    const asSaved = isUntouched && { start: label.start, end: label.end, text: label.query };
+    update({ draft: { ...draft, ...asSaved, label: label.id, editing: null } });
+  }
+  return !same;
+}
 
-export const deleteLabel = inTurn((label) => api("DELETE", `labels/${label.id}`));
+// As a new label, or in place of `old`.
+export function save(span, old) {
+  const key = span.from && resultKey(span.video, span.from);
+  const what = old ? `changing the label ${described(old)}` : `adding the label ${described(span)}`;
+  update({ asking: false });
+  change(old ? "change" : "save", what, async (name) => {
+    update({ saving: true, saveError: null });
+    try {
+      return await write(span, old, key, name);
+    } catch (error) {
+      if (!isInPlayer(span)) throw error;
+      update({ saveError: `Not saved: ${error.message}` });
+    } finally {
+      await reloadLabels();
+      update({ saving: false });
+    }
+  });
+}
 
-export const undo = inTurn(async () => {
-  const change = state.labelling?.last_change;
-  if (change) await api("DELETE", `labelling/changes/${change.id}`);
-});
+// For a key, which doesn't say whether a changed label is corrected or gets a sibling.
+export function saveOrAsk(span) {
+  if (span.editing) save(span, labelOf(span.label));
+  else if (correctedLabel(span)) update({ asking: true });
+  else save(span);
+}
+
+export function deleteLabel(label) {
+  change("delete", `deleting the label ${described(label)}`, async (name) => {
+    await api("DELETE", `labels/${label.id}?revision=${label.revision}&change=${name}`).finally(reloadLabels);
+    update({ notice: { text: `Deleted the label ${described(label)}.`, offer: "Undo" } });
+    return true;
+  });
+}

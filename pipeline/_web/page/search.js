@@ -14,7 +14,7 @@ export function ask(changes = {}) {
   const query = byId("query").value.trim();
   const request = { ...state.request, query, ...(query && { image: "" }), ...changes };
   const draft = request.scope ? { video: request.scope, text: request.query } : null;
-  update({ view: "search", request, ...opening(draft), searchNumber: state.searchNumber + 1, notice: null });
+  update({ view: "search", request, notice: null, ...opening(draft), searchNumber: state.searchNumber + 1 });
 }
 
 export const searchByPicture = reporting(async (file) => {

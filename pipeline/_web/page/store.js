@@ -7,7 +7,8 @@ export let state = Object.freeze({
   folder: "",
   request: { query: "", image: "", scope: "", model: "", by: [], all: false },
   // The span in the player: {video, start, end, text}. `end` is null for "to the video's end". `from` names the result
-  // that it began as, `editing` the label that is being edited, and `saved` the label that it was last saved as.
+  // that it began as. `label` and `collected` are the ids of what it was opened from or last kept as. `editing` is the
+  // label's revision when "Edit" was pressed, and `changed` says that the user has moved an end or typed.
   draft: null,
 
   // From the server (sync.js and search.js). Null until it has answered.
@@ -28,13 +29,17 @@ export let state = Object.freeze({
   resultLabels: {},
   dismissedJob: null,
 
-  // Of this tab alone.
+  // Of this tab alone. The first two outlast a reload (history.js).
+  done: [],
+  undone: [],
   searchNumber: 0,
   playNumber: 0,
+  playFrom: null,
   media: null,
   zoom: null,
   dragging: false,
   saving: false,
+  asking: false,
   saveError: null,
   labelFilter: "",
   labelsShown: 50,
@@ -42,6 +47,7 @@ export let state = Object.freeze({
   stateFilter: "",
   videosShown: 60,
   upload: null,
+  uploadNotes: [],
   exporting: false,
   notice: null,
 });

@@ -88,7 +88,7 @@ export async function keepPolling() {
   for (;;) {
     // What the page fails to draw must not end the polling.
     if (!document.hidden || isJobRunning() || !state.server) await poll().catch(reportError);
-    await new Promise((resume) => setTimeout(resume, isJobRunning() || state.searching ? BUSY_MILLISECONDS : IDLE_MILLISECONDS));
+    await new Promise((resume) => setTimeout(resume, isJobRunning() || state.searching || state.exporting ? BUSY_MILLISECONDS : IDLE_MILLISECONDS));
   }
 }
 

@@ -1,8 +1,8 @@
-// The curve under the video, and the span whose ends can be dragged or nudged.
+// The curve under the video, the span whose ends can be dragged or nudged, and the video's labels.
 
 import { currentSpan, duration, openResult } from "./derived.js";
-import { byId, clock, spanText } from "./dom.js";
-import { followEnds, setEnd, zoomAround } from "./draft.js";
+import { byId, clock, described, element, fillList, singleClick, spanText } from "./dom.js";
+import { followEnds, openLabel, setEnd, zoomAround } from "./draft.js";
 import { seek, video } from "./player.js";
 import { state, update, watch } from "./store.js";
 
@@ -48,6 +48,29 @@ watch(
 );
 video.addEventListener("frame", drawPlayhead);
 
+function labelMark({ left, right, lane, isOpen, ...label }) {
+  const properties = { className: "label-mark", title: described(label), ariaCurrent: String(isOpen), onclick: singleClick(() => openLabel(label)) };
+  const mark = element("button", properties, label.query);
+  Object.assign(mark.style, { gridRow: lane + 1, marginLeft: `${left}%`, width: `${right - left}%` });
+  return mark;
+}
+
+watch(
+  (now) => [now.labelling, now.draft?.video, now.draft?.label, now.zoom, duration()],
+  (labelling, id, open) => {
+    const inView = (labelling?.labels ?? []).filter((label) => label.video === id && label.end > view().start && label.start < view().end);
+    // Labels that overlap go into lanes of their own.
+    const laneEnds = [];
+    const marks = inView.sort((a, b) => a.start - b.start).map((label) => {
+      const free = laneEnds.findIndex((end) => end <= label.start);
+      const lane = free < 0 ? laneEnds.length : free;
+      laneEnds[lane] = label.end;
+      return { ...label, left: percent(label.start), right: percent(label.end), lane, isOpen: label.id === open };
+    });
+    fillList(byId("label-marks"), marks, labelMark);
+  },
+);
+
 function showEnd(which, seconds) {
   setEnd(which, seconds);
   video.pause();
@@ -59,7 +82,7 @@ function secondsAt({ clientX }) {
   return view().start + ((clientX - left) / width) * (view().end - view().start);
 }
 
-timeline.onpointerdown = (event) => event.target.classList.contains("handle") || seek(secondsAt(event));
+timeline.onmousedown = (event) => event.target.classList.contains("handle") || seek(secondsAt(event));
 for (const which of ["start", "end"]) {
   const handle = byId(`${which}-handle`);
   // From the pointer to the end, so that a handle stays where it was grabbed.

@@ -21,25 +21,32 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 
     @router.get("/labelling")
     def labelling_overview() -> schemas.Labelling:
-        """The labels, the rows of their file that can't be read, and the last change."""
+        """The labels, and the rows of their file that can't be read."""
         return state.labelling.overview()
 
-    @router.post("/labels", status_code=201, response_model=schemas.Label)
-    def add_label(request: schemas.LabelRequest) -> schemas.Label | None:
-        """Save a label. It is on disk when this answers."""
-        return state.labelling.change(None, checked(request))
+    @router.post("/labels", status_code=201)
+    def add_label(request: schemas.LabelRequest, change: str | None = None) -> schemas.Label:
+        """Add a label. It is on disk when this answers. `change` is a name of your choice to undo this by."""
+        return state.labelling.add(checked(request), change)
 
     @router.put("/labels/{label_id}", response_model=schemas.Label)
-    def change_label(label_id: str, request: schemas.LabelRequest) -> schemas.Label | None:
-        """Replace a label, which gives it a new id."""
-        return state.labelling.change(label_id, checked(request))
+    def change_label(
+        label_id: str, request: schemas.LabelRequest, revision: str | None = None, change: str | None = None
+    ) -> schemas.Label | None:
+        """Correct a label. With a `revision`, only if it still has that."""
+        return state.labelling.change(label_id, revision, checked(request), change)
 
     @router.delete("/labels/{label_id}", status_code=204)
-    def delete_label(label_id: str) -> None:
-        """Delete a label."""
-        state.labelling.change(label_id, None)
+    def delete_label(label_id: str, revision: str | None = None, change: str | None = None) -> None:
+        """Delete a label. With a `revision`, only if it still has that."""
+        state.labelling.change(label_id, revision, None, change)
 
-    @router.delete("/labelling/changes/{change_id}", status_code=204)
-    def undo(change_id: str) -> None:
-        """Undo the last change. The one before it is then the last."""
-        state.labelling.undo(change_id)
+    @router.delete("/labelling/changes/{change}", status_code=204)
+    def undo(change: str) -> None:
+        """Undo a change, unless its label has been changed again since."""
+        state.labelling.turn(change, undo=True)
+
+    @router.put("/labelling/changes/{change}", status_code=204)
+    def redo(change: str) -> None:
+        """Redo a change that was undone, on the same condition."""
+        state.labelling.turn(change, undo=False)

@@ -41,7 +41,10 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         ids = {video.path: id_ for id_, video in listing.videos.items()}
         shown = {
             "query": "" if request.image else result.query,
-            "moments": [_moment(match, request.video or ids[match.video], listing.names) for match in result.matches],
+            "moments": [
+                _moment(match, request.video or ids[match.video], listing.names, request.image is not None)
+                for match in result.matches
+            ],
             "passed_over": [schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
             "warnings": warnings,
         }
@@ -70,17 +73,22 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 def _small_jpeg(path: Path) -> bytes:
     try:
         with Image.open(path, formats=("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")) as image:
-            return jpeg(np.asarray(ImageOps.contain(ImageOps.exif_transpose(image).convert("RGB"), (144, 144))))
+            upright = ImageOps.exif_transpose(image).convert("RGB")
+            width, height = (max(1, round(144 * side / max(upright.size))) for side in upright.size)
+            return jpeg(np.asarray(upright.resize((width, height))))
     except (OSError, ValueError, KeyError, Image.DecompressionBombError) as error:
         raise InputError("That file is not a picture that can be read. Try a JPEG or a PNG.") from error
 
 
-def _moment(match: Match, video_id: str, names: dict[str, str]) -> schemas.Moment:
-    curve = None
+def _moment(match: Match, video_id: str, names: dict[str, str], by_picture: bool) -> schemas.Moment:
+    curve, own = None, moment_fields(match.moment)
     for full in match.curves[:1]:
         # The highest value of each segment, so that a short peak in a long video stays in the picture.
         firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))
         times, values = np.take(full.times_seconds, firsts), np.maximum.reduceat(full.values, firsts)
         curve = schemas.Curve(name=full.name, times=times.tolist(), values=values.round(5).tolist())
-    own = moment_fields(match.moment)
+        inside = [
+            pair for pair in zip(full.values, full.times_seconds, strict=True) if own["start"] <= pair[1] <= own["end"]
+        ]
+        own["peak"] = max(inside, key=lambda pair: pair[0])[1] if by_picture and inside else None
     return schemas.Moment(video=video_id, name=names[video_id], duration=match.duration_seconds, curve=curve, **own)

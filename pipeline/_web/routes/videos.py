@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from extractors.video.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from pipeline import InputError, LibraryState, PipelineError
 from pipeline._output.report import jpeg
 from pipeline._web import schemas
@@ -40,6 +40,23 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         workspace.create()
         async with received(request, library.uploads) as temporary:
             return await run_in_threadpool(keep, temporary)
+
+    @router.post("/videos/{video_id}/subtitles", status_code=201)
+    async def upload_subtitles(video_id: str, ending: str, request: Request) -> schemas.Uploaded:
+        """Put the body beside an uploaded video. `ending` follows the video's stem, as in ".en.srt"."""
+        video = await run_in_threadpool(state.video, video_id)
+        if (name := safe_name(f"video{ending}")).suffix.lower() not in SUBTITLE_SUFFIXES:
+            raise InputError(f"{ending} is not the suffix of subtitles.")
+        async with received(request, library.uploads) as temporary:
+            path, is_new = await run_in_threadpool(
+                library.add_subtitles, video, name.name.removeprefix("video"), temporary
+            )
+        return schemas.Uploaded(id=video_id, name=path.name, is_new=is_new)
+
+    @router.delete("/uploads/{name}", status_code=204)
+    def remove_upload(name: str) -> None:
+        """Delete an uploaded file for good, and with a video its subtitles. The labels stay."""
+        library.remove_upload(name)
 
     @router.get("/videos/{video_id}/file", response_class=FileResponse)
     def video_file(video_id: str) -> FileResponse:

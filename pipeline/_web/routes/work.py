@@ -29,6 +29,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
             server=server_id,
             job=job,
             activity=state.activity,
+            exporting=state.exports.activity,
             library=state.library.version,
             labels=state.labelling.version,
             frames_go_to=state.frames_go_to,
