@@ -11,6 +11,8 @@ from workflows.workspace.errors import InputError
 
 TRACKS = ("picture", "speech", "text")
 MOST_MOMENTS = 1000
+# A count that no library reaches.
+_EVERY_MOMENT = 10**9
 _USUAL_MOMENTS = 10
 # In a search, one video gets this many of every ten moments at most.
 _PER_VIDEO = 3
@@ -35,7 +37,7 @@ class SearchOptions:
     to: float | None = _option("Look only up to here.", "TIME")
     vlm: str | None = _option("Re-rank with a large model behind the OpenAI chat API.", "URL", on_page=False)
     vlm_model: str | None = _option("That model's name on its server.", "NAME", on_page=False)
-    vlm_frames: int | None = _option("The most frames to send it for a query; by default 64.", "N", on_page=False)
+    vlm_frames: int | None = _option("How many frames of a moment it sees: 3, or at most 5.", "N", on_page=False)
 
     def __post_init__(self) -> None:
         for track in set(self.by or ()) - set(TRACKS):
@@ -49,7 +51,7 @@ class SearchOptions:
             raise InputError("Two models were named.", Remedy("Choose {} or {}.", Option("run"), Option("zero_shot")))
         if self.run and "picture" not in self.tracks:
             raise InputError("A run reads the picture.", Remedy("Add {}.", Option("by", "picture")))
-        if not 1 <= self.count <= MOST_MOMENTS:
+        if self.top is not None and not 1 <= self.top <= MOST_MOMENTS:
             raise InputError(f"top must be from 1 to {MOST_MOMENTS}, not {self.top}.")
         if not (self.min_score or 0) <= 1:
             raise InputError(f"Scores run from 0 to 1, so none reaches {self.min_score:g}.")
@@ -63,7 +65,7 @@ class SearchOptions:
 
     @property
     def count(self) -> int:
-        return self.top if self.top is not None else MOST_MOMENTS if self.all else _USUAL_MOMENTS
+        return self.top if self.top is not None else _EVERY_MOMENT if self.all else _USUAL_MOMENTS
 
     @property
     def within_seconds(self) -> tuple[float, float]:
@@ -72,4 +74,4 @@ class SearchOptions:
     def most_per_video(self, videos: int) -> int:
         """How many moments one of that many videos may have, so that it doesn't crowd out the others."""
         share = max(_PER_VIDEO, math.ceil(self.count * _PER_VIDEO / 10), math.ceil(self.count / videos))
-        return MOST_MOMENTS if self.all or videos == 1 else share
+        return _EVERY_MOMENT if self.all or videos == 1 else share

@@ -1,4 +1,4 @@
-"""The second look by a large model: against a stand-in server, and once against a real one."""
+"""Re-ranking by a large model: against a stand-in server, and once against a real one."""
 
 import json
 import logging
@@ -10,21 +10,20 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 
-from grounding.moments import Answer, Curve, Moment
-from grounding.samples import Timeline
+from grounding.moments import Answer, Moment
 from tests.support.chat_server import Response, chat_server, fails, says
 from tests.support.commands import COLOURS, run_here, wait_until, write_scenes, write_table
 from workflows.options import SearchOptions
 from workflows.refiners.candidates import Candidate, Segment
 from workflows.refiners.vlm import VlmRefiner, limits_note
-from workflows.refiners.vlm_client import VlmError, VlmSettings
-from workflows.refiners.vlm_prompt import parse_reply
-from workflows.refiners.vlm_shortlist import shortlist
+from workflows.refiners.vlm_client import VlmSettings
+from workflows.refiners.vlm_prompt import read_answer
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
@@ -42,18 +41,17 @@ def folder(tmp_path_factory):
     return folder
 
 
-def sees_green(request):
-    times = [
-        time for time, frame in request.frames.items() if np.abs(frame[0, 0] - np.array(COLOURS["green"])).max() < 20
-    ]
-    return says(json.dumps({"moments": [[min(times), max(times)]] if times else []}))
+def sees_green(request, most_frames=5):
+    """Like Ollama, it keeps only the last frames that fit its context, and counts their tokens."""
+    frames = request.frames[-most_frames:]
+    green = sum(np.abs(frame[0, 0] - np.array(COLOURS["green"])).max() < 20 for frame in frames)
+    yes = (green + 0.1) / (len(frames) + 0.2)
+    odds = {"Yes": yes / 4, " yes": yes / 4, "No": (1 - yes) / 2, "The": 0.5} if request.body.get("logprobs") else None
+    return says("Yes" if yes > 0.5 else "No", odds=odds, prompt_tokens=60 + 768 * len(frames))
 
 
-def candidate(levels, video=None, start_seconds=0.0, found=True, span=(0, 4)):
-    timeline = Timeline.evenly(np.zeros((len(levels), 1)), len(levels))
-    stretch = Segment(video or VideoFile("a", "a"), start_seconds + len(levels), None, timeline, start_seconds)
-    curves = {"similarity": Curve(timeline.spans_seconds.mean(axis=1), np.asarray(levels, float))}
-    return Candidate(Moment(*span, 0.4), stretch, Answer((), found, curves))
+def candidate(folder, span, score=0.4):
+    return Candidate(Moment(*span, score), Segment(VideoFile(str(folder / "a.mp4"), "a", 1), 15), Answer((), True, {}))
 
 
 class Warnings(Progress, list):
@@ -64,7 +62,7 @@ class Warnings(Progress, list):
 @pytest.fixture
 def rerank(folder, tmp_path):
     """The first stage's candidates, the refined ones, and the warnings."""
-    ranked = [candidate(np.zeros(15), VideoFile(str(folder / "a.mp4"), "a", 1))]
+    ranked = [candidate(folder, (0, 4))]
 
     def look(url, query="a green screen", ranked=ranked, frames=None):
         context = Context(WorkspaceFolder(tmp_path / "workspace"), progress=Warnings())
@@ -83,42 +81,72 @@ def test_every_command_gives_the_models_answer_and_asks_it_only_once(
     monkeypatch.setenv("PIPELINE_VLM_KEY", "secret\n")
     run_here("extract", "--videos", folder, "--backbone", tiny_tower)
     with chat_server(sees_green) as server:
-        flags = ["--vlm", server.url, "--vlm-model", "large", "--vlm-frames", 15, "--json"]
+        flags = ["--vlm", server.url, "--vlm-model", "large", "--vlm-frames", 64, "--json"]
         outcome = run_here("localize", folder / "a.mp4", "a screen without red", *flags)
-        result = outcome.json["results"][0] if "results" in outcome.json else outcome.json
-        assert (result["moments"][0]["start"], result["moments"][0]["end"], result["found"]) == (4.5, 9.5, True)
+        (result,), asked = outcome.json["results"], len(server.requests)
+        best = result["moments"][0]
+        assert (best["start"], best["end"], result["found"]) == (4, 10, True)
         assert f"127.0.0.1:{server.server_port}" in outcome.err and "not understood" not in outcome.out
-        (request,) = server.requests
-        assert (list(request.frames), request.authorization) == (list(np.arange(15) + 0.5), "Bearer secret")
+        assert [len(request.frames) for request in server.requests] == [5, 4, *[5] * (asked - 2)]
+        assert {(each.headers["Authorization"], each.body["temperature"]) for each in server.requests} == {
+            ("Bearer secret", 0)
+        }
 
-        labels = write_table(tmp_path / "labels.csv", [("a.mp4", 4.5, 9.5, "a screen without red")])
+        labels = write_table(tmp_path / "labels.csv", [("a.mp4", 4, 10, "a screen without red")])
         assert run_here("evaluate", "--annotations", labels, *flags).json["metrics"]["mIoU"] == 100
-        assert len(server.requests) == 1
+        assert len(server.requests) == asked
 
-        searched = run_here("search", "a screen without red", *flags).json
-        best = searched.get("results", [searched])[0]["moments"][0]
-        assert Path(best["video"]).name == "a.mp4" and 4 <= best["start"] < 6 and 8 < best["end"] <= 10
-        assert [len(request.frames) for request in server.requests[1:]] in ([10, 5], [5, 10])
+        best = run_here("search", "a screen without red", *flags).json["moments"][0]
+        assert (Path(best["video"]).name, best["start"], best["end"]) == ("a.mp4", 4, 10)
     assert "not understood" in run_here("localize", folder / "a.mp4", "a screen without red", "--json").out
 
 
 def test_when_the_model_says_no_the_moments_stay_but_are_not_found(rerank):
-    with chat_server(lambda _: says('{"moments": []}')) as server:
+    with chat_server(lambda _: says("No.")) as server:
         (before,), (after,), warnings = rerank(server.url)
     assert (after.moment, after.moment.fits, warnings) == (before.moment, False, [])
 
 
-def test_spoken_moments_keep_their_place_and_their_verdict(rerank, folder):
-    seen = candidate(np.zeros(15), VideoFile(str(folder / "a.mp4"), "a", 1), span=(5, 9))
-    heard = replace(seen, moment=Moment(5, 9, 0.9, "speech", "green"))
+def test_moments_are_ranked_by_the_probability_of_yes_and_spoken_ones_keep_their_place(rerank, folder):
+    red, partly, green = (candidate(folder, span) for span in [(0, 4), (2, 8), (5, 9)])
+    heard = replace(green, moment=Moment(5, 9, 0.9, "speech", "green"))
     with chat_server(sees_green) as server:
-        _, (first, second), _ = rerank(server.url, ranked=[heard, seen], frames=15)
-    assert first is heard and second.moment == Moment(4.5, 9.5, 0.4)
+        _, after, _ = rerank(server.url, ranked=[red, heard, partly, green])
+    assert after.pop(1) is heard
+    assert [(each.moment.start_seconds, each.moment.fits) for each in after] == [(5, True), (2, True), (0, False)]
+    assert [each.moment.score for each in after] == pytest.approx([3.1 / 3.2, 2.1 / 3.2, 0.1 / 3.2])
+
+
+def test_an_answer_about_frames_that_were_dropped_is_neither_used_nor_kept(rerank, tmp_path):
+    with chat_server(lambda request: sees_green(request, most_frames=2)) as server:
+        before, after, (warning,) = rerank(server.url)
+        assert after[0] is before[0] and "did not see every frame" in warning and not list(tmp_path.rglob("vlm/*"))
+        assert rerank(server.url, frames=2)[2] == []
+
+
+@pytest.mark.parametrize(("refused", "requests"), [({"logprobs"}, 4), ({"logprobs", "temperature"}, 5)])
+def test_what_a_server_refuses_is_left_out_from_then_on(rerank, folder, refused, requests):
+    def respond(request):
+        return fails(400, "Unsupported parameter") if refused & request.body.keys() else sees_green(request)
+
+    with chat_server(respond) as server:
+        _, after, warnings = rerank(server.url, ranked=[candidate(folder, (0, 4), 0.6), candidate(folder, (5, 9))])
+    assert [(each.moment.score, each.moment.fits) for each in after] == [(0.4, True), (0.6, False)]
+    assert (len(server.requests), warnings) == (requests, [])
+
+
+def test_nothing_that_is_meant_for_openai_goes_to_the_server(rerank, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer private\nX-Gateway-Key: private")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    with chat_server(sees_green) as server:
+        assert rerank(server.url)[2] == []
+    assert not any("private" in str(request.headers) for request in server.requests)
 
 
 FAILURES = {
     "a refusal": (says(None, refusal="I can't help with that."), "refused"),
-    "a refusal in prose": (says("I'm sorry, I can't identify people."), "names no times"),
+    "a refusal in prose": (says("I'm sorry, I can't identify people."), "neither yes nor no"),
     "a content filter": (says("", "content_filter"), "refused"),
     "a rate limit": (fails(429, "Rate limit reached on tokens per min", **{"retry-after-ms": 1}), "rate limit"),
     "too many images": (fails(400, "At most 4 image(s) may be provided in one prompt."), "can't take these frames"),
@@ -130,8 +158,14 @@ FAILURES = {
     "a crash": (Response("Internal Server Error", 500, {"retry-after-ms": 1}), "status 500"),
     "a web page": (Response("<html>Log in</html>"), "no chat reply"),
     "no choices": (Response({"choices": []}), "no chat reply"),
-    "senseless words": (says("A green\x1b[2J screen."), "names no times"),
-    "senseless times": (says('{"moments": [[40, 50]]}'), "not shown"),
+    "senseless words": (says("A green\x1b[2J screen."), "neither yes nor no"),
+    "a reply that is cut off": (says("Yes, but wait", "length"), "ran out of tokens"),
+    "no projector": (fails(500, "image input is not supported - hint: mmproj", **{"retry-after-ms": 1}), "no images"),
+    "too many tokens a minute": (
+        fails(429, "Request too large for large on tokens per min", **{"retry-after-ms": 1}),
+        "can't take these frames",
+    ),
+    "an error with status 200": (fails(200, "The provider is down"), "failed: 'The provider is down'"),
 }
 
 
@@ -147,7 +181,7 @@ def test_a_failure_leaves_the_first_answer_with_a_warning(rerank, failure, monke
 
 
 def test_a_slow_server_a_wrong_path_and_a_stopped_server_leave_the_first_answer(rerank, monkeypatch):
-    with chat_server(lambda _: time.sleep(1) or says("[]")) as server:
+    with chat_server(lambda _: time.sleep(1) or says("No")) as server:
         wrong_path = rerank(server.url[:-3], frames=2)
         monkeypatch.setenv("PIPELINE_VLM_TIMEOUT", "0.1")
         outcomes = [rerank(server.url, frames=2), wrong_path]
@@ -165,44 +199,25 @@ def test_the_query_stays_text(rerank):
 
 
 @pytest.mark.parametrize(
-    ("reply", "spans"),
+    ("reply", "is_yes"),
     [
-        ('```json\n{"moments": [[12, 14.5], ["2", "4"]]}\n```', [(12, 14.5), (2, 4)]),
-        ('<think>Maybe {"moments": []}?</think> {"moments": [3, 5]}', [(3, 5)]),
-        ("[[3, 5], [3, 5]]", [(3, 5)]),
-        ("The event happens in 3.0 - 5.5 seconds.", [(3, 5.5)]),
-        ('{"moments": [[4, 4]]}', [(3.5, 4.5)]),
-        ('{"moments": [[15, 25]]}', [(15, 25)]),
-        ('{"moments": [[25, 999]]}', [(25, 30), (500, 510)]),
-        ('{"moments": [[5, 3]]}', None),
-        ('{"moments": [[NaN, 3]]}', None),
-        ('{"moments": [[start, end], ...]}', None),
-        ('{"moments": [[3, ', None),
-        ("It does not happen from 0 to 20 seconds.", None),
-        ("", None),
+        *[(reply, True) for reply in ("yes", " **Yes.**", "Yes, there is no hat.", "No hat is seen.\nAnswer: yes")],
+        *[(f"{begin}Yes, maybe.{end}\nNo", False) for begin, end in [("◁think▷", "◁/think▷"), ("[THINK]", "[/THINK]")]],
+        ("<think>No?</think><answer>yes</answer>", True),
+        *[(reply, None) for reply in ("<think>\nyes", "No one can tell.", "Yesterday", "yes or no", "")],
     ],
 )
-def test_replies_as_models_write_them(reply, spans):
-    shown = [(0, 20), (22, 30), (500, 510)]
-    if spans is None:
-        with pytest.raises(VlmError):
-            parse_reply(reply, shown, 1.0)
-    else:
-        assert parse_reply(reply, shown, 1.0) == spans
+def test_replies_as_models_write_them(reply, is_yes):
+    assert read_answer(reply, ()) == (None if is_yes is None else (is_yes, None))
 
 
-def test_the_shortlist_spends_its_seconds_on_the_peaks_of_every_video():
-    first, second = np.zeros(1000), np.zeros(300)
-    first[[0, 700]], second[150] = 3, 3
-    ranked = [candidate(first, start_seconds=50.5), candidate(second, VideoFile("b", "b"))]
-    excerpts = shortlist(ranked, seconds=60)
-    assert 55 <= sum(each.end_seconds - each.start_seconds for each in excerpts) <= 60
-    for each, (name, peak) in zip(excerpts, [("a", 51), ("a", 751), ("b", 150.5)], strict=True):
-        assert each.video.id == name and each.start_seconds < peak < each.end_seconds
-    assert excerpts[0].start_seconds == 50.5
-    # A trained model's curve is no similarity, so its moments decide.
-    (only,) = shortlist([candidate(first, found=None, span=(200, 210))], seconds=20)
-    assert only.start_seconds <= 200 and only.end_seconds >= 210
+def test_the_probability_is_that_of_the_answer_and_not_of_the_reasoning():
+    def token(text, **odds):
+        choices = [SimpleNamespace(token=word, logprob=np.log(probability)) for word, probability in odds.items()]
+        return SimpleNamespace(token=text, top_logprobs=choices)
+
+    tokens = [token("<think>"), token("yes", yes=0.99, no=0.01), token("</think>"), token("Yes", Yes=0.6, No=0.2)]
+    assert read_answer("<think>yes</think>Yes", tokens) == (True, pytest.approx(0.75))
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "", "http://", "http://localhost:port/v1", "http://[::1"])
@@ -261,5 +276,5 @@ def test_a_real_server_takes_the_frames_and_its_reply_is_read(
     print(outcome.out, outcome.err)
     # So small a model may well talk nonsense, but that too has made the whole journey.
     replies, said = list((workspace / "prepared/vlm").glob("*.json")), " ".join(outcome.err.split())
-    assert len(replies) == 1 or "names no times: '" in said or "not shown" in said
-    assert "names no times: ''" not in said
+    assert replies or "neither yes nor no: '" in said
+    assert "neither yes nor no: ''" not in said and "did not see" not in said

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -19,10 +20,15 @@ class Response:
     headers: dict = field(default_factory=dict)
 
 
-def says(content, finish_reason="stop", refusal=None):
+def says(content, finish_reason="stop", refusal=None, odds=None, prompt_tokens=None):
+    """`odds` gives the probability of each choice for the reply's one token."""
     message = {"role": "assistant", "content": content, "refusal": refusal}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-    return Response({"id": "1", "object": "chat.completion", "created": 0, "model": "large", "choices": [choice]})
+    if odds:
+        top = [{"token": token, "logprob": math.log(probability), "bytes": None} for token, probability in odds.items()]
+        choice["logprobs"] = {"content": [top[0] | {"token": content, "top_logprobs": top}]}
+    usage = {"usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 1}} if prompt_tokens else {}
+    return Response({"id": "1", "object": "chat.completion", "model": "large", "choices": [choice], **usage})
 
 
 def fails(status, message, **headers):
@@ -32,14 +38,17 @@ def fails(status, message, **headers):
 
 @dataclass
 class Request:
-    authorization: str
-    parts: list
+    headers: object
+    body: dict
+
+    @property
+    def parts(self):
+        (message,) = self.body["messages"]
+        return message["content"]
 
     @property
     def frames(self):
-        """Each frame by the time that stands before it."""
-        pairs = zip(self.parts[:-1:2], self.parts[1::2], strict=True)
-        return {float(text["text"].split()[0]): _pixels(image["image_url"]["url"]) for text, image in pairs}
+        return [_pixels(part["image_url"]["url"]) for part in self.parts[:-1]]
 
 
 def _pixels(url):
@@ -48,8 +57,8 @@ def _pixels(url):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        (message,) = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-        self.server.requests.append(request := Request(self.headers["Authorization"], message["content"]))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request := Request(self.headers, body))
         known = self.path == "/v1/chat/completions"
         response = self.server.respond(request) if known else Response({"detail": "Not Found"}, 404)
         is_page = isinstance(response.body, str)
