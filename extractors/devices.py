@@ -38,7 +38,7 @@ def resolve_device(name: str = "auto") -> str:
         raise ExtractorError(f"Unknown device {name!r}. Choose from auto, cpu, cuda, cuda:N and mps.")
     count = gpu_count()
     if not count:
-        raise ExtractorError(f"Device {name!r} needs a CUDA GPU, and torch finds none.", _USE_CPU)
+        raise ExtractorError(f"Device {name!r} needs a CUDA GPU, and torch finds none that it is built for.", _USE_CPU)
     if int(cuda[1] or 0) >= count:
         raise ExtractorError(f"There is no device {name!r}: the last GPU is cuda:{count - 1}.")
     return f"cuda:{int(cuda[1])}" if cuda[1] else name
@@ -68,7 +68,15 @@ def gpu_count() -> int:
         return 0
     import torch
 
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if not torch.cuda.is_available():
+        return 0
+    # That is true also of a GPU that this build of torch has no code for. Each rank of torchrun tries its own.
+    try:
+        torch.ones(1, device=f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % torch.cuda.device_count()}").item()
+    except RuntimeError as error:
+        if "no kernel image" in str(error):
+            return 0
+    return torch.cuda.device_count()
 
 
 def usable_cores() -> int:

@@ -117,7 +117,8 @@ def describe_failure(url: str, error: BaseException) -> str:
     while getattr(error, "response", None) is None and (inner := error.__cause__ or error.__context__):
         error = inner
     if (response := getattr(error, "response", None)) is not None:
-        cause = f"the server answered with status {response.status_code}"
+        said = getattr(error, "server_message", None)
+        cause = f"the server answered with status {response.status_code}" + (f", {said[:200]!r}" if said else "")
     else:
         cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     host = url.partition("://")[2].partition("/")[0].rpartition("@")[2] or url

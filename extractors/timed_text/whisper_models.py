@@ -3,7 +3,9 @@
 import json
 import shutil
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from extractors.backbones.weights.hub import (
     WHISPER_FILES,
@@ -18,7 +20,8 @@ from extractors.storage.downloads import cache_folder, file_sha256
 
 DEFAULT_MODEL = WHISPER_REPOSITORY
 _NAME_ANOTHER = Remedy("Give {} a size such as small, a name on the hub, or a folder.", Option("speech_model"))
-_COPIED_FILES = ["tokenizer.json", "preprocessor_config.json"]
+# As in Whisper's own program. On the hub, "large" is the first version.
+_SIZES = {"large": "large-v3", "large-v1": "large", "turbo": "large-v3-turbo"}
 
 
 def full_name(name: str) -> str:
@@ -26,18 +29,21 @@ def full_name(name: str) -> str:
     name = name.strip()
     if (Path(name).expanduser() / "config.json").is_file():
         return str(Path(name).expanduser().resolve())
-    name = name.removeprefix("hf:")
-    return name if "/" in name else f"openai/whisper-{name.lower().removeprefix('whisper-')}"
+    if "/" in (name := name.removeprefix("hf:")):
+        return name
+    size = name.lower().removeprefix("whisper-")
+    return f"distil-whisper/{size}" if size.startswith("distil-") else f"openai/whisper-{_SIZES.get(size, size)}"
 
 
 def source_folder(name: str) -> Path:
     """The model in the format of transformers, downloaded if need be. `name` is a full one."""
     folder = Path(name) if Path(name).is_absolute() else model_folder(name, WHISPER_FILES, what="a Whisper model")
+    missing = [file for file in WHISPER_FILES if not any(folder.glob(file))] + ["weights"] * (not weights_in(folder))
     with suppress(OSError, ValueError, AttributeError):
-        is_whole = weights_in(folder) and all((folder / file).is_file() for file in WHISPER_FILES)
-        if is_whole and json.loads((folder / "config.json").read_bytes()).get("model_type") == "whisper":
+        if not missing and json.loads((folder / "config.json").read_bytes()).get("model_type") == "whisper":
             return folder
-    raise ExtractorError(f"{name} is not a whole Whisper model in the format of transformers.", _NAME_ANOTHER)
+    lacks = f": it lacks {', '.join(missing).replace('*', '')}" if missing else ""
+    raise ExtractorError(f"{name} is not a whole Whisper model in the format of transformers{lacks}.", _NAME_ANOTHER)
 
 
 def whisper_folder(name: str = DEFAULT_MODEL) -> Path:
@@ -51,17 +57,28 @@ def whisper_folder(name: str = DEFAULT_MODEL) -> Path:
 
 def _convert(source: Path, folder: Path) -> None:
     from ctranslate2.converters import TransformersConverter
+    from transformers import WhisperConfig, WhisperFeatureExtractor
     from transformers.utils import logging
 
     logging.disable_progress_bar()
     temporary = temporary_beside(folder)
     try:
         TransformersConverter(str(source)).convert(str(temporary), quantization="int8")
-        for name in _COPIED_FILES:
-            shutil.copyfile(source / name, temporary / name)
+        shutil.copyfile(source / "tokenizer.json", temporary / "tokenizer.json")
+        WhisperFeatureExtractor.from_pretrained(source).save_pretrained(temporary)
+        _mend_alignment_heads(temporary / "config.json", WhisperConfig.from_pretrained(source))
         temporary.rename(folder)
     except Exception as error:  # Each library that reads a part of the model has errors of its own.
         if not folder.is_dir():  # Or else another process was first.
             raise ExtractorError(f"The Whisper model in {source} could not be converted: {error}") from error
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
+
+
+def _mend_alignment_heads(path: Path, model: Any) -> None:
+    """A distilled model may list its teacher's heads, in layers that it lacks, and CTranslate2 crashes on those."""
+    settings, layers = json.loads(path.read_bytes()), model.decoder_layers
+    if any(layer >= layers for layer, _ in settings["alignment_heads"]):
+        # The converter's own choice, for a model that lists none.
+        settings["alignment_heads"] = [*product(range(layers // 2, layers), range(model.decoder_attention_heads))]
+        path.write_text(json.dumps(settings))

@@ -162,3 +162,10 @@ def test_download_names_the_host_and_the_cause_of_each_failure(tmp_path):
     assert [one["error"] for one in failed] == [
         f"Could not download {title} from {host}: Connection refused." for title in titles
     ]
+
+
+def test_a_busy_hub_is_asked_again_and_a_stale_token_is_named(tiny_siglip, tmp_path):
+    with serve_hub({NAME: {OLD: tiny_siglip}}) as hub:
+        hub.failures = [(503, "Busy"), (401, "Invalid credentials in Authorization header")]
+        error = python(f"hub.model_folder({NAME!r})", first_run_environment(tmp_path, hub.url)).stderr
+    assert "status 401, 'Invalid credentials in Authorization header'.\nRenew or remove your token" in error

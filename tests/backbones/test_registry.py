@@ -67,3 +67,16 @@ def test_devices():
         resolve_device("tpu")
     with pytest.raises(ExtractorError, match="GPU"):
         resolve_device(f"cuda:{gpu_count()}")
+
+
+def test_a_gpu_that_torch_has_no_code_for_is_not_used(monkeypatch, tmp_path):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr("extractors.devices._LINUX_GPU_NODES", [tmp_path])
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.ones", fail)
+    assert resolve_device() != "cuda"
+    with pytest.raises(ExtractorError, match="none that it is built for"):
+        resolve_device("cuda")

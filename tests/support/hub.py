@@ -30,6 +30,8 @@ class Hub:
     requests: list[str] = field(default_factory=list)
     # How many of the next transfers from Xet storage have a wrong byte.
     damaged_transfers: int = 0
+    # The status and the message with which each of the next requests fails.
+    failures: list[tuple[int, str]] = field(default_factory=list)
 
     @property
     def transfers(self):
@@ -65,6 +67,9 @@ def serve_hub(repositories):
         def do_GET(self):
             path = unquote(urlsplit(self.path).path)
             hub.requests.append(f"{self.command} {path}")
+            if hub.failures:
+                status, message = hub.failures.pop(0)
+                return self.reply(status, {"error": message}, {"X-Error-Message": message})
             routes = {
                 r"/api/models/([^/]+/[^/]+)(?:/revision/(\w+))?": self.info,
                 r"/api/models/([^/]+/[^/]+)/tree/(\w+)/?": self.tree,

@@ -55,9 +55,14 @@ PINS = {
 # A usable folder has weights, a vocabulary, and a file for each of these patterns.
 TEXT_FILES = ("config.json", "tokenizer_config.json")
 IMAGE_TEXT_FILES = (*TEXT_FILES, "*processor_config.json")
-WHISPER_FILES = (*TEXT_FILES, "preprocessor_config.json", "generation_config.json", "tokenizer.json")
+WHISPER_FILES = (*IMAGE_TEXT_FILES, "generation_config.json", "tokenizer.json")
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 _SETTINGS_FILES = (*IMAGE_TEXT_FILES, *_VOCABULARIES, "special_tokens_map.json", "merges.txt", "*.index.json")
+_ADVICE: dict[int | None, str] = {
+    401: "Renew or remove your token (HF_TOKEN, or `hf auth login`)",
+    403: "Ask for access on the model's page",
+    404: "Check the model's name",
+}
 # In order of preference. The .bin files are read as tensors only.
 _WEIGHTS_FILES = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
 
@@ -121,13 +126,13 @@ def _damaged(folder: Path, known: dict[str, str]) -> list[str]:
 
 
 def _download(repository: str, needs: Sequence[str], what: str) -> Path:
-    from huggingface_hub import constants, model_info, snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
     pin = PINS.get(repository)
     revision = pin.revision if pin else "main"
     try:
-        listing = model_info(repository, revision=revision, files_metadata=True, timeout=TIMEOUT_SECONDS).siblings or []
+        listing = _listing(repository, revision)
         settings, weights = _choose_files(repository, [file.rfilename for file in listing], needs, what)
         known = {f.rfilename: f.lfs.sha256 for f in listing if f.lfs and f.rfilename in settings + weights}
         known |= {"model.safetensors": pin.sha256} if pin else {}
@@ -149,11 +154,26 @@ def _download(repository: str, needs: Sequence[str], what: str) -> Path:
                 f"{repository!r} is neither a folder nor a model that the hub lets you read."
             ) from error
         remedy = Remedy("Or pass a copy of its folder with {}.", Option("weights"))
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        advice = _ADVICE.get(status, "Try again later" if status else "Check the network")
         raise DownloadError(
             f"Could not download {repository} {describe_failure(constants.ENDPOINT, error)}.\n"
-            "Check the network, or set HF_ENDPOINT to a mirror.",
+            f"{advice}, or set HF_ENDPOINT to a mirror.",
             remedy if needs == IMAGE_TEXT_FILES else None,
         ) from error
+
+
+def _listing(repository: str, revision: str) -> list[Any]:
+    """As `model_info`, which gives up at the first 429 or 503. Without a network this one fails at once too."""
+    from huggingface_hub import ModelInfo, constants, utils
+
+    utils.validate_repo_id(repository)
+    url, headers = f"{constants.ENDPOINT}/api/models/{repository}/revision/{revision}", utils.build_hf_headers()
+    response = utils.http_backoff(
+        "GET", url, retry_on_exceptions=(), params={"blobs": True}, headers=headers, timeout=TIMEOUT_SECONDS
+    )
+    utils.hf_raise_for_status(response)
+    return ModelInfo(**response.json()).siblings or []
 
 
 def _choose_files(repository: str, names: list[str], needs: Sequence[str], what: str) -> tuple[list[str], list[str]]:
