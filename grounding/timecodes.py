@@ -17,6 +17,10 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?")
 
 
+class HoursOrMinutes(str):
+    """A workbook's time such as 1:23. Excel stores hours and minutes, and most people mean minutes and seconds."""
+
+
 def format_clock(seconds: float) -> str:
     """83.5 as 1:23.5, and with hours where there are any."""
     minutes, tenths = divmod(round(seconds * 10), 600)

@@ -16,7 +16,7 @@ kitchen.mp4,4.0,9.5,a woman slices a kiwi
 kitchen.mp4,1:23,1:41.5,she washes the knife"""
 
 # Each has `recognises(document)` and `read(document, problems)`. The first that recognises a file reads it.
-_FORMATS = (activitynet, qvhighlights, label_studio, records, charades, via, audacity, spreadsheet)
+_FORMATS = (activitynet, qvhighlights, label_studio, via, records, charades, audacity, spreadsheet)
 
 
 def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:

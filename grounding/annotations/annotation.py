@@ -35,6 +35,8 @@ class Annotation:
     # QVHighlights' `qid`, and for each rated clip its number and each annotator's rating.
     query_id: int | str | None = field(default=None, compare=False)
     ratings: tuple[tuple[int, tuple[float, ...]], ...] = field(default=(), compare=False, repr=False)
+    # Whether a workbook's hours and minutes were read as minutes and seconds.
+    may_be_hours: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,17 @@ class AnnotationFile:
     rows: tuple[Annotation, ...]
     # What the reader had to assume.
     notes: tuple[str, ...] = ()
+
+    def check_times(self, duration_of: Callable[[str], float | None]) -> None:
+        """Refuse times that were read as minutes and seconds, if the videos are long enough for hours and minutes."""
+        doubted = [row for row in self.rows if row.may_be_hours and duration_of(row.video)]
+        if doubted and all(60 * row.windows[0][0] < (duration_of(row.video) or 0) for row in doubted):
+            typed = "{}:{:02}".format(*divmod(round(doubted[0].windows[0][1]), 60))
+            raise GroundingError(
+                f"{self.path}, {doubted[0].place}: {typed} may be minutes and seconds or, as Excel stores it, hours and"
+                f" minutes, and the video is long enough for both. Write 0:{typed} or {typed}:00, in a cell that"
+                " shows seconds."
+            )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from grounding.annotations.annotation import Annotation, Problems, as_text
 from grounding.errors import GroundingError
 from grounding.queries import MOST_CHARACTERS, clean_query
-from grounding.timecodes import DecimalMark, decimal_mark, parse_seconds
+from grounding.timecodes import DecimalMark, HoursOrMinutes, decimal_mark, parse_seconds
 
 # For each column, groups of names in falling order of certainty. Two names of one group are ambiguous.
 _NAMES = {
@@ -99,21 +99,25 @@ def read_rows(rows: Sequence[Row], problems: Problems, from_tool: bool = False) 
     """A tool never groups thousands, and its row that ends where it starts is a point event, not a typing mistake."""
     times = [cell for row in rows for cell in (row["start"], row["end"]) if isinstance(cell, str)]
     has_decimal_commas = from_tool and not any("." in time for time in times)
-    mark, points = decimal_mark(times, "," if has_decimal_commas else "unknown"), []
+    mark, points, wordless = decimal_mark(times, "," if has_decimal_commas else "unknown"), [], []
     for row in rows:
         with problems.at(row.place):
             start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
             if start == end and from_tool:
                 points.append(row.place)
                 continue
+            if from_tool and not any(map(str.isalnum, str(row["query"] or ""))):
+                wordless.append(row.place)
+                continue
             if start >= end:
                 raise GroundingError(f"the end ({row['end']}) is not after the start ({row['start']})")
             video, query, others = _text(row, "video"), clean_query(_text(row, "query")), _other_cells(row)
-            content_id = _CONTENT_ID.fullmatch(dict(others).get("content_id", "").strip().lower())
-            extra = tuple(pair for pair in others if pair[0] != "content_id")
-            yield Annotation(
-                video, query, ((start, end),), row.place, None, content_id[1] if content_id else None, extra
-            )
+            extra = tuple(pair for pair in others if plain_title(pair[0]) != "contentid")
+            cell = next((pair[1] for pair in others if pair not in extra), "")
+            content_id = _CONTENT_ID.fullmatch(cell.strip().lower())
+            video_id, may_be_hours = content_id[1] if content_id else None, isinstance(row["end"], HoursOrMinutes)
+            yield Annotation(video, query, ((start, end),), row.place, None, video_id, extra, may_be_hours=may_be_hours)
+    problems.left_out("annotations without words", wordless)
     problems.left_out("point events, which have no length", points)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from grounding.annotations.document import MOST_BYTES
 from grounding.errors import GroundingError
+from grounding.timecodes import HoursOrMinutes
 
 
 def read_workbook(path: Path, header_rows: int) -> dict[str, dict[int, list[object]]]:
@@ -51,7 +52,7 @@ def _as_shown(cell: Any) -> object:
         hours, minutes = divmod(int(minutes), 60)
         # Typed as 1:23, it is stored as hours and minutes, in a pattern without seconds.
         if "s" not in pattern:
-            return f"{hours}:{minutes + seconds / 60:09.6f}".rstrip("0").rstrip(".")
+            return HoursOrMinutes(f"{hours}:{minutes + seconds / 60:09.6f}".rstrip("0").rstrip("."))
         return f"{hours}:{minutes:02}:{seconds:06.3f}".removesuffix(".000")
     if isinstance(value, int) and re.fullmatch("00+", pattern):
         return f"{value:0{len(pattern)}}"

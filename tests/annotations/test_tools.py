@@ -208,3 +208,36 @@ def test_a_column_that_was_not_the_obvious_choice_is_named(tmp_path, header, not
     rows, notes = read(tmp_path, f"{header}\nkitchen,4,9.52,slices a kiwi,other\n")
     assert rows == EXPECTED[:1]
     assert note in notes if note else not notes
+
+
+def test_an_annotation_without_words_is_left_out_and_counted(tmp_path, shared_data):
+    rows, notes = read(tmp_path, (shared_data / "bad-inputs/marks.txt").read_bytes())
+    assert [row[3] for row in rows] == ["waves", "sits down"] and "without words: 1, the first at line 2" in notes
+
+
+@pytest.mark.parametrize(
+    ("source", "event", "expected"),
+    [
+        ("a.mp4;b.mp4~60;60", "70~80~b.mp4", [("a", 40, 50)]),
+        ("a.mp4;b.mp4~60;60", "80~100~b.mp4", [("a", 50, 60), ("b", 0, 10)]),
+        ("a.mp4;b.mp4~60;60", "90~150~Not found", [("b", 0, 60)]),
+        ("a.mp4~60", "70~80~Not found", [("a", 40, 50)]),
+    ],
+)
+def test_boris_events_go_to_the_videos_that_played_then(tmp_path, source, event, expected):
+    header = "Time offset (s)~Source~Media duration (s)~Behavior~Start (s)~Stop (s)~Media file name"
+    rows, _ = read(tmp_path, table(header, f"30~player #1:{source}~walk~{event}"))
+    assert [row[:3] for row in rows] == expected
+
+
+def test_boris_events_at_one_time_alternate(tmp_path):
+    events = ["1~START", "1~START", "2~START", "5~STOP", "5~STOP", "7~STOP"]
+    rows, _ = read(tmp_path, table("Media file path~Behavior~Time~Status", *(f"a.mp4~walk~{each}" for each in events)))
+    assert [row[1:3] for row in rows] == [(2, 5), (5, 7)]
+
+
+def test_exports_that_lack_what_is_needed_say_which_to_make(tmp_path, shared_data):
+    with pytest.raises(GroundingError, match=r"which region each 'caption' belongs to. Export as full JSON"):
+        read_annotations(shared_data / "bad-inputs/label_studio_min.json")
+    with pytest.raises(GroundingError, match=r"a project of the VGG Image Annotator. Export its annotations as CSV"):
+        read(tmp_path, json.dumps({name: {} for name in ("project", "config", "attribute", "file", "metadata")}))

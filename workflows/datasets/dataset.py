@@ -77,7 +77,8 @@ def load_dataset(context: Context, files: Sequence[AnnotationFile], sets: Sequen
     clamped = dropped = rows_before = 0
     for file in files:
         files_by_name, found = ({}, {}) if sets is None else _by_name(context, file, sets)
-        cleaned = clean(file.rows, {name: own.duration_seconds for name, own in found.items()}.get)
+        file.check_times(duration_of := {name: own.duration_seconds for name, own in found.items()}.get)
+        cleaned = clean(file.rows, duration_of)
         kept = zip(cleaned.rows, cleaned.positions, strict=True)
         pairs += [
             Pair(row, found.get(row.video), rows_before + position, files_by_name.get(row.video))

@@ -1,12 +1,17 @@
 """BORIS: aggregated events, each with its start and stop, and tabular events, with a row for each of the two."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from grounding.annotations.annotation import Annotation, Problems, as_number
 from grounding.annotations.sheet import Sheet, filled
 from grounding.annotations.table import Column, Row, plain_title, read_rows
 from grounding.errors import GroundingError
+
+# BORIS rounds times to a millisecond.
+_TICK_SECONDS = 0.0005
 
 
 def recognises_sheet(sheet: Sheet) -> bool:
@@ -38,6 +43,7 @@ def _paired(titles: Sequence[str], rows: list[Row], problems: Problems) -> list[
     """Each START row with its STOP's time in a last cell. A POINT stops at its own time."""
     stops: dict[str, object] = {}
     started: dict[tuple[str, ...], Row] = {}
+    latest: dict[tuple[str, ...], tuple[str, object]] = {}
     for row in rows:
         fields = _fields(titles, row)
         event = tuple(
@@ -46,6 +52,11 @@ def _paired(titles: Sequence[str], rows: list[Row], problems: Problems) -> list[
             if title in ("observationid", "subject", "behavior") or title.startswith("modifier")
         )
         status = (fields.get("behaviortype") or fields.get("status", "")).upper()
+        # BORIS counts the events before a time to tell its status, so two at one time get the same.
+        if status != "POINT" and latest.get(event) == (status, row["start"]):
+            status = "STOP" if event in started else "START"
+        else:
+            latest[event] = status, row["start"]
         with problems.at(row.place):
             if status == "POINT":
                 stops[row.place] = row["start"]
@@ -78,22 +89,39 @@ def _on_their_videos(sheet: Sheet, rows: list[Row], problems: Problems) -> list[
                     "its observation has several videos, and the table doesn't say when each begins."
                     " Export it with BORIS 8 or later."
                 )
-            offset = _number(fields.get("timeoffsets") or "0", "the time offset") + _played_before(video, fields)
-            placed.append(replace(row, offset_seconds=offset))
+            placed += _parts(row, _number(fields.get("timeoffsets") or "0", "the time offset"), fields)
     if any(row.offset_seconds for row in placed):
         problems.note("the observation's times were converted to times from the start of each video.")
     return placed
 
 
-def _played_before(video: str, fields: dict[str, str]) -> float:
-    """From a source such as "player #1:a.mp4;b.mp4|player #2:c.mp4" and durations such as "60.0;30.0|90.0"."""
+def _parts(row: Row, offset: float, fields: dict[str, str]) -> list[Row]:
+    """The event in each video that it reaches, by a source such as "player #1:a.mp4;b.mp4|player #2:c.mp4".
+
+    BORIS picks a row's own media file without taking the offset off, and writes "Not found" past the end.
+    """
     videos = fields.get("source", "").split("|")[0].removeprefix("player #1:").split(";")
     durations = fields.get("mediadurations", "").split("|")[0].split(";")
     if len(videos) == 1:
-        return 0.0
-    if videos.count(video) != 1 or len(durations) != len(videos):
-        raise GroundingError(f"'Source' and 'Media duration (s)' don't say when {video} begins in its observation")
-    return sum(_number(duration, "a media duration") for duration in durations[: videos.index(video)])
+        named = {"video": videos[0]} if row["video"] == "Not found" and videos[0] else {}
+        return [_changed(row, offset, named)]
+    if len(durations) != len(videos):
+        raise GroundingError("'Source' and 'Media duration (s)' don't say when each video begins in its observation")
+    start, end = (_number(str(row[name] or ""), f"the {name}") for name in ("start", "end"))
+    # The last video takes whatever lies past the end, to be clamped like any other label.
+    begins = [*accumulate((_number(duration, "a media duration") for duration in durations[:-1]), initial=offset)]
+    first = max(0, bisect_right(begins, start + _TICK_SECONDS) - 1)
+    last = max(first, bisect_right(begins, end - _TICK_SECONDS) - 1)
+    edges = [start, *begins[first + 1 : last + 1], end]
+    return [
+        _changed(row, begins[number], {"video": videos[number], "start": since, "end": until})
+        for number, (since, until) in enumerate(pairwise(edges), first)
+    ]
+
+
+def _changed(row: Row, offset: float, cells: Mapping[str, object]) -> Row:
+    by_index = {row.columns[name].index: cell for name, cell in cells.items()}
+    return replace(row, cells=[by_index.get(n, cell) for n, cell in enumerate(row.cells)], offset_seconds=offset)
 
 
 def _number(text: str, name: str) -> float:

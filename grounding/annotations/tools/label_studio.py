@@ -14,6 +14,7 @@ from grounding.errors import GroundingError
 # The rate in Label Studio's template for timeline labels. An export doesn't hold the project's own.
 _USUAL_FPS = 25.0
 _VIDEO_KEYS = ("video", "videourl", "videopath", "audio", "url")
+_OWN_KEYS = ("annotator", "createdat", "updatedat")
 
 
 def recognises(document: InputFile) -> bool:
@@ -32,7 +33,7 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     tasks = []
     for place, cells in sheet.body(problems):
         with problems.at(place):
-            values = [parse_json(str(cell)) if str(cell).startswith("[{") else cell for cell in cells]
+            values = [parse_json(str(cell)) if str(cell).startswith(("[{", '["')) else cell for cell in cells]
             tasks.append((place, dict(zip(map(str, sheet.header), values, strict=False))))
     return _read_tasks(tasks, problems)
 
@@ -56,6 +57,8 @@ def _read_tasks(tasks: Iterable[tuple[str, Any]], problems: Problems) -> Iterato
         with problems.at(place):
             try:
                 data = {plain_title(key): value for key, value in task.get("data", task).items()}
+                if "data" not in task:
+                    _check_flattened(task, problems)
                 for region in _regions(task):
                     found = list(_rows(place, data, region, problems))
                     rows += found
@@ -64,6 +67,15 @@ def _read_tasks(tasks: Iterable[tuple[str, Any]], problems: Problems) -> Iterato
                 raise GroundingError("it is not a task as Label Studio exports it") from error
     problems.left_out("results that are not a labelled stretch of time", others)
     return read_rows(rows, problems, from_tool=True)
+
+
+def _check_flattened(task: dict[str, Any], problems: Problems) -> None:
+    """JSON-MIN and CSV reduce a region's text to a bare string, and several to a list, without their times."""
+    for key, value in task.items():
+        if isinstance(value, list) and any(isinstance(item, str) for item in value):
+            raise GroundingError(f"this export doesn't say which region each {key!r} belongs to. Export as full JSON.")
+        if isinstance(value, str) and " " in value.strip() and plain_title(key) not in (*_VIDEO_KEYS, *_OWN_KEYS):
+            problems.note(f"{key!r} is not read. If it is a region's text, export as full JSON, which says so.")
 
 
 def _regions(task: dict[str, Any]) -> list[dict[str, Any]]:

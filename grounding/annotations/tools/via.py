@@ -15,6 +15,8 @@ _HEADER = re.compile(r"^# CSV_HEADER = metadata_id([,;\t])", re.MULTILINE)
 
 
 def recognises(document: InputFile) -> bool:
+    if {"project", "attribute", "file", "metadata"} <= document.first_object.keys():
+        raise GroundingError(f"{document.path} is a project of the VGG Image Annotator. Export its annotations as CSV.")
     return bool(_HEADER.search(document.text or ""))
 
 
