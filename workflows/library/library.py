@@ -144,9 +144,9 @@ class Library:
             if is_missing and entry.details.get("id") not in keep:
                 self._workspace.manifest.record("scan", path, "removed")
 
-    def match(self, names: Iterable[str], videos: Iterable[VideoFile]) -> dict[str, VideoFile]:
+    def match(self, names: Iterable[str], videos: Iterable[VideoFile], *roots: Path) -> dict[str, VideoFile]:
         """Which of `videos` each name means. A name also follows a video that has been renamed since."""
-        names, videos = list(names), list(videos)
+        names, videos, roots = list(names), list(videos), (*roots, *self.sources)
         by_id, paths = {video.id: video for video in videos}, {video.path for video in videos}
         former = {
             path: by_id[entry.details["id"]]
@@ -154,21 +154,22 @@ class Library:
             if path not in paths and entry.details.get("id") in by_id
         }
         found = {name: former[name] for name in names if name in former}
-        found |= match_names((name for name in names if name not in found), videos)
+        found |= match_names((name for name in names if name not in found), videos, roots=roots)
         old_names = [VideoFile(path, video.id) for path, video in former.items()]
-        by_old_name = match_names((name for name in names if name not in found), old_names)
+        by_old_name = match_names((name for name in names if name not in found), old_names, roots=roots)
         return found | {name: by_id[video.id] for name, video in by_old_name.items()}
 
     def locate(self, names: Sequence[str], folder: Path) -> dict[str, VideoFile]:
         """By name: the file at that path from `folder`, else a known video, else one in `folder` or the sources."""
         paths = {name: path for name in names if (path := file_at(folder / name))}
         others = [name for name in names if name not in paths]
-        found = self.match(others, self.videos(also_outside=True)) if others else {}
+        found = self.match(others, self.videos(also_outside=True), folder) if others else {}
         if unplaced := [name for name in others if name not in found]:
             files, _ = scan.find_videos([*self.sources, folder])
             taken = {video.path for video in found.values()} | set(paths.values())
             candidates = [VideoFile(path, id=path) for path in files if path not in taken]
-            paths |= {name: video.path for name, video in match_names(unplaced, candidates).items()}
+            placed = match_names(unplaced, candidates, roots=[folder, *self.sources])
+            paths |= {name: video.path for name, video in placed.items()}
         at = {video.path: video for video in self.identify(sorted(set(paths.values())))[0]}
         return found | {name: at[path] for name, path in paths.items() if path in at}
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,18 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import SILENT, Progress, counted, some_of
 from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status, suffix_of
+
+# The recycle bins, snapshots and previews of Windows, Synology, QNAP and macOS.
+_SYSTEM_FOLDER = re.compile(
+    r"(?:^|[/\\])(?:\$RECYCLE\.BIN|RECYCLER|System Volume Information|[#@]recycle|#snapshot|@Recently-Snapshot|@eaDir"
+    r"|@__thumb|@Transcode|Network Trash Folder|__MACOSX|lost\+found)(?:$|[/\\])",
+    re.IGNORECASE,
+)
+# What lies beside videos as a matter of course. Other files may be footage in a format that isn't read.
+_NO_FOOTAGE = SUBTITLE_SUFFIXES | {
+    *(".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".txt", ".md", ".pdf", ".xml", ".eaf", ".nfo", ".ini", ".db"),
+    *(".jpg", ".jpeg", ".png", ".heic", ".webp", ".thm", ".xmp"),
+}
 
 
 def find_videos(
@@ -45,14 +58,14 @@ def find_videos(
             if {"workspace.json", "manifest"} <= {entry.name for entry in entries}:
                 continue  # A workspace's preview copies are not the user's videos.
             for entry in entries:
-                if entry.name.startswith("."):
+                if entry.name.startswith(".") or _SYSTEM_FOLDER.match(entry.name):
                     continue
                 if os.path.isdir(entry):  # noqa: PTH112
                     # Links wait until the real folders are done, so that a video gets its real path.
                     pending.insert(0 if entry.is_symlink() else len(pending), entry.path)
                 elif suffix_of(entry.name) in suffixes:
                     files.append(entry.path)
-                elif suffix_of(entry.name) not in SUBTITLE_SUFFIXES:
+                elif suffix_of(entry.name) not in _NO_FOOTAGE:
                     others.append(entry.name)
     if others:
         progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
@@ -131,11 +144,15 @@ class Inventory:
     @classmethod
     def of(cls, workspace: WorkspaceFolder) -> "Inventory":
         unchanged, touched, gone, outside = {}, {}, {}, {}
+        # Earlier releases walked into system folders. What lies there counts only if it was named.
+        named = tuple(path for path, _ in workspace.recall("sources") or [] if _SYSTEM_FOLDER.search(path))
         for recorded, entry in sorted(workspace.manifest.entries("scan").items(), key=lambda item: item[1].time):
             if entry.state != "done":
                 continue
             path = workspace.find(recorded, entry.details["relative"])
-            outside[path or recorded] = entry.details.get("outside")
+            outside[path or recorded] = entry.details.get("outside") or (
+                _SYSTEM_FOLDER.search(recorded) and not recorded.startswith(named)
+            )
             if path is None or (status := file_status(path)) is None:
                 gone[entry.details["id"]] = VideoFile(recorded, entry.details["id"])
             elif file_mark(status) == entry.fingerprint:

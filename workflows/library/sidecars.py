@@ -1,17 +1,22 @@
-"""Which subtitle files belong to a video: `talk.srt`, `talk.en.vtt` or `talk.mp4.srt` beside `talk.mp4`."""
+"""Which subtitle files belong to a video: `talk.srt` or `talk.en.vtt` beside `talk.mp4`, or in Subs/."""
 
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from workflows.workspace.videos import VideoFile, suffix_of
 
 _MEDIA_SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
-# A language or a remark at the end of a name: .en, .pt-br, .english, .sdh. With a number it names another video.
-_TAG = re.compile(r"\.[^\W\d_]{2,}(?:[-_]\w+)*$")
+# After the video's name come languages, titles and numbers: .en.0, .English Commentary.en, .en[cc]. Without a word
+# among them, as in talk.2.srt, it names another video.
+_WORD = re.compile(r"\.[^\W\d_]{2,}(?![^\W_])")
+# Forced subtitles hold only the few lines in a foreign language.
+_FORCED = re.compile(r"[._\[(](?:forced|foreign)[.\])]", re.IGNORECASE)
+_FOLDERS = ("subs", "subtitles")
 
 
 def find_sidecars(videos: Iterable[VideoFile]) -> dict[str, list[str]]:
@@ -31,23 +36,34 @@ def find_sidecars(videos: Iterable[VideoFile]) -> dict[str, list[str]]:
 
 def _subtitles_in(folder: str, videos: list[str]) -> dict[str, list[str]]:
     """By the name that owns them. That is the longest that fits, so `talk.intro.srt` goes to `talk.intro.mp4`."""
-    try:
-        names = os.listdir(folder)  # noqa: PTH208
-    except OSError:
-        return {}
-    # Forced subtitles hold only the few lines in a foreign language.
-    files = [name for name in names if suffix_of(name) in SUBTITLE_SUFFIXES and ".forced." not in name.lower()]
+    names = _listed(folder)
+    files = [name for name in names if suffix_of(name) in SUBTITLE_SUFFIXES]
+    for subs in (name for name in names if name.lower() in _FOLDERS):
+        inside = (path.relative_to(folder) for depth in ("*", "*/*") for path in Path(folder, subs).glob(depth))
+        files += [str(path) for path in inside if path.suffix.lower() in SUBTITLE_SUFFIXES]
     if not files:
         return {}
     media = {*videos, *(name for name in names if suffix_of(name) in _MEDIA_SUFFIXES)}
     owners = {owner for name in media for owner in _names_of(name)}
     found = defaultdict(list)
     for file in files:
-        owner = _folded(file).rpartition(".")[0]
-        while owner not in owners and _TAG.search(owner):
+        *above, name = Path(_folded(file)).parts
+        # Subs/talk/2_English.srt is talk.mp4's, and so is Subs/2_English.srt if no other video is there.
+        if len(above) == 2 or (above and len(media) == 1 and re.match(r"\d+_[^\W\d_]", name)):
+            name = f"{above[1] if len(above) == 2 else _folded(videos[0])}.subs.{name}"
+        owner = stem = name.rpartition(".")[0]
+        while owner not in owners and "." in owner:
             owner = owner.rpartition(".")[0]
-        found[owner].append(file)
+        if (owner == stem or _WORD.search(stem, len(owner))) and not _FORCED.search(name, len(owner)):
+            found[owner].append(file)
     return found
+
+
+def _listed(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
 
 
 def _names_of(video: str) -> set[str]:
