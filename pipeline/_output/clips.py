@@ -9,7 +9,7 @@ from extractors.video.editing import Piece, describe_media, join
 from extractors.video.files import refuse_overwriting
 from extractors.video.formats import CLIP_SUFFIXES
 from grounding.timecodes import format_clock
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.destinations import check_destination, check_replaceable, note_written
 from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT, Progress
@@ -29,8 +29,7 @@ def check_clip_path(destination: Path) -> None:
 def check_join_path(destination: Path) -> None:
     """Refuse a name that `write_joined` would refuse, before any work is done."""
     check_destination(destination, CLIP_SUFFIXES, "a joined video")
-    with DecoderProcess() as decoder:
-        _check_replaceable(decoder, destination)
+    check_replaceable(destination, "an earlier clip")
 
 
 def write_clips(
@@ -52,7 +51,7 @@ def write_clips(
     with DecoderProcess(frame_rates=frame_rates) as decoder, progress.task("Cutting", len(paths), "clips") as advance:
         for path in paths:
             refuse_overwriting(path, videos)
-            _check_replaceable(decoder, path)
+            check_replaceable(path, "an earlier clip")
         for piece, path in zip(_pieces(decoder, matches), paths, strict=True):
             if copy:
                 (start,) = join(decoder, [piece], path, copy=True)
@@ -61,6 +60,7 @@ def write_clips(
                 decoder.cut(piece.media.path, piece.start_seconds, piece.end_seconds, path)
             else:
                 join(decoder, [piece], path)
+            note_written(path)
             advance(1)
     return paths
 
@@ -79,13 +79,10 @@ def write_joined(
         pieces = _pieces(decoder, matches)
         with progress.task("Joining", len(pieces), "moments") as advance:
             starts = join(decoder, pieces, destination, copy=copy, advance=advance)
+    note_written(destination)
     if copy:
         for number, (piece, start) in enumerate(zip(pieces, starts, strict=True), start=1):
             progress.say(f"Part {number} of {destination} {_copied_from(piece, start)}")
-
-
-def _check_replaceable(decoder: DecoderProcess, path: Path) -> None:
-    check_replaceable(path, lambda file: describe_media(decoder, file).is_cut_clip, "an earlier clip")
 
 
 def _pieces(decoder: DecoderProcess, matches: Sequence[Match]) -> list[Piece]:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from extractors.storage.atomic import write_bytes
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.destinations import check_destination, check_replaceable, write_result
 from workflows.evaluate.compare import Comparison
 from workflows.workspace.progress import counted
 
 Table = list[list[str]]
 
-# In a comment on the first line. Only a file that still has it is replaced.
+# In a comment on the first line.
 _MARK = "Written by pipeline compare, which may replace this file."
 _LATEX = {
     **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -46,7 +45,7 @@ def tables(comparison: Comparison) -> tuple[Table, Table]:
 def check_reports(destinations: Sequence[Path]) -> None:
     for destination in destinations:
         check_destination(destination, (".md", ".tex"), "a comparison")
-        check_replaceable(destination, lambda path: _MARK.encode() in path.read_bytes()[:100], "a comparison")
+        check_replaceable(destination, "a comparison")
 
 
 def write_reports(comparison: Comparison, destinations: Sequence[Path]) -> None:
@@ -55,7 +54,7 @@ def write_reports(comparison: Comparison, destinations: Sequence[Path]) -> None:
             parts = [f"<!-- {_MARK} -->", caption(comparison), *map(_markdown, tables(comparison))]
         else:
             parts = [f"% {_MARK}\n% {caption(comparison)}", *map(_latex, tables(comparison))]
-        write_bytes(destination, ("\n\n".join(parts) + "\n").encode(errors="replace"))
+        write_result(destination, ("\n\n".join(parts) + "\n").encode(errors="replace"))
 
 
 def _markdown(table: Table) -> str:

@@ -1,12 +1,12 @@
-"""Where results may be written. They replace earlier results, and never a user's own videos or labels."""
+"""Where results may be written. They replace only earlier results that nobody has changed since."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
-from extractors.errors import VideoError
-from grounding.errors import GroundingError
+from extractors.storage.atomic import write_bytes
+from extractors.storage.downloads import cache_folder, file_sha256, read_note, write_note
 from workflows.workspace.errors import InputError
+from workflows.workspace.folder import fingerprint
 
 
 def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> None:
@@ -16,11 +16,24 @@ def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> 
         raise InputError(f"{destination} is a folder. Give the name of a file.")
 
 
-def check_replaceable(destination: Path, is_earlier_result: Callable[[Path], object], what: str) -> None:
-    """`is_earlier_result` reads the file, and may fail on one of another kind."""
+def check_replaceable(destination: Path, what: str) -> None:
     if not destination.is_file() or not destination.stat().st_size:
         return
-    with suppress(VideoError, GroundingError):
-        if is_earlier_result(destination):
-            return
-    raise InputError(f"{destination} exists and is not {what}, so it is kept. Choose another name, or remove it.")
+    written = read_note(_note_of(destination)).get("sha256")
+    if written is None or written != file_sha256(destination):
+        cause = "has been changed since it was written" if written else f"exists and is not {what}"
+        raise InputError(f"{destination} {cause}, so it is kept. Choose another name, or remove it.")
+
+
+def note_written(destination: Path) -> None:
+    """In the user's cache, since the next export to this name may come from another workspace."""
+    write_note(_note_of(destination), {"sha256": file_sha256(destination)})
+
+
+def write_result(destination: Path, content: bytes) -> None:
+    write_bytes(destination, content)
+    note_written(destination)
+
+
+def _note_of(destination: Path) -> Path:
+    return cache_folder() / "written" / fingerprint(str(destination.resolve()))

@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.storage.atomic import write_bytes
-from grounding.annotations.document import InputFile
-from grounding.annotations.predictions import format_predictions, read_predictions
-from grounding.annotations.submissions import format_entry, read_submission
+from grounding.annotations.predictions import format_predictions
+from grounding.annotations.submissions import format_entry
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.evaluation.highlights import clip_saliency
 from grounding.moments import iou
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.destinations import check_destination, check_replaceable, write_result
 from pipeline._output.report import write_report
 from pipeline._output.text import csv_text
 from workflows.evaluate.answers import Answered
@@ -43,23 +41,24 @@ class EvaluationFiles:
                 taken[path.resolve()] = f"also named for the {what}"
         if self.report:
             check_destination(self.report, (".html", ".htm"), "a report")
+            check_replaceable(self.report, "an earlier report")
         if self.predictions:
-            check_replaceable(self.predictions, read_predictions, "a predictions file")
+            check_replaceable(self.predictions, "a predictions file")
         if self.submission:
             check_destination(self.submission, (".jsonl",), "a submission")
-            check_replaceable(self.submission, lambda path: read_submission(InputFile.load(path)), "a submission")
+            check_replaceable(self.submission, "a submission")
         if self.scores:
             check_destination(self.scores, (".csv",), "a table of scores")
-            check_replaceable(self.scores, _is_table_of_scores, "a table of scores")
+            check_replaceable(self.scores, "a table of scores")
 
     def write(self, evaluation: Evaluation, answered: Answered) -> None:
         if self.predictions:
             rows = (pair.row for pair in answered.dataset.pairs)
-            write_bytes(self.predictions, format_predictions(rows, answered.answers).encode())
+            write_result(self.predictions, format_predictions(rows, answered.answers).encode())
         if self.submission:
-            write_bytes(self.submission, _submission(answered).encode())
+            write_result(self.submission, _submission(answered).encode())
         if self.scores:
-            write_bytes(self.scores, _table_of_scores(answered).encode("utf-8-sig", errors="replace"))
+            write_result(self.scores, _table_of_scores(answered).encode("utf-8-sig", errors="replace"))
         if self.report:
             write_report(evaluation, answered.dataset, answered.answers, self.report)
 
@@ -88,7 +87,3 @@ def _table_of_scores(answered: Answered) -> str:
         texts = map(as_spreadsheet_text, (pair.row.video, pair.row.query, pair.row.place))
         rows.append([*texts, *pair.row.windows[np.argmax(overlaps)], *(found or [""] * 3), float(overlaps.max())])
     return csv_text(rows)
-
-
-def _is_table_of_scores(path: Path) -> bool:
-    return (InputFile.load(path).text or "").startswith(",".join(_SCORE_COLUMNS) + "\n")

@@ -1,6 +1,5 @@
 """Moments as files for other programs: a spreadsheet, subtitles, or an editor's timeline."""
 
-import re
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,43 +7,24 @@ from pathlib import Path
 from extractors.video.files import replacing
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.timed_text import Cue
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.destinations import check_destination, check_replaceable, note_written
 from pipeline._output.text import csv_text, matched_words, one_line, subtitle_text
 from pipeline._output.timelines import edl, fcp7, fcpxml, otio
-from pipeline._output.timelines.timeline import SIGNATURE, read_clips
+from pipeline._output.timelines.timeline import read_clips
 from workflows.retrieval.results import Match
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT, Progress
 
 _TIMELINE_WRITERS = {".edl": edl.write, ".otio": otio.write, ".xml": fcp7.write, ".fcpxml": fcpxml.write}
 EXPORT_SUFFIXES = (".csv", ".vtt", *_TIMELINE_WRITERS)
-# How each kind begins. An editor that saves a timeline again keeps its title, but none of these whole.
-_FIRST_LINES = re.compile(
-    "|".join(
-        [
-            r"video,start,end,query,rank,score(,track,words)?\n",
-            r"WEBVTT\n(\Z|\n1\n.+\n.*\(#\d+\)\n)",
-            r"TITLE: Moments\nFCM: .+\n(\Z|\n(FCM: .+\n)?001 .+\n\* FROM CLIP NAME: .*\n\* COMMENT: )",
-            rf"<\?xml .+\n<!DOCTYPE \w+>\n<!-- {SIGNATURE} -->\n",
-            rf'{{\s*"OTIO_SCHEMA": "Timeline.1",\s*"metadata": {{\s*"comment": "{SIGNATURE}"\s*}}',
-        ]
-    )
-)
 
 
 def check_export_path(destination: Path) -> None:
     """Refuse a name that `write_export` would refuse, before any work is done."""
     check_destination(destination, EXPORT_SUFFIXES, "an export")
-    check_replaceable(destination, _is_earlier_export, "an earlier export")
+    check_replaceable(destination, "an earlier export")
     if destination.suffix.lower() == ".otio" and not find_spec("opentimelineio"):
         raise InputError("An .otio file needs OpenTimelineIO: pip install opentimelineio. Or export to .xml.")
-
-
-def _is_earlier_export(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(1 << 16)
-    # An export that goes by this name is being trained on, and may have been corrected.
-    return path.stem.lower() != "annotations" and _FIRST_LINES.match(start) is not None
 
 
 def write_export(
@@ -69,6 +49,7 @@ def write_export(
     for path, text in texts.items():
         with replacing(path, sources={Path(match.video) for match in matches}) as temporary:
             temporary.write_bytes(text.encode(errors="replace"))
+        note_written(path)
     return list(texts)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from extractors.errors import Option, Remedy
 from extractors.video.editing import describe_media
 from pipeline._output.clips import check_clip_path, check_join_path, clip_paths, is_folder, write_clips, write_joined
+from pipeline._output.destinations import check_replaceable, note_written
 from pipeline._output.exports import check_export_path, write_export
 from pipeline._output.plots import MAX_PANELS, check_plot_path, plot_timelines
 from workflows.retrieval.results import Match, Result, SearchResult
@@ -44,6 +45,8 @@ class OutputFiles:
         ):
             if path:
                 check(path)
+        if self.plot:
+            check_replaceable(self.plot, "an earlier plot")
         if self.clip:
             self._refuse_shared_name([self.clip])
 
@@ -84,6 +87,7 @@ class OutputFiles:
             if len(panels) > MAX_PANELS:
                 progress.say(f"The plot shows the first {MAX_PANELS} of {len(panels)} answers.")
             plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
+            note_written(self.plot)
             wrote(self.plot)
         if self.clip and matches:
             wrote(*write_clips(clips, self.clip, frame_rates, copy=self.copy, progress=progress))

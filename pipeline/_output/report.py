@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from extractors.errors import VideoError
-from extractors.storage.atomic import write_bytes
 from extractors.video import DecoderProcess
 from grounding.moments import Moment, Span
 from grounding.timecodes import format_clock
+from pipeline._output.destinations import write_result
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate.stage import Evaluation
 from workflows.retrieval.scoring import Answers, score
@@ -96,7 +96,7 @@ def write_report(evaluation: Evaluation, dataset: Dataset, answers: Answers, des
         f"<p>{len(misses)} of the {len(worst):,} pairs whose first answer has an IoU under 0.5.</p>",
         *misses,
     ]
-    write_bytes(destination, "\n".join(page).encode(errors="replace"))
+    write_result(destination, "\n".join(page).encode(errors="replace"))
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from extractors.storage.atomic import write_bytes
 from grounding.timed_text import Cue
-from pipeline._output.destinations import check_destination, check_replaceable
+from pipeline._output.destinations import check_destination
 from pipeline._output.text import one_line, subtitle_text
+from workflows.workspace.errors import InputError
 
 # Two rows of 42, as broadcasters have it.
 _MOST_CHARACTERS = 84
@@ -22,7 +23,8 @@ def write_transcript(cues: Sequence[Cue], destination: Path) -> None:
     check_transcript_path(destination)
     parts = (Cue(cue.start_seconds, cue.end_seconds, one_line(cue.text)) for whole in cues for cue in _parts(whole))
     content = subtitle_text(parts, destination.suffix.lower() == ".vtt").encode()
-    check_replaceable(destination, lambda path: path.read_bytes() == content, "this very transcript")
+    if destination.is_file() and destination.read_bytes() not in (b"", content):
+        raise InputError(f"{destination} has other words, so it is kept. Choose another name, or remove it.")
     write_bytes(destination, content)
 
 

@@ -109,6 +109,22 @@ def test_an_export_replaces_an_earlier_export_and_nothing_else(tmp_path, name, o
         write_export([hit(query, video=video)], path)
     assert "a dog" in path.read_text()
     path.write_text(own)
-    with pytest.raises(InputError, match="not an earlier export"):
+    with pytest.raises(InputError, match="has been changed since it was written"):
         write_export([hit(video=video)], path)
     assert path.read_text() == own
+
+
+@pytest.mark.parametrize(
+    "output", [{"export": "a.csv"}, {"export": "a.vtt"}, {"export": "a.edl"}, {"plot": "a.svg"}], ids=str
+)
+def test_a_file_that_was_corrected_by_hand_or_copied_is_kept(save, tmp_path, output):
+    ((kind, name),) = output.items()
+    moment, path = hit(video=write_video(tmp_path / "cats.mp4")), tmp_path / name
+    for _ in range(2):
+        save([moment], **{kind: path})
+    (copy := path.with_stem("annotations")).write_bytes(path.read_bytes())
+    path.write_bytes(corrected := path.read_bytes().replace(b"a cat", b"a dog"))
+    for kept, cause in ((path, "has been changed since"), (copy, "is not an earlier")):
+        with pytest.raises(InputError, match=cause):
+            save([moment], **{kind: kept})
+    assert path.read_bytes() == corrected != copy.read_bytes()
