@@ -78,7 +78,7 @@ class ServerState:
         choice = {name: options[name] for name in ("run", "zero_shot", "by", "image")}
         made_from = choice | {"image": bool(options["image"])}, self.library.version
         if self._warm is None or self._warm[0] != made_from:
-            searcher = self._searching.searcher([video.path for video in listing.videos.values()], **choice)
+            searcher = self._searching.searcher(list(listing.files), **choice)
             self._warm = made_from, searcher, [*self._warnings]
         self._warnings = [*self._warm[2]]
         return self._warm[1](query, **options)

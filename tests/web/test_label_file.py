@@ -64,3 +64,9 @@ def test_a_label_keeps_its_id_through_edits_and_rows_made_by_hand_get_their_own(
     with store.editing() as labels:
         labels.reverse()
     assert [(label.id, label.extra) for label in store.all()] == [(id_, (("label_id", "7"),)) for id_ in ids[::-1]]
+
+
+def test_a_retitled_column_still_says_which_video_is_meant(workspace):
+    (folder := WorkspaceFolder()).create()
+    folder.labels.write_text(f"Video,Start,End,Query,Content ID\na.mp4,1,2,red,sha256:{'a' * 32}\n")
+    assert [(label.video_id, label.extra) for label in Labels(folder).all()] == [("a" * 32, ())]

@@ -87,7 +87,7 @@ def describe_library(
             warning=" ".join(notes) or None,
             duration=own.duration_seconds if own else held.duration_seconds if held else None,
             partial=video.id in partial and not failure,
-            copies=listing.copies.get(video.id, []),
+            copies=list(listing.copies.get(video.id, {}).values()),
             uploaded=listing.uploaded.get(video.id, []),
         )
 

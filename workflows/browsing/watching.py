@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from extractors.storage.atomic import publish
@@ -22,7 +23,7 @@ from workflows.workspace.videos import Failure, VideoFile, file_mark, file_statu
 
 # However large the library or slow its disk, watching it takes at most this share of the time.
 _MOST_SHARE_OF_TIME = 0.05
-_WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*")
+_WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*", "calibration/*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,8 @@ class Listing:
     videos: dict[str, VideoFile] = field(default_factory=dict)
     # By id, each video's path from the folder that they all share.
     names: dict[str, str] = field(default_factory=dict)
-    # By id, the names of further files with the same content.
-    copies: dict[str, list[str]] = field(default_factory=dict)
+    # By id, the path and the name of each further file with the same content.
+    copies: dict[str, dict[str, str]] = field(default_factory=dict)
     # By id, the names in `uploads` of a video and then of its subtitles.
     uploaded: dict[str, list[str]] = field(default_factory=dict)
     # Folders that had videos, and are now missing or empty.
@@ -45,6 +46,12 @@ class Listing:
     folder_marks: dict[str, str | None] = field(default_factory=dict)
     recorded: int = 0
     version: str = ""
+
+    @cached_property
+    def files(self) -> dict[str, tuple[str, str]]:
+        """By path, the id and the name of every file. A copy counts, since it may have subtitles of its own."""
+        firsts = {video.path: (id_, self.names[id_]) for id_, video in self.videos.items()}
+        return firsts | {path: (id_, name) for id_, own in self.copies.items() for path, name in own.items()}
 
 
 def add_sources(context: Context, sources: Sequence[Path]) -> None:
@@ -201,9 +208,9 @@ class WatchedLibrary:
         name_of = self._names([*(video.path for video in on_disk), *(each.video for each in unreadable)])
         names = {id_: name_of[video.path] for id_, video in videos.items()}
         failures = tuple(Failure(name_of[each.video], each.error) for each in unreadable)
-        copies: dict[str, list[str]] = {}
+        copies: dict[str, dict[str, str]] = {}
         for video in (video for video in on_disk if videos[video.id] is not video):
-            copies.setdefault(video.id, []).append(name_of[video.path])
+            copies.setdefault(video.id, {})[video.path] = name_of[video.path]
         sent = [video for video in videos.values() if video.path.rpartition(os.sep)[0] == str(self.uploads)]
         beside = find_sidecars(sent)
         uploaded = {video.id: [Path(path).name for path in (video.path, *beside.get(video.path, ()))] for video in sent}

@@ -20,7 +20,8 @@ export function opening(span) {
 export function openAndPlay(span, playFrom = null) {
   update({ view: "search", ...opening(span), playNumber: state.playNumber + 1, playFrom });
   if (span.end - span.start < duration() / 30) update({ zoom: zoomAround(span) });
-  byId("editor").scrollIntoView({ block: "nearest" });
+  // Where it doesn't fit whole, its top matters most.
+  byId("editor").scrollIntoView({ block: byId("editor").offsetHeight > byId("page").clientHeight ? "start" : "nearest" });
 }
 
 export const openLabel = ({ id, video, start, end, query }, editing = null) => openAndPlay({ video, start, end, text: query, label: id, editing });

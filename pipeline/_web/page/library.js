@@ -26,7 +26,7 @@ const remove = reporting(async (file, video) => {
 
 // The video comes first, and then its subtitles.
 const uploadRow = (video) => (file, place) =>
-  element("div", { className: "row upload" }, place > 0 && quiet(file), smallButton("Remove", () => remove(file, !place && video), { ariaLabel: `Remove ${file}` }));
+  element("div", { className: "row upload" }, quiet(file), smallButton("Remove", () => remove(file, !place && video), { ariaLabel: `Remove ${file}` }));
 
 function videoCard({ id, name, state: condition, reason, warning, duration, partial, uploaded = [], copyOf }) {
   const isBad = condition === "failed";

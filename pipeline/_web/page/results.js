@@ -98,7 +98,8 @@ watch(
       ...moment,
       index,
       query: result.query,
-      name: videoOf(moment.video)?.name ?? moment.name,
+      // Words may come from the subtitles of a copy.
+      name: moment.words && videoOf(moment.video)?.copies.includes(moment.name) ? moment.name : (videoOf(moment.video)?.name ?? moment.name),
     }));
     fillList(byId("moments"), rows, momentRow);
   },

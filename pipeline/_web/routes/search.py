@@ -38,11 +38,11 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         result, listing, warnings = state.search(request, picture_file(request.image) if request.image else None)
         if not result.matches and result.found is None and result.note:
             raise InputError(result.note)
-        ids = {video.path: id_ for id_, video in listing.videos.items()}
+        one = request.video and (request.video, listing.names[request.video])
         shown = {
             "query": "" if request.image else result.query,
             "moments": [
-                _moment(match, request.video or ids[match.video], listing.names, request.image is not None)
+                _moment(match, *(one or listing.files[match.video]), request.image is not None)
                 for match in result.matches
             ],
             "passed_over": [schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
@@ -80,7 +80,7 @@ def _small_jpeg(path: Path) -> bytes:
         raise InputError("That file is not a picture that can be read. Try a JPEG or a PNG.") from error
 
 
-def _moment(match: Match, video_id: str, names: dict[str, str], by_picture: bool) -> schemas.Moment:
+def _moment(match: Match, video_id: str, name: str, by_picture: bool) -> schemas.Moment:
     curve, own = None, moment_fields(match.moment)
     for full in match.curves[:1]:
         # The highest value of each segment, so that a short peak in a long video stays in the picture.
@@ -91,4 +91,4 @@ def _moment(match: Match, video_id: str, names: dict[str, str], by_picture: bool
             pair for pair in zip(full.values, full.times_seconds, strict=True) if own["start"] <= pair[1] <= own["end"]
         ]
         own["peak"] = max(inside, key=lambda pair: pair[0])[1] if by_picture and inside else None
-    return schemas.Moment(video=video_id, name=names[video_id], duration=match.duration_seconds, curve=curve, **own)
+    return schemas.Moment(video=video_id, name=name, duration=match.duration_seconds, curve=curve, **own)
