@@ -21,6 +21,8 @@ _PAUSE_SAMPLES, _PAUSES_COMPARED = SPEECH_SAMPLE_RATE // 2, 40
 _VOICE = {"min_speech_duration_ms": 250, "min_silence_duration_ms": 1000, "speech_pad_ms": 300}
 # A detected language holds for the rest of the video from this probability on.
 _SURE_OF_LANGUAGE = 0.8
+# A second language as likely as this is tried too, and the likelier words are kept.
+_RIVAL_LANGUAGE = 0.25
 # Whisper doubts a window of sound if it is beyond any of these. The first two are faster-whisper's own thresholds.
 _LEAST_LANGUAGE_PROBABILITY, _LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH_PROBABILITY = 0.5, -1.0, 0.4
 # In such a window, a segment is kept only if its words have this mean probability.
@@ -56,16 +58,10 @@ class SpeechRecogniser:
         with closing(decoder.read_sound(path, duration_seconds)) as blocks:
             for offset, sound in _parts(blocks):
                 if get_speech_timestamps(sound, VadOptions(**_VOICE)):
-                    segments, about = self._whisper.transcribe(
-                        sound,
-                        language=language,
-                        temperature=(0.0, 0.4, 0.8),
-                        # With the text so far as a prompt, one mistake can repeat itself for minutes.
-                        condition_on_previous_text=False,
-                        word_timestamps=True,
-                        vad_filter=True,
-                        vad_parameters=VadOptions(**_VOICE),
-                    )
+                    segments, about = self._transcribe(sound, language)
+                    for rival, probability in (about.all_language_probs or [])[1:2]:
+                        if probability >= _RIVAL_LANGUAGE:
+                            segments = max([*segments], [*self._transcribe(sound, rival)[0]], key=_likelihood)
                     language = about.language if about.language_probability >= _SURE_OF_LANGUAGE else None
                     for segment in segments:
                         if segment.words and not _is_doubted(segment, about.language_probability):
@@ -73,6 +69,18 @@ class SpeechRecogniser:
                         reached(offset + segment.end)
                 reached(offset + len(sound) / SPEECH_SAMPLE_RATE)
         return lines
+
+    def _transcribe(self, sound: np.ndarray, language: str | None) -> tuple[Iterable[Any], Any]:
+        return self._whisper.transcribe(
+            sound,
+            language=language,
+            temperature=(0.0, 0.4, 0.8),
+            # With the text so far as a prompt, one mistake can repeat itself for minutes.
+            condition_on_previous_text=False,
+            word_timestamps=True,
+            vad_filter=True,
+            vad_parameters=dict(_VOICE),
+        )
 
     @cached_property
     def _whisper(self) -> Any:
@@ -83,6 +91,10 @@ class SpeechRecogniser:
             return WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=self._threads)
         except Exception as error:  # CTranslate2 and the tokenizer raise errors of many kinds for a damaged file.
             raise ExtractorError(f"The model in {folder} can't be loaded ({error}). Delete that folder.") from error
+
+
+def _likelihood(segments: list[Any]) -> float:
+    return float(np.mean([segment.avg_logprob for segment in segments] or [-np.inf]))
 
 
 def _is_doubted(segment: Any, language_probability: float) -> bool:

@@ -9,7 +9,7 @@ from extractors.video.files import replacing
 from extractors.video.process import DecoderProcess
 
 Subtitle = tuple[float, float, str]
-"""The start and end in seconds, and the text with its SubStation markup."""
+"""The start and end in seconds, and the text with any tags of SRT or WebVTT."""
 
 # Above this a rate is meant for slow motion, and editors offer no sequence for it.
 _FASTEST_SEQUENCE_RATE = 60
@@ -26,12 +26,16 @@ class MediaInfo:
     size: tuple[int, int] | None = None
     # Of the first frame, as the camera wrote it: "10:00:00:00", or with a semicolon for drop-frame.
     timecode: str | None = None
+    # Sony's cameras keep it only in a track of their own metadata.
+    timecode_is_proprietary: bool = False
+    # In place of a timecode, as a sound recorder states it.
+    start_seconds: Fraction = Fraction(0)
     # Both are 0 for a silent video.
     channels: int = 0
     sample_rate: int = 0
-    is_cut_clip: bool = False
     # Also where the header doesn't tell its channels.
-    has_sound: bool = False
+    sound_tracks: int = 0
+    is_transparent_or_cropped: bool = False
     # Of each embedded stream, if they were asked for.
     subtitles: list[list[Subtitle]] = field(default_factory=list, compare=False)
 
@@ -41,6 +45,13 @@ class Piece:
     media: MediaInfo
     start_seconds: float
     end_seconds: float
+
+
+def from_substation(text: str) -> str:
+    """A subtitle's text without its tags and comments, and empty for a drawing."""
+    import pysubs2
+
+    return "" if (event := pysubs2.SSAEvent(text=text)).is_drawing else event.plaintext
 
 
 def describe_media(decoder: DecoderProcess, path: Path | str, with_subtitles: bool = False) -> MediaInfo:

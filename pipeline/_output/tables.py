@@ -37,6 +37,7 @@ def read_matches(context: Context, tables: Sequence[Path]) -> list[Match]:
         videos = Library(context).paths_of_names(names, file.path.resolve().parent)
         with context.decoder() as decoder:
             durations = {name: describe_media(decoder, path).duration_seconds for name, path in videos.items()}
+        file.check_times(durations.get)
         for row in file.rows:
             with problems.at(row.place):
                 if row.video not in videos:

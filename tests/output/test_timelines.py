@@ -2,6 +2,7 @@
 
 import math
 import re
+import wave
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -153,7 +154,7 @@ def test_text_stays_text_and_only_an_export_is_replaced(save, tmp_path, suffix):
     edited = otio.adapters.read_from_file(path)
     edited.metadata["editor"] = "mine"
     Path(path).write_text(otio.adapters.write_to_string(edited, "otio_json") if suffix == ".otio" else OWN[suffix])
-    with pytest.raises(InputError, match="not an earlier export"):
+    with pytest.raises(InputError, match="has been changed since it was written"):
         save([moment], export=Path(path))
 
 
@@ -164,10 +165,11 @@ OWN = {
 }
 
 
-def test_a_released_edit_list_is_still_replaced(save, matches, tmp_path):
+def test_an_earlier_releases_edit_list_is_kept_since_it_may_have_been_corrected(save, matches, tmp_path):
     (tmp_path / "cut.edl").write_text(OWN[".edl"].removesuffix("\n") + "* COMMENT: a cat\n", newline="\r\n")
-    save(matches[:1], export=tmp_path / "cut.edl")
-    assert "11:00:00:00" in (tmp_path / "cut.edl").read_text()
+    with pytest.raises(InputError, match="so it is kept"):
+        save(matches[:1], export=tmp_path / "cut.edl")
+    assert "a cat" in (tmp_path / "cut.edl").read_text()
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -175,7 +177,7 @@ def test_a_released_edit_list_is_still_replaced(save, matches, tmp_path):
 def test_sound_files_and_unusual_rates_take_their_place(save, tmp_path, suffix):
     talk, screen = write_sound(tmp_path / "talk.wav"), write_video(tmp_path / "screen.mp4", 2, 15)
     (path,) = save([match(talk, 1, 3), match(screen, 1, 2)], export=tmp_path / f"cut{suffix}")
-    if suffix == ".edl":  # OpenTimelineIO reads no timecode at this rate.
+    if suffix == ".edl":  # OpenTimelineIO reads a list at one rate.
         assert "001  AX       AA    C        00:00:01:00 00:00:03:00" in Path(path).read_text()
         return
     assert suffix != ".xml" or ElementTree.parse(path).findtext("sequence/rate/timebase") == "30"
@@ -191,3 +193,22 @@ def test_drop_frame_timecode_agrees_with_opentimelineio_around_each_minute(minut
     frame, timebase = max(0, round(minute * 60 * rate) + step), Timebase(rate, drop_frame=True)
     timecode = otio.opentime.RationalTime(frame, float(rate)).to_timecode(float(rate), True)
     assert timebase.timecode(frame) == timecode and Timebase.starting_at(timecode, rate) == (timebase, frame)
+
+
+def test_each_channel_of_the_sound_has_a_track_and_resolve_gets_a_plain_path(save, tmp_path):
+    with wave.open(str(talk := tmp_path.resolve() / "talk.wav"), "wb") as file:
+        file.setparams((2, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(64_000))
+    tracks = ElementTree.parse(*save([match(talk, 0, 1)], export=tmp_path / "cut.xml")).findall("*/media/audio/track")
+    assert [track.findtext("clipitem/sourcetrack/trackindex") for track in tracks] == ["1", "2"]
+    assert {track.find("clipitem").get("premiereChannelType") for track in tracks} == {"stereo"}
+    (clip,) = read(*save([match(talk, 0, 1)], export=tmp_path / "cut.otio"), "Audio")
+    assert clip.media_reference.target_url == str(talk)
+
+
+@pytest.mark.parametrize(("fps", "listed", "start"), [(120, 60, "00:00:00:54"), (15, 30, "00:00:00:28")])
+def test_an_edit_list_has_only_timecodes_that_the_format_knows(save, tmp_path, fps, listed, start):
+    video = write_video(tmp_path / "a.mp4", 1, fps)
+    text = Path(*save([match(video, 0.9, 1)], export=tmp_path / "cut.edl")).read_text()
+    assert f"C        {start} 00:00:01:00" in text and f"FRAME RATE: {listed}\n" in text
+    assert Timebase(Fraction(25)).timecode(25 * 60 * (24 * 60 + 20)) == "00:20:00:00"

@@ -27,7 +27,7 @@ STYLE
 
 opening
 00:01.000 --> 00:02.500 align:start
-<v Ann>Le café est <c.loud>déplacé</c>
+<v\xa0Ann>Le café est <c.loud>déplacé</c>
 à côté, si x &lt; 3 &amp; y &gt; 4
 
 NOTE check this
@@ -145,3 +145,34 @@ def test_an_exported_transcript_reads_back_and_replaces_no_other(tmp_path, name)
         write_transcript(cues[:1], tmp_path / name)
     halves = [(3700, 3709.5, " ".join(words[:10])), (3710, 3719.5, " ".join(words[10:]))]
     assert [line[:3] for line in read_subtitle_file(tmp_path / name)] == [*EXPECTED, *halves]
+
+
+def test_jellyfins_names_and_a_folder_of_subtitles(tmp_path):
+    own = ["Film.en.0.srt", "Film.1.en.srt", "Film.en[cc].srt", "Film.English Commentary.en.srt"]
+    own += ["Subs/Film.de.srt", "Subs/Film/3_French.srt", "Subs/2_English.srt"]
+    for name in ["Film.mp4", *own, "Film.en.foreign.srt", "Subs/Other.en.srt", "Subs/Other/2_English.srt"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (found,) = find_sidecars([VideoFile(str(tmp_path / "Film.mp4"), "id")]).values()
+    assert set(found) == {str(tmp_path / name) for name in own}
+
+
+def test_a_line_whose_words_are_highlighted_in_turn_counts_once(tmp_path):
+    lines = lines_of(tmp_path, "a.srt", srt("<u>we</u> go", "we go", "we <u>go</u>", "<u>now</u>"))
+    assert [line[:3] for line in lines] == [(0, 3, "we go"), (3, 4, "now")]
+
+
+def test_escape_codes_are_dropped(tmp_path):
+    (line,) = lines_of(tmp_path, "a.srt", srt("\x1b[2J\x1b]0;title\aa \x1b[31mred\x9b0m \x08word"))
+    assert line.text == "a red word"
+
+
+@pytest.mark.parametrize("head", ["WEBVTT\n\n", srt("one") + "\n2\n"])
+def test_times_that_cannot_be_read_are_named(tmp_path, head):
+    with pytest.raises(ExtractorError, match="The times in '00:00:02:10 --> 00:00:03:00' are not"):
+        lines_of(tmp_path, "a.vtt", f"{head}00:00:02:10 --> 00:00:03:00\ntwo\n")
+
+
+def test_spoken_numbers_are_no_telemetry(tmp_path):
+    texts = ["add 1, 2, 3 and 4", "you get 10, not 9, 8 or 7", "then 5, 6, 7, 8"]
+    assert [line.text for line in lines_of(tmp_path, "a.srt", srt(*texts))] == texts

@@ -1,4 +1,4 @@
-"""Long gaps between frames are kept, and the jumps between joined broadcasts are closed up."""
+"""Long gaps between frames are kept, and joined broadcasts whose clock goes back get a running one."""
 
 from fractions import Fraction
 
@@ -111,9 +111,12 @@ def test_sound_pauses_with_the_picture(process, tmp_path):
 
 
 @pytest.mark.parametrize("sound", ["", "-f lavfi -i sine=d=2 -c:a mp2"])
-@pytest.mark.parametrize("offsets", [(0, 0), (0, 500), (500, 0), (0, 60_000), (90_000, 0)])
+# The clock wraps at 95,443.7 s, so a jump of over half that goes the other way.
+@pytest.mark.parametrize(
+    ("offsets", "gap"), [((0, 0), 0), ((9, 509), 498), ((500, 0), 0), ((0, 60_000), 0), ((95_350, 9), 100.72)]
+)
 @pytest.mark.parametrize(("suffix", "codec"), [("ts", H264), ("mpg", "-c:v mpeg2video -q:v 2 -bf 2")])
-def test_joined_broadcasts_get_one_running_clock(process, base, tmp_path, suffix, codec, offsets, sound):
+def test_joined_broadcasts_get_one_running_clock(process, base, tmp_path, suffix, codec, offsets, gap, sound):
     parts = [
         ffmpeg(
             f"-ss {start} -t 2 -i IN {sound} {codec} -output_ts_offset {offset}", base, tmp_path / f"part.{suffix}"
@@ -124,9 +127,12 @@ def test_joined_broadcasts_get_one_running_clock(process, base, tmp_path, suffix
 
     rows = decode(process, path, Sampling(stride_seconds=0.5))
 
-    assert rows.end.duration_seconds == pytest.approx(4, abs=0.04)
-    assert rows.clock[:8, 0] == pytest.approx(rows.spans[:8].mean(axis=1), abs=0.04)
+    assert rows.end.duration_seconds == pytest.approx(4 + gap, abs=0.04)
+    assert rows.clock[:4, 0] == pytest.approx(rows.spans[:4].mean(axis=1), abs=0.04)
+    second = rows.spans.mean(axis=1) - gap
+    is_shown = (second > 2) & (second < 3.9)
+    assert rows.clock[is_shown, 0] == pytest.approx(second[is_shown], abs=0.04) and is_shown.sum() >= 3
     if sound:
-        process.cut(path, 2.5, 3.5, tmp_path / "clip.mp4")
+        process.cut(path, gap + 2.5, gap + 3.5, tmp_path / "clip.mp4")
         loud = loud_seconds(tmp_path / "clip.mp4")
         assert (loud[0], loud[-1]) == pytest.approx((0, 1), abs=0.1)

@@ -49,5 +49,5 @@ class SoundTrack:
 
 def _endless(source: Media | None, start_seconds: float) -> Generator[np.ndarray, None, None]:
     if source:
-        yield from read_samples(source, start_seconds, "stereo", _RATE)
+        yield from read_samples(source, start_seconds, _RATE)
     yield from itertools.repeat(np.zeros((2, _RATE), np.float32))

@@ -36,6 +36,7 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         "a rotation or mirroring": not source.display.upright,
         # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
         "very narrow frames": 3 * (-width % 32) >= width,
+        "a crop at the left": source.is_cropped,
         "interlacing": source.interlaced,
         "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
     }

@@ -14,6 +14,7 @@ STILL_IMAGE = "this is a still image, not a video."
 
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(DEMUXERS)}
 _PLAYLIST_MARKS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]", b"v=0")
+_ALTERNATIVES = Disposition.dub | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff")
 
 
@@ -64,10 +65,19 @@ def main_picture(container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def main_sound(container: InputContainer) -> av.AudioStream | None:
-    """The stream that a player would play."""
+def sounds_in(container: InputContainer) -> list[av.AudioStream]:
+    """The stream that a player would play, and then those that were recorded with it, such as a microphone's.
+
+    Another language, another encoding or a commentary is an alternative to it, and is left out.
+    """
     streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
-    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+    streams.sort(key=lambda stream: not stream.disposition & Disposition.default)
+    return streams[:1] + [
+        stream
+        for stream in streams[1:]
+        if (stream.language, stream.name) == (streams[0].language, streams[0].name)
+        if not stream.disposition & _ALTERNATIVES and "comment" not in stream.metadata.get("title", "").lower()
+    ]
 
 
 def what_it_is(head: bytes) -> str:

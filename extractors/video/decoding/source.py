@@ -6,16 +6,23 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 import av
+from av.codec.context import Flags
 from av.container import InputContainer
 from av.stream import Stream
 from av.video.frame import PictureType
 
 from extractors.errors import VideoError
-from extractors.video.decoding.display import DisplayTransform
-from extractors.video.decoding.opening import STILL_IMAGE, main_picture, open_container, read_head, what_it_is
+from extractors.video.decoding.display import DisplayTransform, has_alpha
+from extractors.video.decoding.opening import (
+    STILL_IMAGE,
+    main_picture,
+    open_container,
+    read_head,
+    sounds_in,
+    what_it_is,
+)
 from extractors.video.decoding.timestamps import (
     BROADCAST_CONTAINERS,
     REORDER_FRAMES,
@@ -97,7 +104,10 @@ class Source:
                 self.lag_stamps = encoder_lag(opening)
             self.length_needs_measuring = self._length_needs_measuring(stream, opening)
             self.display = DisplayTransform.of(stream, first)
-            self.stored_size = (first.height, first.width)
+            # Without the flag that `open` sets, FFmpeg leaves in a crop at the left that would misalign the lines.
+            self.is_cropped = first.width > stream.codec_context.width
+            self.stored_size = (first.height, stream.codec_context.width if self.is_cropped else first.width)
+            self.has_alpha = has_alpha(first)
             self.interlaced = bool(first.interlaced_frame)
             self.info = self._describe(container, stream, first, head)
         if self.seekable:
@@ -109,6 +119,7 @@ class Source:
             stream = container.streams[self.stream_index]
             assert isinstance(stream, av.VideoStream)
             _configure(stream.codec_context, THREADS)
+            stream.codec_context.flags |= Flags.unaligned
             yield container, stream
 
     def seconds(self, pts: int | None) -> float:
@@ -118,14 +129,6 @@ class Source:
         """The picture's packets from where the container stands, with mended timestamps, and those of `others`."""
         packets = Clock(container, stream, self.lag_stamps).packets(*others)
         return counted(packets) if self.counted_rate else packets
-
-    @cached_property
-    def joins_seconds(self) -> list[float]:
-        """Where each later part of a joined broadcast starts, by its own clock. Finding them reads the whole file."""
-        with self.open() as (container, stream):
-            clock = Clock(container, stream)
-            deque(clock.packets(), maxlen=0)
-        return clock.joins_seconds
 
     def announce(self, stream: av.VideoStream, *, wanted: bool) -> None:
         """Say whether the next packet's frame is wanted. If not, it is decoded only when other frames refer to it."""
@@ -185,14 +188,19 @@ class Source:
         elif family == "matroska" and b"webm" in head[:64]:
             family = "webm"
         browser_pictures, browser_sounds = _BROWSER_CODECS.get(family, (set(), set()))
-        plays_in_browser = (
-            codec in browser_pictures
-            and sounds <= browser_sounds
-            and first.format.name in ("yuv420p", "yuvj420p")
+        is_ordinary = (
+            first.format.name in ("yuv420p", "yuvj420p")
             and self.picture_streams == 1
+            and not (self.interlaced or self.stamps_shuffled or self.display.mirrored)
+        )
+        plays_in_browser = (
+            is_ordinary
+            and codec in browser_pictures
+            and sounds <= browser_sounds
+            # A browser plays only one.
+            and len(sounds_in(container)) <= 1
             and duration is not None
             and abs(self.origin_seconds) < 0.01
-            and not (self.interlaced or self.stamps_shuffled or self.display.mirrored)
             # Not every browser turns a WebM upright.
             and (family == "mp4" or first.rotation == 0)
         )
@@ -206,6 +214,7 @@ class Source:
             pixel_format=first.format.name,
             has_audio=bool(sounds),
             plays_in_browser=plays_in_browser,
+            picture_suits_browser=is_ordinary and codec in _BROWSER_CODECS["mp4"][0] and first.rotation == 0,
         )
 
     def _stated_duration(self, container: InputContainer, stream: av.VideoStream) -> float | None:

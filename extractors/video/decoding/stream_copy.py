@@ -1,5 +1,6 @@
 """Cuts and joins without encoding again: the packets are copied, from the key frame before each start."""
 
+import heapq
 import itertools
 import math
 import re
@@ -11,17 +12,19 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 from av.stream import Stream
 
 from extractors.errors import VideoError
+from extractors.video.decoding.audio import SoundTrack
 from extractors.video.decoding.media import Media, reopen_media
-from extractors.video.decoding.opening import main_sound, open_container
+from extractors.video.decoding.opening import open_container, sounds_in
 from extractors.video.decoding.sound import sound_packets
 from extractors.video.decoding.source import Source
 from extractors.video.decoding.timestamps import REORDER_FRAMES
 from extractors.video.decoding.transcode import TICKS_PER_SECOND, open_output
-from extractors.video.editing import Piece
+from extractors.video.editing import MediaInfo, Piece
 from extractors.video.messages import MediaFile
 
 # A seek may land after its target. Each retry aims this much earlier, and the last reads from the file's start.
@@ -52,19 +55,37 @@ def copy(destination: MediaFile, temporary: Path, pieces: Sequence[Piece]) -> It
     stamps = zip(shown, _decoding_times(shown), strict=True)
 
     with open_output(temporary, destination.path.suffix.lower()) as output:
-        picture, sound = _add_streams(output, cuts[0].source)
-        sound_copier = _SoundCopier(sound) if sound else None
+        picture, reshaping, sounds = _add_streams(output, cuts[0].source)
+        copiers = [_SoundCopier(sound, number) for number, sound in enumerate(sounds)]
         for cut, shift in zip(cuts, shifts, strict=True):
-            sounds = sound_copier.packets(cut, shift) if sound_copier else iter(())
-            waiting = next(sounds, None)
-            for packet in _picture_packets(cut, picture, stamps) if picture else ():
-                while waiting and (waiting.dts or 0) <= (packet.dts or 0):
-                    output.mux(waiting)
-                    waiting = next(sounds, None)
-                output.mux(packet)
-            for packet in itertools.chain([waiting] if waiting else [], sounds):
+            tracks = [_picture_packets(cut, picture, stamps, reshaping)] if picture else []
+            tracks += [copier.packets(cut, shift) for copier in copiers]
+            for packet in heapq.merge(*tracks, key=lambda packet: packet.dts or 0):
                 output.mux(packet)
             yield max(0.0, cut.start_seconds)
+
+
+def repackage(file: MediaFile, temporary: Path) -> Iterator[float]:
+    """The whole picture as it is, in an MP4. The sound is encoded again, unless it is one track of AAC."""
+    source = Source(file)
+    whole = Piece(MediaInfo(file.path, math.inf, Fraction(source.info.frames_per_second)), 0.0, math.inf)
+    with open_container(file.path) as container:
+        codecs = [sound.codec_context.codec.canonical_name for sound in sounds_in(container)]
+    if codecs in ([], ["aac"]):
+        yield from copy(MediaFile(file.path.with_suffix(".mp4")), temporary, [whole])
+        return
+    cut = _plan(source, whole, follows=False)
+    shown = [_ticks(time) for _, time, _ in cut.frames]
+    with open_output(temporary, ".mp4") as output:
+        track = SoundTrack(output, "aac")
+        track.play(source, 0.0)
+        picture, reshaping, _ = _add_streams(output, source, with_sound=False)
+        assert picture is not None
+        for packet in _picture_packets(cut, picture, zip(shown, _decoding_times(shown), strict=True), reshaping):
+            track.write_until((packet.dts or 0) / TICKS_PER_SECOND)
+            output.mux(packet)
+        track.write_until(cut.end_seconds)
+        track.finish()
 
 
 def _check_alike(sources: Sequence[Media]) -> None:
@@ -89,10 +110,8 @@ def _encoding(source: Media) -> dict[str, object]:
                 "rotation or colour": (source.display, source.info.pixel_format),
                 "their encoders' settings": codec.extradata,
             }
-        sound = main_sound(container)
-        return facts | {
-            "sound": sound and (sound.name, sound.sample_rate, sound.channels, sound.codec_context.extradata)
-        }
+        sounds = sounds_in(container)
+        return facts | {"sound": [(s.name, s.sample_rate, s.channels, s.codec_context.extradata) for s in sounds]}
 
 
 def _plan(source: Media, piece: Piece, follows: bool) -> _Cut:
@@ -166,17 +185,21 @@ def _decoding_times(shown: Sequence[int]) -> list[int]:
     return (rising - np.max(rising - shown, initial=0)).tolist()
 
 
-def _add_streams(output: OutputContainer, source: Media) -> list[Stream | None]:
+def _add_streams(
+    output: OutputContainer, source: Media, with_sound: bool = True
+) -> tuple[Stream | None, BitStreamFilterContext | None, list[Stream]]:
+    """The picture's stream, the filter that its packets need, and the sound's streams."""
     with open_container(source.path) as container:
         picture = container.streams[source.stream_index] if isinstance(source, Source) else None
-        originals = [picture, main_sound(container)]
-        codecs = " and ".join(stream.codec_context.codec.canonical_name for stream in originals if stream)
+        originals, reshaping = [*([picture] if picture else []), *(sounds_in(container) if with_sound else [])], None
+        codecs = " and ".join(stream.codec_context.codec.canonical_name for stream in originals)
         try:
-            copies = [stream and output.add_stream_from_template(stream, opaque=True) for stream in originals]
-            if isinstance(copies[0], av.VideoStream):
+            copies = [output.add_stream_from_template(stream, opaque=True) for stream in originals]
+            if isinstance(picture, av.VideoStream) and isinstance(copies[0], av.VideoStream):
                 copies[0].time_base = Fraction(1, TICKS_PER_SECOND)
+                reshaping = _keep_aspect(picture, copies[0])
                 # Apple's players take HEVC only under this tag, which FFmpeg doesn't choose by itself.
-                if picture and picture.codec_context.codec_tag == "hvc1" and output.format.name in ("mp4", "mov"):
+                if picture.codec_context.codec_tag == "hvc1" and output.format.name in ("mp4", "mov"):
                     copies[0].codec_context.codec_tag = "hvc1"
             output.start_encoding()
         except ValueError as error:
@@ -184,29 +207,47 @@ def _add_streams(output: OutputContainer, source: Media) -> list[Stream | None]:
                 f"this kind of file can't hold the {codecs} of {source.path}. Try a name that ends in .mov or .mkv. "
                 "Or leave out copying, and it is encoded again."
             ) from error
-    return copies
+    return (copies[0], reshaping, copies[1:]) if picture else (None, None, copies)
 
 
-def _picture_packets(cut: _Cut, stream: Stream, stamps: Iterator[tuple[int, int]]) -> Iterator[av.Packet]:
+def _keep_aspect(picture: av.VideoStream, copy: av.VideoStream) -> BitStreamFilterContext | None:
+    """Where the container states the pixels' shape. PyAV can't state it in Matroska, so there it goes in the stream."""
+    aspect, codec = picture.sample_aspect_ratio or Fraction(1), picture.codec_context.codec.canonical_name
+    if aspect == (picture.codec_context.sample_aspect_ratio or 1):
+        return None
+    reshaping = None
+    if copy.container.format.name in ("matroska", "webm"):
+        if codec not in ("h264", "hevc"):
+            raise VideoError(f"a copy of this kind would be distorted. Try a name that ends in .mp4. {_ENCODE_INSTEAD}")
+        reshaping = BitStreamFilterContext(f"{codec}_metadata=sample_aspect_ratio={aspect}", picture, copy)
+    copy.codec_context.sample_aspect_ratio = aspect
+    return reshaping
+
+
+def _picture_packets(
+    cut: _Cut, stream: Stream, stamps: Iterator[tuple[int, int]], reshaping: BitStreamFilterContext | None
+) -> Iterator[av.Packet]:
     assert isinstance(cut.source, Source)
     with closing(_read_from(cut.source, cut.seek_seconds)) as packets:
         numbered = enumerate(packets)
         for wanted, _, length in cut.frames:
             packet = next(packet for number, packet in numbered if number == wanted)
+            packet = reshaping.filter(packet)[0] if reshaping else packet
             yield _moved(packet, stream, *next(stamps), length)
 
 
 class _SoundCopier:
     """Sound comes in packets that a cut can't split. They are laid end to end, within half a packet of the picture."""
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, number: int) -> None:
+        self._stream, self._number = stream, number
         self._end_seconds = 0.0
         self._last_stamp = -math.inf
 
     def packets(self, cut: _Cut, shift: float) -> Iterator[av.Packet]:
-        nudge = None
-        for packet, origin in sound_packets(cut.source, cut.start_seconds):
+        with open_container(cut.source.path) as container:
+            index, nudge = sounds_in(container)[self._number].index, None
+        for packet, origin in sound_packets(cut.source, index, cut.start_seconds):
             time = float((packet.pts or 0) * packet.time_base) - origin
             length = float((packet.duration or 0) * packet.time_base)
             if time + length / 2 >= cut.end_seconds:

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -18,7 +18,6 @@ SPARSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60
 # A broadcast's clock has 33 bits, so it wraps every 26.5 hours.
 _WRAP_TICKS = 1 << 33
-_SOUND_STEP_SECONDS = 10
 _LONGEST_LAG_FRAMES = 4
 # No codec moves a frame further than this between decoding order and display order.
 REORDER_FRAMES = 16
@@ -27,24 +26,11 @@ REORDER_FRAMES = 16
 class Clock:
     """Mends the timestamps of one stream's packets."""
 
-    def __init__(
-        self,
-        container: InputContainer,
-        stream: Stream,
-        lag_stamps: Sequence[int] = (),
-        is_join: Callable[[float], bool] | None = None,
-    ) -> None:
-        """
-        Args:
-            lag_stamps: Those that the file spends on no frame and no pause, as `encoder_lag` finds them.
-            is_join: For sound, which follows the picture: whether a jump ahead to this time is to be closed up.
-        """
+    def __init__(self, container: InputContainer, stream: Stream, lag_stamps: Sequence[int] = ()) -> None:
+        """`lag_stamps` are those that the file spends on no frame and no pause, as `encoder_lag` finds them."""
         assert stream.time_base is not None
-        # Where each jump that was closed up had landed, by the file's own clock.
-        self.joins_seconds: list[float] = []
         self._container, self._stream = container, stream
         self._lag_stamps = lag_stamps
-        self._is_join = is_join
         self._tick_seconds = float(stream.time_base)
         # AVI numbers its frames and no more. The presentation times that FFmpeg adds are guesses.
         self._numbered = container.format.name == "avi"
@@ -57,12 +43,11 @@ class Clock:
         self._recent_stamps: deque[int] = deque(maxlen=2 * REORDER_FRAMES)
         self._was_sparse = True
         self._end: int | None = None
-        self._steps_with_sound: set[float] = set()
 
     def packets(self, *others: Stream) -> Iterator[av.Packet]:
         """The stream's packets from where the container stands, and those of `others` as they are."""
         if self._restarts:
-            for packet, ahead in _looking_ahead(self._noting_sound()):
+            for packet, ahead in _looking_ahead(read_packets(self._container, self._stream)):
                 self._follow_jump(packet, ahead)
                 yield self._stamp(packet)
             return
@@ -73,14 +58,6 @@ class Clock:
             if packet.pts is None and self._container.format.name == "flv":
                 packet.pts = _flv_stamp(Path(self._container.name.removeprefix("file:")), packet.pos or 0)
             yield self._stamp(packet)
-
-    def _noting_sound(self) -> Iterator[av.Packet]:
-        sounds = () if self._is_join else self._container.streams.audio
-        for packet in read_packets(self._container, self._stream, *sounds):
-            if packet.stream.index == self._stream.index:
-                yield packet
-            elif packet.dts is not None:
-                self._steps_with_sound.add(packet.dts * self._tick_seconds // _SOUND_STEP_SECONDS)
 
     def _follow_jump(self, packet: av.Packet, ahead: Sequence[av.Packet]) -> None:
         if packet.dts is None:
@@ -94,13 +71,10 @@ class Clock:
         if last is not None and self._end is not None:
             step = _unwrapped(dts - last)
             self._offset += step - (dts - last)
-            # From the end of all frames so far: with B-frames, one from beyond a pause is stored before the pause.
-            gap_seconds = (dts + self._offset - self._end) * self._tick_seconds
-            if step < 0 or (gap_seconds > _LONGEST_PAUSE_SECONDS and self._joins(packet, ahead, gap_seconds)):
+            # A jump ahead stays, as in a player, since nothing tells a drop-out from a later recording.
+            if step < 0:
                 self._offset = self._end - pts
-                self._steps_with_sound.clear()
                 self._recent_stamps.clear()
-                self.joins_seconds.append(dts * self._tick_seconds)
             self._was_sparse = step * self._tick_seconds > SPARSE_SECONDS * (1 + self._unstamped)
         self._last_dts, self._unstamped = dts, 0
         self._recent_stamps.append(pts)
@@ -127,18 +101,6 @@ class Clock:
 
     def _goes_on_densely(self, packet: av.Packet, ahead: Sequence[av.Packet]) -> bool:
         return bool(ahead) and ((ahead[0].dts or 0) - (packet.dts or 0)) * self._tick_seconds <= SPARSE_SECONDS
-
-    def _joins(self, packet: av.Packet, ahead: Sequence[av.Packet], gap_seconds: float) -> bool:
-        """Whether another recording starts with this packet, as opposed to the same one going on after a pause."""
-        assert packet.dts is not None
-        seconds = packet.dts * self._tick_seconds
-        if self._is_join:
-            return self._is_join(seconds)
-        if self._was_sparse or not self._goes_on_densely(packet, ahead):
-            return False
-        if self._container.streams.audio:
-            return (seconds - gap_seconds / 2) // _SOUND_STEP_SECONDS not in self._steps_with_sound
-        return packet.is_keyframe
 
     def _stamp(self, packet: av.Packet) -> av.Packet:
         pts = packet.dts if self._numbered or packet.pts is None else packet.pts

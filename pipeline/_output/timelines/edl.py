@@ -1,6 +1,8 @@
 """CMX 3600 edit lists."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from pipeline._output.timelines.timecode import Timebase
@@ -8,12 +10,14 @@ from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end
 from workflows.workspace.errors import InputError
 
 _MAX_EVENTS = 999
+_SLOWEST_RATE, _FASTEST_RATE = 24, 60
 
 
 def write(clips: Sequence[Clip]) -> str:
     """The source timecodes are each file's own. The record timecodes count as the first file's do."""
     if len(clips) > _MAX_EVENTS:
         raise InputError(f"An edit list holds at most {_MAX_EVENTS} moments, not {len(clips)}. Export to .xml or .csv.")
+    clips = list(map(_at_listed_rate, clips))
     record = clips[0].file.timebase if clips else Timebase(Fraction(25))
     lines, mode, reels = [f"TITLE: {TITLE}", _mode(record), ""], _mode(record), _reels(clips)
     for number, (clip, record_in, record_out) in enumerate(end_to_end(clips, record.rate), start=1):
@@ -36,8 +40,18 @@ def write(clips: Sequence[Clip]) -> str:
 
 def write_by_rate(clips: Sequence[Clip]) -> dict[str, str]:
     """A list for each frame rate. The format states no rate, so a program reads a whole list at one."""
+    clips = list(map(_at_listed_rate, clips))
     rates = dict.fromkeys(clip.file.timebase.name for clip in clips)
     return {rate: write([clip for clip in clips if clip.file.timebase.name == rate]) for rate in rates}
+
+
+def _at_listed_rate(clip: Clip) -> Clip:
+    """Counted at a multiple or a fraction of its own rate, where no list has that one."""
+    file, nominal = clip.file, clip.file.timebase.nominal
+    scale = Fraction(math.ceil(_SLOWEST_RATE / nominal), math.ceil(nominal / _FASTEST_RATE))
+    timebase = replace(file.timebase, rate=file.timebase.rate * scale)
+    first, frames, start, end = (int(n * scale) for n in (file.first_frame, file.frames, clip.start, clip.end))
+    return replace(clip, file=File(file.media, timebase, first, frames), start=start, end=max(start + 1, end))
 
 
 def _mode(timebase: Timebase) -> str:

@@ -18,7 +18,13 @@ def write(clips: Sequence[Clip]) -> str:
     media = _add(sequence, "media")
     video = _add(media, "video")
     _add_picture(_add(video, "format"), timebase, size)
-    tracks = {"video": _add(video, "track"), "audio": _add(_add(media, "audio"), "track")}
+    audio, channels = _add(media, "audio"), max([1, *(clip.file.media.channels for clip in clips)])
+    # The format has a track for each channel. Premiere joins two that are marked like this into a stereo one.
+    tracks = {("video", 1): _add(video, "track")} | {("audio", n + 1): _add(audio, "track") for n in range(channels)}
+    for number, track in enumerate(audio if channels == 2 else ()):
+        pair = {"currentExplodedTrackIndex": str(number), "totalExplodedTrackCount": "2", "premiereTrackType": "Stereo"}
+        track.attrib |= pair
+        sequence.set("explodedTracks", "true")
     file_ids: dict[File, str] = {}
     for number, (clip, start, end) in enumerate(placed, start=1):
         file, scale = clip.file, timebase.rate / clip.file.timebase.rate
@@ -26,17 +32,18 @@ def write(clips: Sequence[Clip]) -> str:
         # Rounding up stays within the wanted frame.
         source_in = math.ceil(clip.start * scale)
         source_out = source_in + end - start
-        kinds = [kind for kind, has in (("video", file.media.size), ("audio", file.media.channels)) if has]
-        for kind in kinds:
-            item = _add(tracks[kind], "clipitem", name=file.name, duration=math.ceil(file.frames * scale))
-            item.set("id", f"{kind}-{number}")
+        used = [(kind, n) for kind, n in tracks if (file.media.size if kind == "video" else n <= file.media.channels)]
+        for kind, index in used:
+            item = _add(tracks[kind, index], "clipitem", name=file.name, duration=math.ceil(file.frames * scale))
+            item.set("id", f"{kind}{index}-{number}")
             _add_rate(item, timebase)
             _fill(item, {"start": start, "end": end, "in": source_in, "out": source_out})
             _add_file(item, file, file_ids)
             if kind == "audio":
-                _add(item, "sourcetrack", mediatype="audio", trackindex=1)
-            for linked in kinds:
-                _add(item, "link", linkclipref=f"{linked}-{number}", mediatype=linked)
+                item.set("premiereChannelType", "stereo" if file.media.channels == channels == 2 else "mono")
+                _add(item, "sourcetrack", mediatype="audio", trackindex=index)
+            for linked, n in used:
+                _add(item, "link", linkclipref=f"{linked}{n}-{number}", mediatype=linked, trackindex=n)
             _fill(_add(item, "marker", name=clip.query, comment=clip.words), {"in": source_in, "out": -1})
     return xml_document(root)
 

@@ -25,7 +25,7 @@ def write(clips: Sequence[Clip]) -> str:
     assets = {file: _add_asset(resources, file) for file in dict.fromkeys(clip.file for clip in clips)}
     for clip, start, end in placed:
         own = clip.file.timebase
-        source_in = _time(clip.file.first_frame + clip.start, own)
+        source_in = _time(_first_frame(clip.file) + clip.start, own)
         element = SubElement(
             spine,
             "asset-clip",
@@ -43,12 +43,17 @@ def write(clips: Sequence[Clip]) -> str:
     return xml_document(root)
 
 
+def _first_frame(file: File) -> int:
+    """Final Cut starts a file at 0 if it can't see its timecode, and refuses an edit that lies elsewhere."""
+    return 0 if file.media.timecode_is_proprietary else file.first_frame
+
+
 def _add_asset(resources: Element, file: File) -> str:
     media = file.media
     attributes = {
         "name": file.name,
         "src": file.path.as_uri(),
-        "start": _time(file.first_frame, file.timebase),
+        "start": _time(_first_frame(file), file.timebase),
         "duration": _time(file.frames, file.timebase),
     }
     if media.size:

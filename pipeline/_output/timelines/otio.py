@@ -20,7 +20,8 @@ def write(clips: Sequence[Clip]) -> str:
             if not is_used:
                 track.append(schema.Gap(source_range=frames(0, count, rate)))
                 continue
-            reference = schema.ExternalReference(file.path.as_uri(), frames(file.first_frame, file.frames, rate))
+            # A plain path, since Resolve imports no file:// address.
+            reference = schema.ExternalReference(str(file.path), frames(file.first_frame, file.frames, rate))
             item = schema.Clip(file.name, reference, frames(first, count, rate))
             item.markers.append(schema.Marker(clip.query, frames(first, 0, rate), comment=clip.words))
             track.append(item)

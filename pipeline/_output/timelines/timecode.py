@@ -50,4 +50,4 @@ class Timebase:
         frame += self._dropped * (9 * tens + max(0, rest - self._dropped) // minute)
         seconds, frames = divmod(frame, self.nominal)
         separator = ";" if self.drop_frame else ":"
-        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{separator}{frames:02}"
+        return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{separator}{frames:02}"

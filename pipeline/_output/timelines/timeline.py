@@ -75,6 +75,7 @@ def read_clips(matches: Sequence[Match], frame_rates: Mapping[str, float], progr
 
 def _file(media: MediaInfo, sound_rate: Fraction) -> File:
     timebase, first_frame = Timebase.starting_at(media.timecode, media.frame_rate or sound_rate)
+    first_frame = first_frame or round(media.start_seconds * timebase.rate)
     # Only whole frames count, but a stated length may be rounded down.
     return File(media, timebase, first_frame, max(1, math.floor(media.duration_seconds * timebase.rate + 0.25)))
 
