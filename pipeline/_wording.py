@@ -38,7 +38,8 @@ def as_command(reference: Option | Stage) -> str:
 def as_python(reference: Option | Stage) -> str:
     if isinstance(reference, Option):
         is_placeholder = reference.value is None or str(reference.value).isupper()
-        return f"{reference.name}={'…' if is_placeholder else repr(reference.value)}"
+        keyword = f"{reference.name}={'…' if is_placeholder else repr(reference.value)}"
+        return "Workspace(path=…)" if reference.name == "workspace" else keyword
     if reference.name not in _METHODS:
         return f"the command {as_command(reference)}"
     return f"Workspace.{_METHODS[reference.name]}({', '.join(map(as_python, reference.options))})"

@@ -45,7 +45,7 @@ from workflows.export import Export, export_features
 from workflows.extraction.finding import FeatureFinder
 from workflows.extraction.picture import Extraction
 from workflows.extraction.stage import RecipeChoice, extract
-from workflows.extraction.tracks import TrackChoice, remember_track_choice, transcript
+from workflows.extraction.tracks import TrackChoice, transcript, with_track_choice
 from workflows.features.importing import Import, import_features
 from workflows.library.labels import Label, Labels, edit_labels
 from workflows.library.library import Folder, Library
@@ -287,8 +287,8 @@ class Workspace:
         with self._searching(keywords) as (context, options):
             options = options if options.all or options.top is not None else replace(options, top=_MOMENTS_IN_A_VIDEO)
             queries = checked_queries(query, options)
-            names_speech = _remember_speech(context, speech_model, language)
-            opened = open_video(context, self._localizers, os.fspath(video), options, queries, names_speech)
+            context = with_track_choice(context, TrackChoice(speech_model=speech_model, language=language))
+            opened = open_video(context, self._localizers, os.fspath(video), options, queries)
             results = Searcher(opened).localize(queries, options)
         return results[0] if isinstance(query, str | None) else results
 
@@ -409,7 +409,6 @@ class Workspace:
         from workflows.calibrate import calibrate
 
         with self._running(**compute) as context:
-            self._localizers = Localizers()  # The loaded models have the earlier constants.
             return calibrate(context, as_paths(annotations, "annotations"), joined(features), afresh)
 
     def labels(self, *, add: Label | Iterable[Label] = (), remove: Label | Iterable[Label] = ()) -> list[Label]:
@@ -453,7 +452,7 @@ class Workspace:
             raise InputError(f"by is 'speech' or 'text', not {by!r}.")
         with self._running(**compute) as context:
             file = find_video(context, os.fspath(video))
-            _remember_speech(context, speech_model, language)
+            context = with_track_choice(context, TrackChoice(speech_model=speech_model, language=language))
             timed, source = transcript(context, file, by)
         cues = Transcript(timed.cues)
         cues.video, cues.source = file.path, source
@@ -512,13 +511,6 @@ class Workspace:
         with public_errors(as_python), SPARES.kept():
             self._context.workspace.manifest.refresh()
             yield replace(self._context, compute=changed_compute(self._context.compute, changes))
-
-
-def _remember_speech(context: Context, speech_model: str | None, language: str | None) -> bool:
-    """Whether either was named."""
-    if is_named := bool(speech_model or language):
-        remember_track_choice(context.workspace, TrackChoice(speech_model=speech_model, language=language))
-    return is_named
 
 
 def _check_ties(ties: str | None) -> None:

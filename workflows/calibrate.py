@@ -15,7 +15,7 @@ from workflows.extraction.finding import FeatureFinder
 from workflows.options import SearchOptions
 from workflows.retrieval.calibration import constants_path
 from workflows.retrieval.models import zero_shot_name
-from workflows.retrieval.selection import select_model
+from workflows.retrieval.selection import check_reads_imports, select_model
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 
@@ -36,6 +36,7 @@ def calibrate(context: Context, annotations: Sequence[Path], features: str | Non
     videos = {video for file in files for video in labelled_videos(context, file, finder.imports).values()}
     selection = select_model(finder, SearchOptions(zero_shot=True, features=features), list(videos))
     encoder = TextEmbedder.of(context, selection.kind, "Zero-shot")
+    check_reads_imports(finder, selection, list(videos))
     feature_sets = selection.sets[:1] if features else selection.sets
     datasets = {str(file.path): for_training(load_dataset(context, [file], feature_sets)) for file in files}
     for name, dataset in datasets.items():

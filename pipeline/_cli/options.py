@@ -82,6 +82,6 @@ OUTPUTS = {
     "nearest": switch("Also write the listed moments that don't fit."),
 }
 SPEECH = {
-    "speech_model": option(str, "NAME", "The Whisper model; at first openai/whisper-base. Remembered."),
-    "language": option(str, "CODE", "The spoken language, such as de, or auto. Remembered."),
+    "speech_model": option(str, "NAME", "The Whisper model; at first openai/whisper-base. `extract` remembers it."),
+    "language": option(str, "CODE", "The spoken language, such as de, or auto. `extract` remembers it."),
 }

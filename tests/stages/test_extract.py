@@ -179,8 +179,9 @@ def test_a_bare_stream_in_a_folder_is_extracted_at_the_rate_that_is_stated(tmp_p
         for shade in range(100):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), shade, np.uint8))))
     (tmp_path / "notes.txt").touch()
+    (tmp_path / "take.braw").touch()
     messages = run_here("extract", "--videos", tmp_path, "--backbone", "pixels").err
     assert "25 frames a second were assumed" in messages and "--frame-rate" in messages and seconds() == 4
-    assert "Passed over 1 file without a video's suffix: notes.txt" in messages
+    assert "Passed over 1 file without a video's suffix: take.braw" in messages
     assert "assumed" not in run_here("extract", "--frame-rate", 10).err and seconds() == 10
     assert counts(run_here("extract", "--json")) == (0, 1, 0) and seconds() == 10

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 from extractors.backbones.weights.hub import WHISPER_FILES
 from extractors.errors import ExtractorError
 from extractors.timed_text import speech
-from extractors.timed_text.whisper_models import whisper_folder
+from extractors.timed_text.whisper_models import DEFAULT_MODEL, full_name, source_folder, whisper_folder
 from tests.support.commands import run, run_here
 from tests.support.videos import write_video
 from workflows.extraction.tracks import TrackChoice, ensure_tracks, extract_tracks, remember_track_choice
@@ -119,9 +120,9 @@ def test_without_the_model_the_picture_is_extracted_and_speech_waits(narration, 
         "-i", blank, "-t", 4, "-i", narration, "-map", "0:v", "-map", "1:a", "-c", "copy", tmp_path / "a.mp4"
     )
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    result = run("extract", "--videos", video, "--backbone", "pixels", "--speech", "--json", env=offline)
+    result = run("extract", "--videos", video, "--backbone", "pixels", "--speech", "--json", env=offline, expect=1)
     assert "Warning: Speech is not recognised. Could not download openai/whisper-base" in result.err
-    assert (result.json["extracted"], result.json["failed"]) == (1, [])
+    assert (result.json["extracted"], [failure["video"] for failure in result.json["failed"]]) == (1, [str(video)])
     (status,) = run_here("status", "--json").json["tracks"]
     assert (status["missing"], status["failed"]) == (1, [])
 
@@ -138,7 +139,35 @@ def test_an_unknown_language_or_model_is_refused_and_not_remembered(tmp_path, wo
 def test_a_failed_conversion_names_the_model_and_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "cache"))
     for name in (*WHISPER_FILES, "model.safetensors"):
-        (tmp_path / name).write_text('{"model_type": "whisper"}')
+        (tmp_path / name.strip("*")).write_text('{"model_type": "whisper"}')
     with pytest.raises(ExtractorError, match=f"The Whisper model in {tmp_path} could not be converted: .+"):
         whisper_folder(str(tmp_path))
     assert list((tmp_path / "cache/whisper").iterdir()) == []
+
+
+def test_sizes_mean_what_they_do_in_whisper():
+    assert [full_name(size) for size in ("large", "Turbo", "distil-large-v3", "small.en")] == [
+        *("openai/whisper-large-v3", "openai/whisper-large-v3-turbo"),
+        *("distil-whisper/distil-large-v3", "openai/whisper-small.en"),
+    ]
+
+
+@pytest.mark.slow
+def test_a_distilled_model_that_transformers_saved_is_converted_and_times_its_words(whisper, tmp_path, monkeypatch):
+    from faster_whisper import WhisperModel
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    source = source_folder(DEFAULT_MODEL)
+    # It keeps the alignment heads of all six layers.
+    WhisperForConditionalGeneration.from_pretrained(source, decoder_layers=2, encoder_layers=1).save_pretrained(
+        tmp_path
+    )
+    WhisperProcessor.from_pretrained(source).save_pretrained(tmp_path)
+    monkeypatch.setenv("PIPELINE_CACHE", str(tmp_path / "cache"))
+    folder = whisper_folder(str(tmp_path))
+    assert {layer for layer, _ in json.loads((folder / "config.json").read_text())["alignment_heads"]} == {1}
+    model = WhisperModel(str(folder), device="cpu")
+    assert model.model.align(model.encode(np.zeros((80, 3000), np.float32)), [50258, 50259, 50359], [[440]], 100)
+    (tmp_path / "tokenizer.json").unlink()
+    with pytest.raises(ExtractorError, match=r"it lacks tokenizer\.json"):
+        whisper_folder(str(tmp_path))

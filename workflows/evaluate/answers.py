@@ -24,7 +24,7 @@ from workflows.refiners import candidate_count
 from workflows.retrieval.localizer import EncodedQuery, Localizer
 from workflows.retrieval.opening import ensure_texts, pictured_videos
 from workflows.retrieval.scoring import SCORED, Answers, localize_pairs, score
-from workflows.retrieval.selection import Localizers, select_model
+from workflows.retrieval.selection import Localizers, check_reads_imports, select_model
 from workflows.runs.checkpoints import StoredRun
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -64,6 +64,8 @@ def answers_of_model(
     selection = (
         select_model(FeatureFinder(context), choice, pictured) if reads_picture and (pictured or not videos) else None
     )
+    if selection:
+        check_reads_imports(FeatureFinder(context), selection, videos)
     run, sets = (selection.run, selection.sets) if selection else (None, [])
     localizer = localizers.get(context, selection)
     dataset = load_dataset(context, files, sets[:1] if choice.features else sets)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from extractors.backbones import resolve_recipe
 from extractors.errors import DownloadError, ExtractorError, Option, Remedy, Stage
+from workflows.extraction.misread import drop_misread
 from workflows.extraction.picture import extract_videos
 from workflows.features.joining import JOINER, JoinedKind, JoinedSet
 from workflows.features.loading import VideoFeatures
@@ -80,6 +81,8 @@ class FeatureFinder:
         """
         if sets and isinstance(sets[0], JoinedSet):
             return self._ensure_joined(sets[0], videos, verify)
+        if drop_misread(self.context, [features for features in sets if not features.kind.imported], videos):
+            self._stored.clear()
         context, found = self.context, self.find(sets, videos)
         if verify:
             found = {id_: own for id_, own in found.items() if not self._discard_if_damaged(own)}

@@ -1,5 +1,6 @@
 """The picture's track: running a backbone over whole videos, and storing the rows."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -19,10 +20,12 @@ from extractors.video.formats import ASSUMED_FRAME_RATE_WARNING
 from grounding.timecodes import format_duration
 from workflows.extraction.job import Job, OnProgress, Outcomes
 from workflows.extraction.meter import Meter, estimate_durations
+from workflows.extraction.misread import drop_misread
 from workflows.extraction.rounds import run_job
 from workflows.extraction.tracks import with_picture
 from workflows.features.partial import PartialStore
 from workflows.features.store import FeatureFile, FeatureKind, FeatureSet, Shots, key_of, usable
+from workflows.workspace.artifacts import READING
 from workflows.workspace.context import Context
 from workflows.workspace.progress import Progress, counted
 from workflows.workspace.videos import Failure, VideoFile
@@ -54,6 +57,7 @@ def extract_videos(context: Context, recipe: Recipe, videos: Sequence[VideoFile]
     features = FeatureSet(workspace, FeatureKind.of(recipe))
     if must_keep:
         workspace.temporary.pop(features.folder, None)
+    drop_misread(context, [features], videos)
     stored = features.stored()
     missing = {video.id: video for video in reversed(videos) if not usable(stored, video.id, compute.fast)}
     weights = compute.weights_for(workspace, recipe)
@@ -119,6 +123,7 @@ class _Underway:
     digests: list[bytes]
     spans_seconds: list[np.ndarray] = field(default_factory=list)
     shot_rows: list[Rows] = field(default_factory=list)
+    rows_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
     @cached_property
     def rows(self) -> Spool:
@@ -189,7 +194,7 @@ class PictureJob(Job):
                     continue
                 with closing(underway.pop(event.path).rows):
                     if isinstance(event, Decoded):
-                        self._write(own, event, rates.get(own.video.path), backbone.computed_with)
+                        self._write(own, event, backbone.computed_with)
                         partials.remove(own.video.id)
                 for digest in own.digests:
                     known_rows.pop(digest, None)
@@ -201,15 +206,17 @@ class PictureJob(Job):
             own.shot_rows.append(event)
         else:
             own.rows.append(event.rows)
+            own.rows_hash.update(event.rows.tobytes())
             own.spans_seconds.append(event.spans_seconds)
             on_progress(own.video, float(event.spans_seconds[-1, 1]))
 
-    def _write(self, own: _Underway, end: Decoded, frame_rate: float | None, how: dict[str, str]) -> None:
+    def _write(self, own: _Underway, end: Decoded, how: dict[str, str]) -> None:
         key, shots = self.key(own.video), own.shots(end)
-        fingerprint, detector = key if frame_rate is None else f"{key}@{frame_rate}", _SHOTS_VERSION if shots else ""
+        fingerprint, detector = f"{key}:{own.rows_hash.hexdigest()[:16]}", _SHOTS_VERSION if shots else ""
         count, warnings = own.rows.shape[0], list(end.warnings)
         stored = FeatureFile(key, own.video.path, fingerprint, count, end.duration_seconds, warnings, detector)
-        self.store.write(stored, own.rows, np.concatenate(own.spans_seconds), {**how, "decoder": end.decoder}, shots)
+        how = {**how, **READING, "decoder": end.decoder}
+        self.store.write(stored, own.rows, np.concatenate(own.spans_seconds), how, shots)
 
     def _needs_shots(self) -> bool:
         """Only zero-shot and guided models read them, and those need a text encoder."""

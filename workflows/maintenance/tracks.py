@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from workflows.extraction.tracks.registry import RECIPES, remembered_recipe, remembered_tracks, track_set, track_sets
+from workflows.extraction.tracks.registry import RECIPES, chosen_recipe, remembered_tracks, track_set, track_sets
 from workflows.extraction.tracks.store import TrackRecord, TrackSet
-from workflows.extraction.tracks.subtitles import SIDECARS, STREAMS, sidecar_key, sidecar_state
+from workflows.extraction.tracks.subtitles import SIDECARS, STREAMS, sidecar_keys, sidecar_state
 from workflows.library.library import Inventory
-from workflows.library.sidecars import find_sidecars
+from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.videos import VideoFile
 
@@ -25,7 +25,7 @@ def tracks_status(
     """A summary of the subtitles, and one for each way in which words were or are to be recognised."""
     subtitles, subtitled = _subtitles_status(workspace, library, held)
     summaries = [subtitles] if any(subtitles[name] for name in ("done", "stale", "missing", "failed")) else []
-    chosen = [remembered_recipe(workspace, track) for track in sorted(remembered_tracks(workspace))]
+    chosen = [chosen_recipe(Context(workspace), track) for track in sorted(remembered_tracks(workspace))]
     sets = {each.id: each.description() for each in track_sets(workspace) if each.source != "subtitles"}
     in_library = {video.id: video for video in library.unchanged if video.path not in library.outside}
     known = {video.id for video in (*library.unchanged, *library.gone)}
@@ -47,20 +47,18 @@ def _subtitles_status(
     workspace: WorkspaceFolder, library: Inventory, held: Mapping[str, TrackRecord]
 ) -> tuple[dict[str, Any], set[str]]:
     """The summary, and the ids of the videos that have subtitles. A file is stale when it has changed since."""
-    sidecars, beside = TrackSet(workspace, SIDECARS), find_sidecars(library.unchanged)
+    sidecars = TrackSet(workspace, SIDECARS)
     subtitled = {id_: record for id_, record in held.items() if record.fingerprints}
     stale, unread, failed = set(), set(), []
-    for video in library.unchanged:
-        for path in beside.get(video.path, ()):
-            key, state = sidecar_key(video, path), sidecar_state(path, held.get(video.id))
-            if error := sidecars.error(key, state):
-                failed.append({"item": path, "error": error})
-            elif (record := sidecars.find(key)) is None:
-                unread.add(video.id)
-            elif record.made_from != state:
-                stale.add(video.id)
-            elif record.fingerprints:
-                subtitled[video.id] = record
+    for key, (video, path) in sidecar_keys(library.unchanged).items():
+        if error := sidecars.error(key, state := sidecar_state(path, held.get(video.id))):
+            failed.append({"item": path, "error": error})
+        elif (record := sidecars.find(key)) is None:
+            unread.add(video.id)
+        elif record.made_from != state:
+            stale.add(video.id)
+        elif record.fingerprints:
+            subtitled[video.id] = record
     current = [record for id_, record in subtitled.items() if id_ not in stale]
     summary = _summary(sidecars, "", current, len(stale), len(unread - subtitled.keys()), failed)
     return summary | {"id": "subtitles"}, subtitled.keys() | stale | unread
@@ -88,8 +86,7 @@ def unused_tracks(
 ) -> Iterator[tuple[Path, str, str | None]]:
     """Each file with the reason, and with its video if words are lost with it."""
     on_disk = [video for video in videos if video.file]
-    beside, present = find_sidecars(on_disk), {video.id for video in on_disk}
-    subtitle_files = {sidecar_key(video, path) for video in on_disk for path in beside.get(video.path, ())}
+    subtitle_files, present = sidecar_keys(on_disk), {video.id for video in on_disk}
     for tracks in track_sets(workspace):
         for key in sorted(tracks.keys()):
             if (video_id := key.partition(".")[0]) not in in_use:

@@ -143,7 +143,9 @@ class Localizer:
                 if placed := _clamped(replace(moment, start_seconds=start, end_seconds=end, fits=fits), options):
                     candidates.append(Candidate(placed, segment, answer, on_rows and moment.track == "picture"))
         ranked, by_video, count = list[Candidate](), defaultdict[str, list[Candidate]](list), candidate_count(options)
-        for new in sorted(candidates, key=lambda each: (each.moment.fits is False, -each.moment.score)):
+        # Equal scores would otherwise come in the order of the index's files, which differs once it is read again.
+        candidates.sort(key=lambda each: (each.moment.fits is False, -each.moment.score, each.segment.video.path))
+        for new in candidates:
             own = by_video[new.segment.video.id]
             # Two tracks, or two overlapping segments of one video, may each hold the moment.
             repeats = (

@@ -135,7 +135,7 @@ class ImageModel(LoadedModel):
         return [find_image(sample.timeline, np.asarray(sample.query.vector), top) for sample in samples]
 
     def find(self, samples: Sequence[Sample], top: int, every: bool, searched_seconds: float) -> list[Answer]:
-        answers = self.answer(samples, _MOMENTS_TO_CHOOSE_FROM if every else top)
+        answers = self.answer(samples, max(top, _MOMENTS_TO_CHOOSE_FROM) if every else top)
         return [*map(fitting_moments, answers)] if every else answers
 
     def direction(self, text: str, query: Query) -> np.ndarray:

@@ -19,6 +19,7 @@ from workflows.extraction.tracks import (
     is_audio_only,
     remember_track_choice,
     remembered_tracks,
+    unrecognised,
     unsearched_sound,
     with_picture,
 )
@@ -55,13 +56,12 @@ def open_video(
     name: str,
     options: SearchOptions,
     queries: Sequence[str] = (),
-    always_transcribe: bool = False,
 ) -> "OpenVideos":
     video = find_video(context, name)
     Library(context).state_frame_rate([video])
     # Asking about this very video is reason enough to try it again after a failure.
     context = replace(context, compute=replace(context.compute, retry_failed=True))
-    return OpenVideos(FeatureFinder(context), localizers, [video], options, queries, (), True, always_transcribe)
+    return OpenVideos(FeatureFinder(context), localizers, [video], options, queries, (), True)
 
 
 class OpenVideos:
@@ -79,7 +79,6 @@ class OpenVideos:
         queries: Sequence[str] = (),
         unreadable: Sequence[Failure] = (),
         is_named: bool = False,
-        always_transcribe: bool = False,
     ) -> None:
         if not videos:
             cause = f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}"
@@ -99,7 +98,8 @@ class OpenVideos:
         found, failed = finder.ensure(selection.sets, rest, verify=is_named) if selection else ({}, [])
         # By video id, what can be searched.
         self.features = {id_: own for id_, own in (found | partial).items() if own.duration_seconds}
-        texts, failed_texts = ensure_texts(context, options, videos, always_transcribe or (is_named and not partial))
+        transcribe = bool(context.track_choice) or (is_named and not partial)
+        texts, failed_texts = ensure_texts(context, options, videos, transcribe)
         self.texts = {id_: own for id_, own in texts.items() if own}
         self.covered = {
             video.id: video for video in reversed(videos) if video.id in self.features or video.id in self.texts
@@ -114,7 +114,12 @@ class OpenVideos:
         if is_named and pictured and not self.features:
             raise InputError(*((str(failed[0]), None) if failed else reasons[videos[0].path]))
         lacks = " or ".join(_TRACK_NAMES[track] for track in sorted(options.by or ("picture", "speech")))
-        for video in (video for video in videos if video.id not in self.covered):
+        uncovered = [video for video in videos if video.id not in self.covered]
+        for track in cast(list[TextTrack], sorted({*(options.by or ["speech"])} - {"picture"})):
+            for video in unrecognised(context, uncovered, track):
+                cause = f"The {_TRACK_NAMES[track]} of {video.path} has not been recognised yet."
+                reasons.setdefault(video.path, (cause, Remedy("{} does it.", Stage("extract", Option(track, True)))))
+        for video in uncovered:
             reasons.setdefault(video.path, (f"{video.path} has no {lacks} to search.", None))
         self.left_out = tuple(Failure(path, reason) for path, (reason, _) in reasons.items())
         if not self.covered:

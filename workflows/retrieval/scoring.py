@@ -15,6 +15,7 @@ from workflows.refiners.candidates import Segment
 from workflows.retrieval.localizer import EncodedQuery, Localizer
 from workflows.retrieval.results import Result
 from workflows.workspace.progress import SILENT, Progress
+from workflows.workspace.videos import VideoFile
 
 Answers = list[tuple[Moment, ...]]
 SCORED = SearchOptions(top=MOMENTS_SCORED)
@@ -40,7 +41,7 @@ def localize_pairs(
     """The index and the result of each pair whose video has features, or `texts` under its id."""
     by_video: dict[object, list[int]] = {}
     for index, pair in enumerate(dataset.pairs):
-        if pair.video and (pair.features or texts.get(pair.video.id)):
+        if pair.video and (pair.features or _own(texts, pair.video)):
             by_video.setdefault((pair.video, pair.features and pair.features.identity), []).append(index)
     every_shot = bool(localizer.model and localizer.model.ends_on_rows)
     asked: dict[int, tuple[Segment, EncodedQuery]] = {}
@@ -49,12 +50,16 @@ def localize_pairs(
             video, features = dataset.pairs[indexes[0]].video, dataset.pairs[indexes[0]].features
             assert video is not None
             timeline = dataset.timeline(indexes[0], every_shot) if features else None
-            whole = Segment.of(video, features, timeline, [file.load() for file in texts.get(video.id, ())])
+            whole = Segment.of(video, features, timeline, [file.load() for file in _own(texts, video)])
             asked |= {index: (whole, queries[index]) for index in indexes}
             if len(asked) >= _PAIRS_AT_ONCE or number == len(by_video):
                 yield from zip(asked, localizer.localize(list(asked.values()), options), strict=True)
                 advance(len(asked))
                 asked.clear()
+
+
+def _own(texts: Mapping[str, Sequence[TrackFile]], video: VideoFile) -> list[TrackFile]:
+    return [file for file in texts.get(video.id, ()) if file.copy in (None, video)]
 
 
 def score(

@@ -11,6 +11,7 @@ from grounding.errors import GroundingError
 from grounding.queries import clean_query
 from grounding.timecodes import format_clock
 from workflows.extraction.finding import FeatureFinder
+from workflows.extraction.tracks import TrackFile
 from workflows.features.loading import DamagedFeaturesError
 from workflows.options import SearchOptions
 from workflows.refiners import candidate_count
@@ -23,6 +24,7 @@ from workflows.retrieval.results import Result, SearchResult
 from workflows.retrieval.texts import TextIndex
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT
+from workflows.workspace.videos import VideoFile
 
 T = TypeVar("T")
 # Enough to encode them at full speed, and few enough for the first results to come soon.
@@ -46,12 +48,18 @@ def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -
 class Searcher:
     def __init__(self, videos: OpenVideos) -> None:
         self.videos, self._localizer = videos, videos.localizer
+        # By whether it holds meanings.
+        self._text_indexes: dict[bool, TextIndex] = {}
+        # By id and path, since a subtitle file's words are those of the one copy that it lies beside.
+        self._text_owners: dict[str, VideoFile] = {}
 
     def localize(self, queries: Sequence[str], options: SearchOptions) -> list[Result]:
         """For a library of one video, which is read whole."""
         whole, passed_over = self.whole, self.videos.passed_over
         if options.within_seconds[0] >= whole.duration_seconds:
             raise InputError(f"{whole.video.path} ends at {format_clock(whole.duration_seconds)}.")
+        if whole.texts:
+            self._localizer.text_matcher.matches_meaning()
         results = self._localizer.localize([(whole, query) for query in self._localizer.encode(queries)], options)
         return [
             with_coverage(replace(each, passed_over=passed_over), self.videos.features.values()) for each in results
@@ -59,7 +67,7 @@ class Searcher:
 
     def search(self, queries: Sequence[str], options: SearchOptions) -> Iterator[SearchResult]:
         """Each query's result, as soon as it is known."""
-        model, pictures, texts = self._localizer.model, self._pictures, self._texts
+        model, pictures, texts = self._localizer.model, self._pictures, self._texts()
         if model and queries and not texts and not any(map(model.encoder.can_read, queries)):
             raise InputError(f"{queries[0]!r}: {model.encoder.note(queries[0])}")
         progress = self.videos.context.progress if len(queries) > 1 else SILENT
@@ -86,9 +94,17 @@ class Searcher:
         features = self.videos.features.values()
         return self._mending(partial(Pictures, self.videos.context, self._localizer, features)) if features else None
 
-    @cached_property
     def _texts(self) -> TextIndex | None:
-        return self._localizer.text_matcher.open_index(self.videos.texts) if self.videos.texts else None
+        if not self.videos.texts:
+            return None
+        if (has_meanings := self._localizer.text_matcher.matches_meaning()) not in self._text_indexes:
+            files: dict[str, list[TrackFile]] = {}
+            for id_, file in ((id_, file) for id_, own in self.videos.texts.items() for file in own):
+                video = file.copy or self.videos.covered[id_]
+                self._text_owners[id_ + video.path] = video
+                files.setdefault(id_ + video.path, []).append(file)
+            self._text_indexes = {has_meanings: self._localizer.text_matcher.open_index(files)}
+        return self._text_indexes[has_meanings]
 
     def _search(
         self, query: EncodedQuery, options: SearchOptions, pictures: Pictures | None, texts: TextIndex | None
@@ -96,10 +112,11 @@ class Searcher:
         videos = self.videos
         count = min(candidate_count(options), options.most_per_video(len(videos.covered)))
         seen = pictures.evidence(query, options, count) if pictures else []
-        read = [
-            (Segment(videos.covered[id_], (videos.features.get(id_) or videos.texts[id_][0]).duration_seconds), answer)
-            for id_, answer in (texts.answers(query.text, text_count(options)) if texts else ())
-        ]
+        read = []
+        for key, answer in texts.answers(query.text, text_count(options)) if texts else ():
+            video = self._text_owners[key]
+            duration = (videos.features.get(video.id) or videos.texts[video.id][0]).duration_seconds
+            read.append((Segment(video, duration), answer))
         result = replace(
             self._localizer.result(query, seen, read, options, len(videos.covered)),
             covered=videos.covered_files,

@@ -15,6 +15,7 @@ from workflows.retrieval.models import ImageModel, LoadedModel, TrainedModel, Ze
 from workflows.runs.checkpoints import StoredRun, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
+from workflows.workspace.folder import stamp
 from workflows.workspace.progress import counted
 from workflows.workspace.videos import VideoFile
 
@@ -93,6 +94,13 @@ def select_model(
     return replace(best, passed_over=tuple(passed_over))
 
 
+def check_reads_imports(finder: FeatureFinder, selection: Selection, videos: Sequence[VideoFile]) -> None:
+    """Labelled videos that are there as imports, which zero-shot can't read, must not be reported as not found."""
+    if videos and not selection.run and all(v.only_named for v in videos) and not finder.find(selection.sets, videos):
+        remedy = Remedy("If its rows are exactly a backbone's, import them again with {}.", Option("recipe"))
+        raise InputError(selection.why_not(videos[0])[0], remedy)
+
+
 class Localizers:
     """Keeps the last few models loaded."""
 
@@ -113,7 +121,8 @@ class Localizers:
 
         run, compute = selection.run if selection else None, context.compute
         model = (run.path, run.path.stat().st_mtime_ns, run.metadata.name) if run else selection and selection.kind
-        key = model, image, compute.device, compute.weights, str(context.workspace.frame_rates())
+        calibrated = sorted(stamp(path.stat()) for path in context.workspace.root.glob("calibration/*.json"))
+        key = model, image, compute.device, compute.weights, str(context.workspace.frame_rates()), *calibrated
         localizer = self._loaded.pop(key, None) or Localizer(context, load())
         self._loaded = dict(list(self._loaded.items())[1 - _MOST_LOADED :]) | {key: localizer}
         return localizer

@@ -1,5 +1,6 @@
 """The evidence of timed text. It keeps the sentences' embeddings in the workspace, and an index for a library."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,6 +30,7 @@ from workflows.workspace.folder import fingerprint
 
 FORMAT_VERSION = 1
 _MOST_QUERIES_KEPT = 4096
+_RETRY_SECONDS = 60
 # This much is read for every 50 moments asked for. So up to 50, more moments only add to the list.
 _MOMENTS_PER_READING, _MOST_TEXTS, _FEWEST_TEXTS, _SENTENCES_READ = 50, 50, 10, 5000
 
@@ -37,6 +39,17 @@ class TextMatcher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._queries: dict[str, TextQuery] = {}
+        # When the sentence encoder could not be had, and the warning about it.
+        self._failure: tuple[float, str] | None = None
+
+    def matches_meaning(self) -> bool:
+        """Call it before each question. It tries a failed download again after a while, and until then warns."""
+        if self._failure and time.monotonic() - self._failure[0] < _RETRY_SECONDS:
+            self._context.progress.warn(self._failure[1])
+        elif self._failure:
+            del self._encoder
+            self._failure, self._queries = None, {}
+        return self._encoder is not None
 
     def prepare(self, queries: Sequence[str]) -> None:
         """Encode many queries at once, which is quicker than a few for each video."""
@@ -52,7 +65,7 @@ class TextMatcher:
         return match(self._document(text), [self._queries[query] for query in queries], top)
 
     def open_index(self, files: Mapping[str, Sequence[TrackFile]]) -> "TextIndex":
-        """An index of these videos' tracks, by video id."""
+        """An index of these videos' tracks, by any key."""
         name = f"texts-{fingerprint(DOCUMENT_VERSION, MODEL_NAME if self._encoder else None)[:12]}"
         loaders = {_key(file): partial(self._entry, file) for own in files.values() for file in own}
         return TextIndex(Index(self._context, name, loaders), files, self._query)
@@ -65,7 +78,8 @@ class TextMatcher:
         try:
             return SentenceEncoder()
         except ExtractorError as error:
-            self._context.progress.warn(f"Words are matched exactly, but not by their meaning. {error.reason}")
+            self._failure = time.monotonic(), f"Words are matched exactly, but not by their meaning. {error.reason}"
+            self._context.progress.warn(self._failure[1])
             return None
 
     def _query(self, query: str) -> TextQuery:
@@ -110,7 +124,7 @@ class TextIndex:
         self._sentences = sum(len(shard.part("vectors", number)) for shard, number in index.places.values())
 
     def answers(self, query: str, top: int) -> list[tuple[str, Answer]]:
-        """Video ids with an answer for each track. On-screen text that isn't read has one without moments.
+        """Videos' keys with an answer for each track. On-screen text that isn't read has one without moments.
 
         Whether a moment fits allows for the size of the whole library, however few of its texts are read.
         """

@@ -157,10 +157,16 @@ def find_run(workspace: WorkspaceFolder, name_or_path: str) -> StoredRun:
     """A run of the workspace by name, or any checkpoint by its file or folder."""
     given = Path(name_or_path)
     for path in (workspace.runs / name_or_path / CHECKPOINT_FILE, given / CHECKPOINT_FILE, given):
-        if path.is_file():
-            return StoredRun.at(path)
+        try:
+            if path.is_file():
+                return StoredRun.at(path)
+        except DamagedFileError:
+            if path.suffix == ".safetensors":
+                raise
     names = [run.metadata.name for run in list_runs(workspace)[0]]
     hint = f"The workspace has {some_of(names, 8)}." if names else f"The workspace {workspace.root} has no runs."
+    if given.is_file():
+        raise InputError(f"{given} is a file, but no checkpoint. {hint}")
     raise InputError(f"There is no run or checkpoint {name_or_path!r}. {hint}")
 
 

@@ -1,8 +1,9 @@
 """The one store of what is computed from each video: features, partial features and timed text."""
 
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -14,6 +15,8 @@ from workflows.workspace.videos import file_status
 
 T = TypeVar("T")
 ABOUT = "about.json"
+# Part of each file's "computed_with". It changes when a correction to the reading of videos makes stored files wrong.
+READING = {"reading": "2"}
 
 
 class ArtifactFolder:
@@ -73,6 +76,7 @@ class ArtifactStore(ArtifactFolder, ABC):
     def __init__(self, workspace: WorkspaceFolder, folder: Path, stage: str) -> None:
         super().__init__(workspace, folder)
         self.stage, self.id = stage, folder.name
+        self._opened_at = time.time()
 
     @abstractmethod
     def _read_record(self, key: str) -> tuple[str, dict[str, Any]]:
@@ -89,10 +93,14 @@ class ArtifactStore(ArtifactFolder, ABC):
     def error(self, key: str, made_from: str) -> str | None:
         """Why it failed, if that was with the same inputs."""
         entry = self.workspace.manifest.get(self.stage, self.item(key))
-        return entry.error if entry and entry.fingerprint == made_from else None
+        # A file that was renamed or unplugged meanwhile is not at fault, so only that one command gives it up.
+        if entry is None or (entry.details.get("absent") and entry.time < self._opened_at):
+            return None
+        return entry.error if entry.fingerprint == made_from else None
 
     def fail(self, key: str, video: str, made_from: str, error: str) -> None:
-        self.workspace.manifest.record(self.stage, self.item(key), "failed", made_from, error, video=video)
+        about = {"video": video, "absent": file_status(video) is None}
+        self.workspace.manifest.record(self.stage, self.item(key), "failed", made_from, error, **about)
 
     def forget(self, key: str) -> None:
         """Remove it from the manifest, so that a failure is tried again and a file is checked again."""
@@ -102,6 +110,23 @@ class ArtifactStore(ArtifactFolder, ABC):
     def remove(self, key: str) -> None:
         self.forget(key)
         self.path(key).unlink(missing_ok=True)
+
+    def read_earlier(self, video_ids: Container[str]) -> dict[str, dict[str, Any]]:
+        """By key, the details of these videos' files that date from before `READING`, and aren't confirmed."""
+
+        def is_earlier(details: dict[str, Any]) -> bool:
+            return not READING.items() <= details.get("computed_with", {}).items()
+
+        own = (key for key in self.keys() if key.partition(".")[0] in video_ids)
+        entries = ((key, self.workspace.manifest.get(self.stage, self.item(key))) for key in own)
+        found = ((key, self._details(key)) for key, entry in entries if not entry or is_earlier(entry.details))
+        return {key: details for key, details in found if details and is_earlier(details)}
+
+    def confirm(self, key: str) -> None:
+        """Record that an earlier file is what this release would make."""
+        if (entry := self.workspace.manifest.get(self.stage, self.item(key))) and entry.state == "done":
+            details = entry.details | {"computed_with": entry.details.get("computed_with", {}) | READING}
+            self.workspace.manifest.record(self.stage, entry.item, "done", entry.fingerprint, **details)
 
     def _details(self, key: str) -> dict[str, Any] | None:
         """Of an undamaged file. One that the manifest doesn't know in its present state is checked and recorded."""

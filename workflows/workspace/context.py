@@ -1,7 +1,9 @@
 """What every stage is given: the workspace, how to compute, and where to report progress."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from extractors.recipe import Recipe
 from extractors.video import DecoderName, DecoderProcess
@@ -41,6 +43,8 @@ class Context:
     workspace: WorkspaceFolder
     compute: ComputeOptions = field(default_factory=ComputeOptions)
     progress: Progress = SILENT
+    # How this request alone has speech recognised, in place of what `extract` was told: fields of `TrackChoice`.
+    track_choice: Mapping[str, Any] = field(default_factory=dict)
 
     def decoder(self) -> DecoderProcess:
         return DecoderProcess(frame_rates=self.workspace.frame_rates())

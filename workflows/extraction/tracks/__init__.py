@@ -5,11 +5,12 @@ from workflows.extraction.tracks.finding import (
     extract_tracks,
     is_audio_only,
     transcript,
+    unrecognised,
     unsearched_sound,
     with_picture,
 )
 from workflows.extraction.tracks.recipe import TrackChoice
-from workflows.extraction.tracks.registry import remember_track_choice, remembered_tracks
+from workflows.extraction.tracks.registry import remember_track_choice, remembered_tracks, with_track_choice
 from workflows.extraction.tracks.store import TrackFile
 
 __all__ = [
@@ -21,6 +22,8 @@ __all__ = [
     "remember_track_choice",
     "remembered_tracks",
     "transcript",
+    "unrecognised",
     "unsearched_sound",
     "with_picture",
+    "with_track_choice",
 ]

@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from grounding.timed_text import TextTrack, TimedText
+from workflows.extraction.misread import drop_misread
 from workflows.extraction.tracks.recipe import TrackRecipe
 from workflows.extraction.tracks.recognition import recognise_missing
 from workflows.extraction.tracks.registry import (
     RECIPES,
-    remembered_recipe,
+    chosen_recipe,
     remembered_tracks,
     takes_audio,
     track_set,
@@ -47,11 +48,12 @@ def _ensure(
 ) -> tuple[dict[str, list[TrackFile]], list[Failure]]:
     if not tracks:
         return {}, []
+    drop_misread(context, track_sets(context.workspace), videos)
     held, unreadable = ensure_streams(context, videos)
     found = ensure_subtitles(context, videos, held) if "speech" in tracks else {}
     errors = {id_: error for id_, error in unreadable.items() if recognise and id_ not in found}
     subtitled = set(found)
-    for recipe in (remembered_recipe(context.workspace, track) for track in RECIPES if track in tracks):
+    for recipe in (chosen_recipe(context, track) for track in RECIPES if track in tracks):
         own = [video for video in videos if video.id in held and recipe.applies_to(held[video.id])]
         own = [video for video in own if not (recipe.yields_to_subtitles and video.id in subtitled)]
         done = _recognised(context, recipe, own, held)
@@ -92,24 +94,29 @@ def transcript(context: Context, video: VideoFile, track: TextTrack = "speech") 
     """One video's words, recognised now if need be, and their source. Without any words, it has no cues."""
     context = replace(context, compute=replace(context.compute, retry_failed=True))
     found, failures = ensure_tracks(context, [video], [track], [track])
+    if unrecognised(context, [video], track):
+        raise PipelineError(str(failures[0]) if failures else f"{video.path} has not been read yet.")
     if failures:
         raise InputError(str(failures[0]))
     for file in found.get(video.id, ()):
         return file.load(), file.source
-    if track == "speech" and unsearched_sound(context, [video]):
-        raise PipelineError(f"{video.path} has no subtitles, and its speech could not be recognised.")
     return TimedText(track, (), 0.0, ""), RECIPES[track].source
+
+
+def unrecognised(context: Context, videos: Sequence[VideoFile], track: TextTrack) -> list[VideoFile]:
+    """The videos that may have words in this track, and whose words are not known yet."""
+    # Whoever searches has been told of any broken subtitles already.
+    context, recipe = replace(context, progress=SILENT), chosen_recipe(context, track)
+    held, _ = ensure_streams(context, videos)
+    own = [video for video in videos if video.id in held and recipe.applies_to(held[video.id]) and video.is_on_disk]
+    subtitled = ensure_subtitles(context, own, held) if recipe.yields_to_subtitles else {}
+    done = _recognised(context, recipe, own, held)
+    return [video for video in own if video.id not in subtitled and video.id not in done]
 
 
 def unsearched_sound(context: Context, videos: Sequence[VideoFile]) -> list[VideoFile]:
     """The videos that have sound, no subtitles, and no transcript yet."""
-    # Whoever searches has been told of any broken subtitles already.
-    context = replace(context, progress=SILENT)
-    held, _ = ensure_streams(context, videos)
-    sounding = [video for video in videos if video.id in held and held[video.id].has_sound and video.is_on_disk]
-    subtitled = ensure_subtitles(context, sounding, held)
-    heard = _recognised(context, remembered_recipe(context.workspace, "speech"), sounding, held)
-    return [video for video in sounding if video.id not in subtitled and video.id not in heard]
+    return unrecognised(context, videos, "speech")
 
 
 def is_audio_only(context: Context, video: VideoFile) -> bool:

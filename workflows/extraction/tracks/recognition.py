@@ -59,7 +59,7 @@ class TrackJob(Job):
 def recognise_missing(
     context: Context, recipe: TrackRecipe, videos: Sequence[VideoFile], held: Mapping[str, TrackRecord]
 ) -> dict[str, str]:
-    """Returns the errors by id. Identical copies are done once. A model that can't be had is only a warning."""
+    """Returns the errors by id. Identical copies are done once. A missing model is tried again by the next call."""
     tracks = track_set(context.workspace, recipe.id)
     missing = {v.id: v for v in videos if v.is_on_disk and not tracks.find(v.id, held[v.id].made_from)}
     compute = replace(context.compute, device="cpu")
@@ -69,6 +69,8 @@ def recognise_missing(
             _run(replace(job, videos=pending), context.progress)
         except ExtractorError as error:
             context.progress.warn(f"{recipe.title} is not recognised. {error.reason}", error.remedy)
+            cause = f"{recipe.title} is not recognised, since {recipe.model} could not be loaded."
+            return {video.id: cause for video in pending if not job.is_done(video)} | job.errors()
         except OSError as error:
             if len(pending) == 1 or not is_read_only(error):
                 raise

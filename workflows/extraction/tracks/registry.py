@@ -2,11 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
+from typing import Any
 
 from grounding.timed_text import TextTrack
 from workflows.extraction.tracks import on_screen, speech
 from workflows.extraction.tracks.recipe import TrackChoice, TrackRecipe
 from workflows.extraction.tracks.store import TrackSet
+from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
 
 _ALL: tuple[type[TrackRecipe], ...] = (speech.Speech, on_screen.OnScreenText)
@@ -44,13 +47,22 @@ def takes_audio(workspace: WorkspaceFolder) -> bool:
     return remembered_choice(workspace).speech is not None
 
 
-def remembered_recipe(workspace: WorkspaceFolder, track: TextTrack) -> TrackRecipe:
-    return RECIPES[track].of(remembered_choice(workspace))
+def chosen_recipe(context: Context, track: TextTrack) -> TrackRecipe:
+    return RECIPES[track].of(TrackChoice(**vars(remembered_choice(context.workspace)) | dict(context.track_choice)))
 
 
 def remember_track_choice(workspace: WorkspaceFolder, choice: TrackChoice) -> None:
-    """Raises an `ExtractorError` for a model or a language that doesn't exist, and then remembers nothing."""
+    if given := _checked(workspace, choice):
+        workspace.remember(_CHOICE, (workspace.recall(_CHOICE) or {}) | given)
+
+
+def with_track_choice(context: Context, choice: TrackChoice) -> Context:
+    """For one request. The workspace remembers nothing of it."""
+    return replace(context, track_choice=_checked(context.workspace, choice))
+
+
+def _checked(workspace: WorkspaceFolder, choice: TrackChoice) -> dict[str, Any]:
+    """The fields that are given. Raises an `ExtractorError` for a language or a model that can't be had."""
     for recipe in RECIPES.values():
         choice = recipe.checked(choice, remembered_choice(workspace))
-    if given := {name: value for name, value in vars(choice).items() if value is not None}:
-        workspace.remember(_CHOICE, (workspace.recall(_CHOICE) or {}) | given)
+    return {name: value for name, value in vars(choice).items() if value is not None}

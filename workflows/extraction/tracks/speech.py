@@ -1,10 +1,8 @@
 """The track of what is said, recognised by Whisper."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
-from extractors.errors import DownloadError
 from extractors.timed_text.speech import SpeechRecogniser, language_code
 from extractors.timed_text.whisper_models import DEFAULT_MODEL, full_name, source_folder, whisper_folder
 from workflows.extraction.tracks.recipe import TrackChoice, TrackRecipe
@@ -29,7 +27,7 @@ class Speech(TrackRecipe):
             choice = replace(choice, language=_DETECTED if is_auto else language_code(choice.language))
         if choice.speech_model is not None:
             choice = replace(choice, speech_model=(model := full_name(choice.speech_model)))
-            with suppress(DownloadError):  # That is a warning, when the model is needed.
+            if model != earlier.speech_model:
                 source_folder(model)
         return choice
 

@@ -9,9 +9,10 @@ from extractors.errors import DamagedFileError
 from extractors.storage.atomic import write_bytes
 from extractors.timed_text.lines import Line
 from grounding.timed_text import Cue, TextTrack, TimedText
-from workflows.workspace.artifacts import ABOUT, ArtifactStore
+from workflows.workspace.artifacts import ABOUT, READING, ArtifactStore
 from workflows.workspace.errors import PipelineError
 from workflows.workspace.folder import WorkspaceFolder, fingerprint, read_json, write_json
+from workflows.workspace.videos import VideoFile
 
 FORMAT_VERSION = 1
 SUBTITLES = "subtitles"
@@ -45,6 +46,8 @@ class TrackFile:
     duration_seconds: float
     _set: "TrackSet" = field(repr=False, compare=False)
     _key: str = field(repr=False, compare=False)
+    # Identical copies of a video share all their texts but subtitle files. For one of those, its own copy.
+    copy: VideoFile | None = None
 
     def is_whole(self) -> bool:
         """Reads the file, since damage need not change its size or time. A damaged one counts as missing from now."""
@@ -81,9 +84,9 @@ class TrackSet(ArtifactStore):
         record = TrackRecord(**details["record"]) if (details := self._details(key)) else None
         return record if record and made_from in (None, record.made_from) else None
 
-    def files(self, record: TrackRecord) -> list[TrackFile]:
-        duration = record.duration_seconds
-        return [TrackFile(self.track, self.source, each, duration, self, record.key) for each in record.fingerprints]
+    def files(self, record: TrackRecord, copy: VideoFile | None = None) -> list[TrackFile]:
+        duration, key = record.duration_seconds, record.key
+        return [TrackFile(self.track, self.source, each, duration, self, key, copy) for each in record.fingerprints]
 
     def write(
         self, key: str, video: str, made_from: str, duration: float, texts: Sequence[Sequence[Line]], **streams: bool
@@ -91,12 +94,13 @@ class TrackSet(ArtifactStore):
         fitted = filter(None, (_rows(lines, duration) for lines in texts))
         by_fingerprint = {fingerprint(duration, rows): rows for rows in fitted}
         record = TrackRecord(key, video, made_from, duration, list(by_fingerprint), **streams)
-        content = {"record": vars(record), "texts": by_fingerprint}
+        details = {"record": vars(record), "computed_with": READING}
+        content = details | {"texts": by_fingerprint}
         if not self.folder.is_dir():
             self._create_workspace()
         whole = {"format_version": FORMAT_VERSION, "checksum": fingerprint(content), **content}
         write_bytes(self.path(key), json.dumps(whole).encode() + b"\n")
-        self._record(key, made_from, {"record": vars(record)})
+        self._record(key, made_from, details)
         return record
 
     def texts(self, key: str) -> dict[str, Any]:
@@ -114,8 +118,8 @@ class TrackSet(ArtifactStore):
         return content
 
     def _read_record(self, key: str) -> tuple[str, dict[str, Any]]:
-        record = self._read(key)["record"]
-        return record["made_from"], {"record": record}
+        details = {name: value for name, value in self._read(key).items() if name != "texts"}
+        return details["record"]["made_from"], details
 
 
 def _rows(lines: Sequence[Line], duration: float) -> list[list[Any]]:

@@ -13,6 +13,7 @@ from extractors.video.editing import describe_media
 from grounding.timecodes import format_duration
 from workflows.extraction.tracks.store import TrackFile, TrackRecord, TrackSet
 from workflows.library.sidecars import find_sidecars
+from workflows.workspace.artifacts import READING
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 from workflows.workspace.videos import VideoFile, file_mark, file_status
@@ -45,7 +46,7 @@ def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
                 streams.fail(video.id, video.path, made_from, failure.reason)
             else:
                 texts = [subtitle_lines(events) for events in held.subtitles]
-                kinds = {"has_picture": held.size is not None, "has_sound": held.has_sound}
+                kinds = {"has_picture": held.size is not None, "has_sound": held.sound_tracks > 0}
                 write = partial(streams.write, video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
                 found[video.id] = streams.or_temporarily(write)
             advance(1)
@@ -57,39 +58,41 @@ def ensure_subtitles(
 ) -> dict[str, list[TrackFile]]:
     """By id, each video's subtitle files and then its embedded ones. `held` is from `ensure_streams`."""
     streams, sidecars = TrackSet(context.workspace, STREAMS), TrackSet(context.workspace, SIDECARS)
-    beside = find_sidecars(video for video in videos if video.is_on_disk)
-    records: dict[str, list[TrackRecord | None]] = {}
-    for video in videos:
-        for path in beside.get(video.path, ()):
-            records.setdefault(video.id, []).append(_sidecar(context, sidecars, video, path, held.get(video.id)))
+    found = dict[str, list[TrackFile]]()
+    for key, (video, path) in sidecar_keys([video for video in videos if video.is_on_disk]).items():
+        record = _sidecar(context, sidecars, key, video, path, held.get(video.id))
+        found.setdefault(video.id, []).extend(sidecars.files(record, video) if record else ())
     # What was read beside a video still serves when the video is away, as its features do.
-    away = {video.id for video in videos if not video.only_named and not video.is_on_disk} - records.keys()
+    away = {video.id for video in videos if not video.only_named and not video.is_on_disk} - found.keys()
     for key in sorted(sidecars.keys()) if away else ():
-        if (video_id := key.partition(".")[0]) in away:
-            records.setdefault(video_id, []).append(sidecars.find(key))
-    found = {}
-    for video in videos:
-        files = [file for record in records.get(video.id, ()) if record for file in sidecars.files(record)]
-        files += streams.files(held[video.id]) if video.id in held else []
-        if files:
-            found[video.id] = list(dict.fromkeys(files))
+        if (video_id := key.partition(".")[0]) in away and (record := sidecars.find(key)):
+            found.setdefault(video_id, []).extend(sidecars.files(record))
+    for video_id in {video.id for video in videos} & held.keys():
+        found.setdefault(video_id, []).extend(streams.files(held[video_id]))
+    return {video_id: list(dict.fromkeys(files)) for video_id, files in found.items() if files}
+
+
+def sidecar_keys(videos: Sequence[VideoFile]) -> dict[str, tuple[VideoFile, str]]:
+    """Each subtitle file with its video, by the key that it is stored under."""
+    beside, found = find_sidecars(videos), dict[str, tuple[VideoFile, str]]()
+    for video in sorted(videos, key=lambda video: video.path):
+        for path in beside.get(video.path, ()):
+            # The name alone outlasts a move. Only a namesake beside a copy of the video needs the whole path.
+            key = f"{video.id}.{fingerprint(os.path.basename(path))}"  # noqa: PTH119
+            found[f"{video.id}.{fingerprint(path)}" if key in found else key] = video, path
     return found
 
 
-def sidecar_key(video: VideoFile, path: str) -> str:
-    return f"{video.id}.{fingerprint(os.path.basename(path))}"  # noqa: PTH119
-
-
 def sidecar_state(path: str, held: TrackRecord | None) -> str:
-    """Changes when the file does, or the video's length, to which its lines are cut."""
+    """Changes when the file does, the way it is read, or the video's length, to which its lines are cut."""
     status = file_status(path)
-    return f"{file_mark(status) if status else ''}:{held.duration_seconds if held else ''}"
+    return f"{file_mark(status) if status else ''}:{READING['reading']}:{held.duration_seconds if held else ''}"
 
 
 def _sidecar(
-    context: Context, sidecars: TrackSet, video: VideoFile, path: str, held: TrackRecord | None
+    context: Context, sidecars: TrackSet, key: str, video: VideoFile, path: str, held: TrackRecord | None
 ) -> TrackRecord | None:
-    key, made_from = sidecar_key(video, path), sidecar_state(path, held)
+    made_from = sidecar_state(path, held)
     if not (error := sidecars.error(key, made_from)):
         if record := sidecars.find(key, made_from):
             return record
