@@ -71,6 +71,8 @@ class VideoInfo:
     has_audio: bool
     # Browsers play it, and their clock starts at its first frame as ours does.
     plays_in_browser: bool
+    # They would play its picture as it is encoded, if that were in an MP4.
+    picture_suits_browser: bool
 
 
 @dataclass(frozen=True)

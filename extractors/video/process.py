@@ -151,6 +151,11 @@ class DecoderProcess:
         """Write an H.264 copy of at most 720p that browsers play, with the same times."""
         self._transcode(Path(path), Path(destination), (".mp4",), 0.0, math.inf, preview=True)
 
+    def repackage(self, path: Path, destination: Path) -> None:
+        """Write an MP4 with the same times and the very same picture, which is far quicker than a `preview`."""
+        with replacing(destination, sources=[path]) as temporary:
+            list(self.ask("stream_copy:repackage", path, temporary.absolute()))
+
     def _transcode(
         self, path: Path, destination: Path, suffixes: tuple[str, ...], start: float, end: float, *, preview: bool
     ) -> None:

@@ -58,14 +58,17 @@ def test_a_clip_of_a_turned_variable_rate_video_is_exact_upright_and_in_sync(pro
 def test_a_preview_plays_in_a_browser_with_the_same_times(process, beeping, tmp_path, name, arguments, tone_seconds):
     source = ffmpeg(arguments, beeping, tmp_path / name)
     assert not process.probe(source).plays_in_browser
+    can_repackage = process.probe(source).picture_suits_browser
+    assert can_repackage == (name != "old.avi")
 
-    process.preview(source, preview := tmp_path / "preview.mp4")
+    for write in (process.preview, process.repackage)[: 1 + can_repackage]:
+        write(source, preview := tmp_path / "preview.mp4")
 
-    assert process.probe(preview).plays_in_browser
-    rows = decode(process, preview)
-    assert rows.clock[:, 0] == pytest.approx([0.5, 1.5, 2.5, 3.5])
-    assert rows.end.duration_seconds == pytest.approx(4, abs=0.002)
-    assert tone_span(preview) == pytest.approx([tone_seconds, tone_seconds + 0.5], abs=0.015)
+        assert process.probe(preview).plays_in_browser
+        rows = decode(process, preview)
+        assert rows.clock[:, 0] == pytest.approx([0.5, 1.5, 2.5, 3.5])
+        assert rows.end.duration_seconds == pytest.approx(4, abs=0.002)
+        assert tone_span(preview) == pytest.approx([tone_seconds, tone_seconds + 0.5], abs=0.015)
 
 
 @pytest.mark.parametrize(("size", "expected"), [((1920, 1080), (1280, 720)), ((1080, 1440), (720, 960))])

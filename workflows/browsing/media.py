@@ -3,16 +3,18 @@
 import mimetypes
 import threading
 from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from extractors.errors import VideoError
 from extractors.video import DecoderProcess, VideoInfo
+from extractors.video.editing import describe_media
 from grounding.moments import Span
 from grounding.timecodes import format_clock
 from workflows.extraction.tracks import is_audio_only
-from workflows.extraction.tracks.subtitles import ensure_streams
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
@@ -32,6 +34,7 @@ class Media:
         self._converters: set[DecoderProcess] = set()
         self._preview_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.info = lru_cache(maxsize=4096)(self._info)
+        self.duration_seconds = lru_cache(maxsize=4096)(self._duration_seconds)
         # For pictures that are searched by. `clean` may empty it.
         self.pictures = workspace.previews / "pictures"
 
@@ -55,7 +58,11 @@ class Media:
                 with DecoderProcess(frame_rates=self._frame_rates) as converter:
                     self._converters.add(converter)
                     try:
-                        converter.preview(Path(video.path), preview)
+                        if info.picture_suits_browser:
+                            with suppress(VideoError):  # Such as a recording that begins between two key frames.
+                                converter.repackage(Path(video.path), preview)
+                        if not preview.exists():
+                            converter.preview(Path(video.path), preview)
                     finally:
                         self._converters.discard(converter)
         return preview, "video/mp4"
@@ -64,17 +71,17 @@ class Media:
         with self._decoder_lock:
             return self._decoder.thumbnails(Path(video.path), [time_seconds], _THUMBNAIL_HEIGHT)[0]
 
-    def duration_seconds(self, video: VideoFile) -> float | None:
-        held = ensure_streams(Context(self._workspace), [video])[0].get(video.id)
-        return held.duration_seconds if held and not held.has_picture else self.info(video).duration_seconds
-
     def span_within(self, video: VideoFile, start: float, end: float) -> Span:
         """The part of a span that lies in the video, to the millisecond."""
-        duration = self.duration_seconds(video) or end
+        duration = self.duration_seconds(video)
         start, end = round(start, 3), round(min(end, duration), 3)
         if end - start < _SHORTEST_SPAN_SECONDS:
             raise InputError(f"A span must end after it starts, and the video ends at {format_clock(duration)}.")
         return start, end
+
+    def _duration_seconds(self, video: VideoFile) -> float:
+        with self._decoder_lock:
+            return describe_media(self._decoder, video.path).duration_seconds
 
     def _info(self, video: VideoFile) -> VideoInfo:
         with self._decoder_lock:

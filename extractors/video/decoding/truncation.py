@@ -1,12 +1,25 @@
-"""Detects a truncated file from its structure, for formats that state no length."""
+"""Detects a truncated file without decoding it."""
 
 import os
+from contextlib import suppress
 from typing import BinaryIO
+
+import av
 
 from extractors.video.decoding.replies import heartbeat
 from extractors.video.decoding.source import Source
 
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+
+def may_end_early(source: Source, stated_seconds: float) -> bool:
+    """Whether no frame lies near the end that the header states. Only the last key frame's packets are read."""
+    if not source.seekable:
+        return False
+    with source.open() as (container, stream), suppress(av.FFmpegError):
+        container.seek(round((source.origin_seconds + stated_seconds) / source.tick_seconds), stream=stream)
+        return all(source.seconds(packet.pts) < stated_seconds - 0.5 for packet in source.packets(container, stream))
+    return True
 
 
 def ends_abruptly(source: Source) -> bool:
