@@ -33,7 +33,8 @@ _SHARE_OF_BEST = 0.5
 def every_occurrence(timeline: Timeline, answer: Answer, searched_seconds: float) -> tuple[Moment, ...]:
     """Moments that don't touch, best first. A model without a similarity curve should have been asked for many."""
     if not isinstance(answer, RuleAnswer):
-        return _distinct(answer.moments)
+        is_judged = any(moment.fits is not None for moment in answer.moments)
+        return tuple(moment for moment in answer.moments if moment.fits) if is_judged else _distinct(answer.moments)
     curve, relevance, spans = answer.curves["similarity"], answer.relevance, timeline.spans_seconds
     similarities, levels = (
         np.interp(spans.mean(axis=1), curve.times_seconds, own) for own in (curve.values, relevance.levels)

@@ -85,14 +85,14 @@ def _house(pen: Pen, x: float, t: float) -> None:
         pen.rectangle((left, 132, left + 28, 160), "lightcyan", "white", 3)
 
 
-# The background, what is drawn on it, and ways to say so.
-_SCENES: Sequence[tuple[str, Callable[[Pen, float, float], None], Sequence[str]]] = (
-    ("lightskyblue", _car, ("a red car drives down the road", "a car passes by", "someone drives along a street")),
-    ("lightblue", _boat, ("a sailing boat crosses the sea", "a boat floats on the water", "a yacht with white sails")),
-    ("midnightblue", _rocket, ("a rocket flies through space", "a spaceship among the stars", "a rocket takes off")),
-    ("lightsteelblue", _snowman, ("snow falls on a snowman", "a snowman in a black hat", "a snowy winter day")),
-    ("teal", _fish, ("an orange fish swims past", "a goldfish blows bubbles", "a fish under water")),
-    ("skyblue", _house, ("the sun rises over a house", "a house with a red roof", "a small home on a lawn")),
+# The background, what is drawn on it, a description, and a name that only the labels can teach.
+_SCENES: Sequence[tuple[str, Callable[[Pen, float, float], None], str, str]] = (
+    ("lightskyblue", _car, "a red car drives down the road", "Greta"),
+    ("lightblue", _boat, "a sailing boat crosses the sea", "Milo"),
+    ("midnightblue", _rocket, "a rocket flies through space", "Nora"),
+    ("lightsteelblue", _snowman, "snow falls on a snowman", "Hugo"),
+    ("teal", _fish, "an orange fish swims past", "Felix"),
+    ("skyblue", _house, "the sun rises over a house", "Ida"),
 )
 
 
@@ -100,7 +100,8 @@ class DrawnLabel(NamedTuple):
     video: Path
     start_seconds: float
     end_seconds: float
-    query: str
+    name: str
+    description: str
 
 
 class Demo(NamedTuple):
@@ -124,12 +125,14 @@ def _draw_split(folder: Path, count: int, chance: random.Random) -> list[DrawnLa
         path, start = folder / f"{folder.name}-{number}.mp4", 0.0
         scenes = [(scene, chance.randint(6, 14) / 2) for scene in chance.sample(range(len(_SCENES)), _SCENES_PER_VIDEO)]
         for scene, seconds in scenes:
-            rows += [DrawnLabel(path, start, start + seconds, query) for query in _SCENES[scene][2]]
+            *_, description, name = _SCENES[scene]
+            rows.append(DrawnLabel(path, start, start + seconds, name, description))
             start += seconds
         if not path.exists():
             _write_video(path, scenes)
     with replacing(folder / "annotations.csv") as temporary, temporary.open("w", newline="") as file:
-        csv.writer(file).writerows([("video", "start", "end", "query"), *((row.video.name, *row[1:]) for row in rows)])
+        labels = [(row.video.name, row.start_seconds, row.end_seconds, row.name) for row in rows]
+        csv.writer(file).writerows([("video", "start", "end", "query"), *labels])
     return rows
 
 
@@ -137,7 +140,7 @@ def _write_video(path: Path, scenes: Sequence[tuple[int, float]]) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=_FRAMES_PER_SECOND, width=_WIDTH, height=_HEIGHT)
         for scene, seconds in scenes:
-            background, draw, _ = _SCENES[scene]
+            background, draw, *_ = _SCENES[scene]
             for frame in range(count := round(seconds * _FRAMES_PER_SECOND)):
                 image = Image.new("RGB", (_WIDTH, _HEIGHT), background)
                 draw(ImageDraw.Draw(image), 100 + 184 * frame / count, frame / _FRAMES_PER_SECOND)

@@ -1,7 +1,8 @@
 """The results that only the Python interface has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from grounding.timed_text import Cue
 from workflows.retrieval.results import Result
@@ -47,6 +48,14 @@ class Run:
     lost_to_zero_shot: bool
     # Why it doesn't answer by default; None if it does.
     shortcoming: str | None
+    # All the texts that it answers; empty if it reads any sentence.
+    codes: list[str] = field(default_factory=list)
+    # What it is judged by: "F1" for codes, else "mIoU".
+    metric: str = "mIoU"
+    # Its `points` `over` the best baseline, their 95% `interval`, the number of `videos`, and `cross_validated`.
+    lead: dict[str, Any] | None = None
+    # For labels that mix codes and sentences, the run that learnt the sentences.
+    sentences: "Run | None" = None
     # Whether it was finished before this call.
     cached: bool = True
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
@@ -54,8 +54,8 @@ from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.options import SearchOptions
 from workflows.retrieval.opening import OpenVideos, find_video, open_library, open_video, prepare_library
 from workflows.retrieval.results import Result, SearchResult
-from workflows.retrieval.searcher import Searcher, checked_queries
-from workflows.retrieval.selection import Localizers
+from workflows.retrieval.searcher import Ask, Searcher, Searchers, T, checked_queries
+from workflows.retrieval.selection import Codebook, Localizers
 from workflows.workspace.context import ComputeOptions, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
@@ -206,7 +206,8 @@ class Workspace:
         with self._running(**compute) as context:
             for trained, cached in train(context, [request] if seeds is None else for_each_seed(request, list(seeds))):
                 draw_learning_curves(trained)
-                runs.append(Run(**run_status(trained), cached=cached))
+                sentences = Run(**run_status(part), cached=cached) if (part := trained.sentences) else None
+                runs.append(Run(**run_status(trained), sentences=sentences, cached=cached))
         return next(iter(runs), None) if seeds is None else runs
 
     def evaluate(
@@ -288,8 +289,9 @@ class Workspace:
             options = options if options.all or options.top is not None else replace(options, top=_MOMENTS_IN_A_VIDEO)
             queries = checked_queries(query, options)
             context = with_track_choice(context, TrackChoice(speech_model=speech_model, language=language))
-            opened = open_video(context, self._localizers, os.fspath(video), options, queries)
-            results = Searcher(opened).localize(queries, options)
+            opener = open_video(context, self._localizers, os.fspath(video), options)
+            searchers = Searchers(Codebook(context.workspace, options), opener)
+            results = list(searchers.answer(Searcher.localize, queries, options, only_these=True))
         return results[0] if isinstance(query, str | None) else results
 
     @overload
@@ -311,8 +313,9 @@ class Workspace:
         """
         with self._searching(keywords) as (context, options):
             queries, results = checked_queries(query, options), []
-            opened = open_library(context, self._localizers, as_paths(videos, "videos"), options, queries)
-            for result in Searcher(opened).search(queries, options):
+            opener = open_library(context, self._localizers, as_paths(videos, "videos"), options)
+            searchers = Searchers(Codebook(context.workspace, options), opener)
+            for result in searchers.answer(Searcher.search, queries, options, only_these=True):
                 on_result(result)
                 results.append(result)
         return results[0] if isinstance(query, str | None) else results
@@ -320,13 +323,10 @@ class Workspace:
     def open(self, video: PathLike, **keywords: Any) -> OpenVideo:
         """Read a video once for any number of queries. The keywords choose the model and the tracks."""
         with self._searching(keywords) as (context, options):
-            searcher = Searcher(open_video(context, self._localizers, os.fspath(video), options))
-
-            def localize(query: str | None = None, **more: Any) -> Result:
-                with self._searching(keywords | more) as (_, options):
-                    return searcher.localize(checked_queries(query, options), options)[0]
-
-            return OpenVideo(searcher.whole.duration_seconds, localize)
+            opener = open_video(context, self._localizers, os.fspath(video), options)
+            searchers = Searchers(Codebook(context.workspace, options), opener)
+            duration = searchers.get(searchers.codebook.runs).whole.duration_seconds
+        return OpenVideo(duration, self._asking(searchers, Searcher.localize, keywords))
 
     def searcher(self, files: Paths, **keywords: Any) -> Callable[..., SearchResult]:
         """A function that takes one query and searches these files and folders, which are opened once.
@@ -339,16 +339,10 @@ class Workspace:
             videos, failures = library.identify(found)
             if not videos:
                 raise InputError(f"`files` holds no video. {' '.join(map(str, [*unlisted, *failures][:1]))}".strip())
-            searcher = Searcher(
-                OpenVideos(FeatureFinder(context), self._localizers, videos, options, (), [*unlisted, *failures])
+            opener = partial(
+                OpenVideos, FeatureFinder(context), self._localizers, videos, options, unreadable=[*unlisted, *failures]
             )
-
-        def search(query: str | None = None, **more: Any) -> SearchResult:
-            with self._searching(keywords | more) as (_, options):
-                (result,) = searcher.search(checked_queries(query, options), options)
-            return result
-
-        return search
+            return self._asking(Searchers(Codebook(context.workspace, options), opener), Searcher.search, keywords)
 
     def prepare(
         self, *, speech: bool = False, text: bool = False, **keywords: Any
@@ -498,6 +492,14 @@ class Workspace:
     @cached_property
     def _overview(self) -> Overview:
         return Overview(self._context)
+
+    def _asking(self, searchers: Searchers, ask: Ask[T], keywords: dict[str, Any]) -> Callable[..., T]:
+        def answer(query: str | None = None, **more: Any) -> T:
+            with self._searching(keywords | more) as (_, options):
+                (result,) = searchers.answer(ask, checked_queries(query, options), options)
+            return result
+
+        return answer
 
     @contextmanager
     def _searching(self, keywords: Mapping[str, Any]) -> Iterator[tuple[Context, SearchOptions]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from grounding.moments import iou
 from tests.support.commands import write_library
 
 ROOT = Path(__file__).parents[1]
@@ -99,7 +100,10 @@ def test_every_command_works_once_installed(tmp_path, source):
     assert pipeline("import", "rows.npy")["imported"] == 1
     assert pipeline("status")["runs"] and pipeline("clean", "--caches")["removed"]
     assert pipeline("backbones")["backbones"] and pipeline("presets")["presets"]
-    demo = pipeline("demo")["evaluate"]
+    steps = pipeline("demo")
+    truth, demo = (steps["truth"]["start"], steps["truth"]["end"]), steps["evaluate"]
+    before, after = (steps[step]["results"][0]["moments"][0] for step in ("before", "localize"))
+    assert iou((before["start"], before["end"]), truth) < 0.5 and iou((after["start"], after["end"]), truth) > 0.8
     assert demo["metrics"]["mIoU"] > demo["baselines"]["fixed_span"]["mIoU"] + 30
 
     command = [program, "serve", "--port", "0", "--json"]

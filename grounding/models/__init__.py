@@ -14,6 +14,7 @@ _REGISTRY = {
     "msat": "grounding.models.msat.model:MSAT",
     "ablr": "grounding.models.ablr.model:ABLR",
     "guided": "grounding.models.guided:Guided",
+    "codes": "grounding.models.codes.model:Codes",
 }
 MODEL_NAMES = tuple(_REGISTRY)
 

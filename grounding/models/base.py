@@ -13,7 +13,7 @@ from grounding.moments import Answer
 from grounding.samples import Sample
 from grounding.zero_shot.constants import DEFAULT, Constants
 
-TextInput = Literal["words", "sentence_encoder", "text_encoder"]
+TextInput = Literal["words", "sentence_encoder", "text_encoder", "codes"]
 _WIDEST_NARROW = 32
 
 
@@ -64,6 +64,8 @@ class Sizes:
     word_vector: int = 0
     sentence: int = 0
     bank: int = 0
+    # In the codes model, `words` counts the codes, and this the sets of them that may hold at one time.
+    states: int = 0
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from workflows.workspace.errors import PipelineError
     workspace=option(Path, "DIR", "By default a new one in --folder."),
 )
 def demo(terminal: Terminal, _: object, folder: Path, device: str, workspace: Path | None) -> None:
-    """Draw a few videos, then extract, train and localize on them."""
+    """Draw a few videos, and show a wrong answer become right by training."""
     workspace = workspace or folder / "workspace"
     from pipeline._demo import draw_demo
 
@@ -28,24 +28,27 @@ def demo(terminal: Terminal, _: object, folder: Path, device: str, workspace: Pa
     drawn = draw_demo(folder)
     common = ["--workspace", str(workspace), *(["--device", device] if device != "auto" else [])]
     example = drawn.example
+    asking = ["localize", str(example.video), "--top", "1"]
+    truth = f"That is {example.name}, from {example.start_seconds:g} s to {example.end_seconds:g} s."
     steps = {
-        "extract": ["--videos", str(drawn.training_videos), "--backbone", "siglip2"],
-        "train": ["--glove", "none"],
-        "evaluate": ["--annotations", str(drawn.test_annotations)],
-        "localize": [str(example.video), example.query, "--top", "3", "--plot", str(folder / "answer.png")],
+        "extract": ("", ["extract", "--videos", str(drawn.training_videos), "--backbone", "siglip2"]),
+        "description": ("A description needs no training.", [*asking, example.description]),
+        "before": (f"{truth} But nothing tells the model that name.", [*asking, example.name, "--zero-shot"]),
+        "train": ("The labels of eight other videos do.", ["train"]),
+        "evaluate": ("On videos that it has not seen:", ["evaluate", "--annotations", str(drawn.test_annotations)]),
+        "localize": ("The same question again:", [*asking, example.name, "--plot", str(folder / "answer.png")]),
     }
     results = {}
-    for step, arguments in steps.items():
-        if step == "evaluate":
-            terminal.say("\nNow on videos that it has not trained on.")
-        results[step] = _run(terminal, [step, *arguments, *common])
-    terminal.line(f"\nIt was drawn from {example.start_seconds:g} s to {example.end_seconds:g} s.")
+    for step, (words, arguments) in steps.items():
+        terminal.say(f"\n{words}" if words else "")
+        results[step] = _run(terminal, [*arguments, *common])
+    terminal.line(f"\n{truth}")
     terminal.line('On a video of your own: pipeline localize video.mp4 "a woman slices a kiwi"')
     terminal.finish(results | {"drawn": True, "truth": {"start": example.start_seconds, "end": example.end_seconds}})
 
 
 def _run(terminal: Terminal, arguments: list[str]) -> Any:
-    terminal.say(f"\n$ {shlex.join(['pipeline', *arguments])}")
+    terminal.say(f"$ {shlex.join(['pipeline', *arguments])}")
     line = [sys.executable, "-P", "-m", "pipeline", *arguments, *(["--json"] if terminal.as_json else [])]
     finished = subprocess.run(line, stdout=subprocess.PIPE if terminal.as_json else None, check=False)
     if finished.returncode:

@@ -1,5 +1,6 @@
 """`pipeline train`."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from pipeline._cli import options
 from pipeline._cli.command import command
 from pipeline._cli.options import option, switch
 from pipeline._cli.terminal import Terminal
+from pipeline._output.metrics import explain_metrics
 from pipeline._wording import as_command
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted
@@ -20,9 +22,9 @@ _HEADLINE_METRICS = ("mIoU", "R1@0.3", "R1@0.5", "R1@0.7", "R5@0.5")
     annotations=option(
         list[Path], "FILE", "Labels; by default the last ones, or annotations.* beside the videos. Repeatable."
     ),
-    val=option(list[Path], "FILE", "Labels to validate on; by default some videos are held out."),
+    val=option(list[Path], "FILE", "Labels to validate on; by default, some of the labelled videos."),
     features=options.FEATURES,
-    model=option(str, "NAME", "guided, msat, ablr or a plug-in; by default guided or msat."),
+    model=option(str, "NAME", "codes, guided, msat, ablr or a plug-in; by default it suits the labels."),
     preset=option(str, "NAME_OR_FILE", "See `pipeline presets`; or a TOML file."),
     set=option(list[str], "KEY=VALUE", "Change a setting, or all in a TOML file. Repeatable."),
     glove=option(str, "FILE|none", "GloVe as text or zip; none learns word vectors from the labels."),
@@ -49,10 +51,12 @@ def train(terminal: Terminal, opened: "pipeline.Workspace", seeds: str | None, *
             terminal.line(f"Next: `pipeline compare {names} --annotations FILE`.")
             terminal.finish({"runs": [{"run": each.name, **asdict(each)} for each in runs]})
     elif trained := opened.train(**keywords):
-        _show(terminal, trained)
-        terminal.line(verdict(trained.name, trained.shortcoming, as_command))
+        for each in filter(None, (trained, trained.sentences)):
+            _show(terminal, each)
+            terminal.line(verdict(each, as_command))
         naming = f" --run {trained.name}" if trained.shortcoming else ""
-        terminal.line(f'Next: `pipeline localize VIDEO "a sentence"{naming}`.')
+        asking = f"search {shlex.quote(trained.codes[0])} --all" if trained.codes else 'localize VIDEO "a sentence"'
+        terminal.line(f"Next: `pipeline {asking}{naming}`.")
         terminal.finish({"run": trained.name, **asdict(trained)})
 
 
@@ -69,9 +73,12 @@ def _show(terminal: Terminal, trained: "pipeline.Run") -> None:
     if trained.cached:
         terminal.say(f"{trained.name} is already trained on these labels with these settings.")
     if trained.validation:
-        terminal.line(f"Validation on {counted(trained.validation_pairs, 'pair')}, in percent:")
+        how = "Cross-validation" if trained.lead and trained.lead["cross_validated"] else "Validation"
+        terminal.line(f"{how} on {counted(trained.validation_pairs, 'pair')} of a video and a text, in percent:")
         rows = {trained.name: trained.validation}
         rows |= {name: trained.baselines[key] for key, name in BASELINE_NAMES.items() if key in trained.baselines}
-        cells = ([name, *(f"{scores[metric]:.1f}" for metric in _HEADLINE_METRICS)] for name, scores in rows.items())
-        terminal.table(["", *_HEADLINE_METRICS], cells, "<" + ">" * len(_HEADLINE_METRICS))
+        metrics = ["F1", *_HEADLINE_METRICS] if trained.codes else _HEADLINE_METRICS
+        cells = ([name, *(f"{scores[metric]:.1f}" for metric in metrics)] for name, scores in rows.items())
+        terminal.table(["", *metrics], cells, "<" + ">" * len(metrics))
+        terminal.line(f"{explain_metrics(metrics)} The last two rows never look at the picture.")
     terminal.line(f"Run {trained.name}: {trained.checkpoint}")

@@ -14,6 +14,7 @@ from extractors.video import DecoderProcess
 from grounding.moments import Moment, Span
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import write_result
+from pipeline._output.metrics import explain_metrics
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate.stage import Evaluation
 from workflows.retrieval.scoring import Answers, score
@@ -63,6 +64,7 @@ def length_table(evaluation: Evaluation) -> list[list[str]]:
 def footnotes(evaluation: Evaluation) -> list[str]:
     span = evaluation.fixed_span
     notes = [
+        explain_metrics(evaluation.metrics),
         "The interval comes from resampling videos." if evaluation.intervals else "One video gives no interval.",
         f"The best fixed span is {span['start']:.0%} to {span['end']:.0%} of every video, from {span['from']}.",
     ]

@@ -52,7 +52,7 @@ def _train(workspace: Workspace, features: str | None) -> None:
         error.remedy = Remedy("Accept or mark some moments first.")
         raise
     if run:
-        _report(run=run.name, outcome=verdict(run.name, run.shortcoming, as_page))
+        _report(run=run.name, outcome=verdict(run, as_page))
 
 
 _WORK: dict[str, Callable[..., None]] = {

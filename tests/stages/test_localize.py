@@ -99,7 +99,7 @@ def test_ends_move_onto_the_cuts_also_when_the_file_is_gone(tmp_path, workspace,
 def test_zero_shot_finds_a_drawn_scene_with_the_real_siglip(tmp_path, workspace, siglip2):
     example = draw_demo(tmp_path / "demo").example
     video = pipeline.Video(example.video)
-    result = video.localize(example.query)
+    result = video.localize(example.description)
     best = result.moments[0]
     assert (result.model, result.found) == ("zero-shot siglip2", True)
     assert iou((best.start_seconds, best.end_seconds), (example.start_seconds, example.end_seconds)) > 0.6

@@ -30,7 +30,7 @@ COLOURS = {
 # A model that trains in a second or two.
 TINY = [
     *("--model", "msat", "--glove", "none", "--set", "width=16", "--set", "layers=1", "--set", "heads=2"),
-    *("--set", "clips=8", "--set", "batch_size=8", "--set", "validate_every=1"),
+    *("--set", "clips=8", "--set", "batch_size=8", "--set", "validate_every=1", "--set", "folds=0"),
 ]
 
 

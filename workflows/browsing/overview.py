@@ -9,7 +9,7 @@ from workflows.extraction.finding import FeatureFinder
 from workflows.features.loading import VideoFeatures
 from workflows.maintenance.status import run_status
 from workflows.options import SearchOptions
-from workflows.retrieval.selection import Selection, select_model
+from workflows.retrieval.selection import Codebook, CodeRuns, Selection, select_model
 from workflows.runs.checkpoints import StoredRun, list_runs
 from workflows.workspace.claims import locked
 from workflows.workspace.context import Context
@@ -25,7 +25,7 @@ class Overview:
 
     def __init__(self, context: Context) -> None:
         self._context, self.library = context, WatchedLibrary(context)
-        self._known: tuple[str, dict[SearchOptions, _Ready]] = "", {}
+        self._known: tuple[str, dict[tuple[SearchOptions, CodeRuns], _Ready]] = "", {}
 
     def videos(self, choice: SearchOptions, rescan: bool) -> LibraryState:
         listing = self.library.refresh() if rescan else self.library.listing
@@ -33,24 +33,29 @@ class Overview:
 
     def runs(self) -> list[dict[str, Any]]:
         self.library.recorded()
-        runs = list_runs(self._context.workspace)[0]
-        return [_standing(run, self._ready(SearchOptions())[0]) for run in runs]
+        workspace, choice = self._context.workspace, SearchOptions()
+        codebook, standings = Codebook(workspace, choice), []
+        for run in list_runs(workspace)[0]:
+            knowing = codebook.knowing(run.metadata.codes[0]) if run.metadata.codes else ()
+            standings.append(_standing(run, self._ready(choice, knowing)[0]))
+        return standings
 
-    def _ready(self, choice: SearchOptions) -> _Ready:
+    def _ready(self, choice: SearchOptions, knowing: CodeRuns = ()) -> _Ready:
         if self._known[0] != (version := self.library.version):
             self._known = version, {}
-        if choice not in (known := self._known[1]):
+        if (choice, knowing) not in (known := self._known[1]):
             self._context.workspace.manifest.refresh()
             finder, videos = FeatureFinder(self._context), list(self.library.listing.videos.values())
-            selection = select_model(finder, choice, videos, for_search=True)
-            known[choice] = selection, finder.find(selection.sets, videos)
-        return known[choice]
+            selection = select_model(finder, choice, videos, for_search=True, knowing=knowing)
+            known[choice, knowing] = selection, finder.find(selection.sets, videos)
+        return known[choice, knowing]
 
 
 def _standing(run: StoredRun, best: Selection) -> dict[str, Any]:
     name, shortcoming, finished_at = run.metadata.name, run.metadata.shortcoming, run.metadata.finished_at
     if in_use := best.run is not None and best.name == name:
-        reason = f"{shortcoming}, but nothing else can read these videos" if shortcoming else "beat every baseline"
+        reason = "was ahead of every baseline" if run.metadata.baselines else "answers its codes, unchecked"
+        reason = f"{shortcoming}, but nothing else can read these videos" if shortcoming else reason
     elif finished_at:
         reason = shortcoming or dict(best.passed_over).get(name) or f"comes after {best.name}"
     else:

@@ -1,5 +1,6 @@
 """Queries in the form that a model reads, by the same code in training and in use."""
 
+import difflib
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from extractors.storage.downloads import cache_folder
 from extractors.text.sentence_encoder import MODEL_NAME, SentenceEncoder
 from extractors.text.tokenizers import MOST_WORDS, tokenize
 from grounding.arrays import unit
+from grounding.codes import code_key
 from grounding.samples import FIRST_WORD_ID, UNKNOWN_ID, Query
 from grounding.zero_shot import background_sentences
 from workflows.encoders.background import shipped_background
@@ -72,6 +74,23 @@ class WordEncoder(QueryEncoder):
         if unknown := [word for word in dict.fromkeys(self.tokens(query)) if word not in self._id_of]:
             return f"The model doesn't know the words: {some_of(unknown)}."
         return f"Only the first {MOST_WORDS} words were read." if len(self.tokens(query)) == MOST_WORDS else None
+
+
+class CodeEncoder(QueryEncoder):
+    def __init__(self, codes: Sequence[str]) -> None:
+        self._codes, self._id_of = codes, {code_key(code): number for number, code in enumerate(codes)}
+
+    def encode(self, queries: Sequence[str]) -> list[Query]:
+        return [Query(word_ids=np.array([self._id_of[code_key(query)]])) for query in queries]
+
+    def can_read(self, query: str) -> bool:
+        return code_key(query) in self._id_of
+
+    def note(self, query: str) -> str | None:
+        if self.can_read(query):
+            return None
+        nearest = difflib.get_close_matches(query, self._codes, n=len(self._codes), cutoff=0)
+        return f"The model knows only its codes: {some_of(nearest)}."
 
 
 class _WholeSentences(QueryEncoder):
@@ -162,6 +181,8 @@ def query_encoder(context: Context, settings: "ModelSettings", kind: FeatureKind
         return WordsAndEmbedding(WordEncoder(words, settings.tokenizer), encoder)
     if settings.text_input == "words":
         return WordEncoder(words, settings.tokenizer)
+    if settings.text_input == "codes":
+        return CodeEncoder(words)
     if settings.text_input == "text_encoder":
         return TextEmbedder.of(context, kind, "This model")
     return SentenceModelEncoder(context.progress)

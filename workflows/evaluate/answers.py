@@ -1,5 +1,6 @@
 """What is scored: the answers to a dataset, from a model or from a file of predictions."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -15,6 +16,7 @@ from grounding.annotations.submissions import query_ids, read_submission
 from grounding.evaluation.highlights import clip_saliency
 from grounding.evaluation.metrics import Scores, Ties
 from grounding.moments import Curve
+from workflows.datasets.codes import codes_in, with_every_window
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos
 from workflows.extraction.finding import FeatureFinder, named_features
@@ -24,7 +26,7 @@ from workflows.refiners import candidate_count
 from workflows.retrieval.localizer import EncodedQuery, Localizer
 from workflows.retrieval.opening import ensure_texts, pictured_videos
 from workflows.retrieval.scoring import SCORED, Answers, localize_pairs, score
-from workflows.retrieval.selection import Localizers, check_reads_imports, select_model
+from workflows.retrieval.selection import Codebook, CodeRuns, Localizers, check_reads_imports, select_model
 from workflows.runs.checkpoints import StoredRun
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -56,19 +58,45 @@ def answers_of_model(
     skip_missing: bool = False,
     shuffle_queries: bool = False,
 ) -> Answered:
+    """Codes and sentences may go to different models. The one that gets the most labels gives the run."""
     candidate_count(choice)
+    codebook = Codebook(context.workspace, choice)
+    groups = [codebook.knowing(row.query) for file in files for row in file.rows]
+    main, *others = (
+        _answers(context, localizers, files, choice, skip_missing, shuffle_queries, group, groups)
+        for group, _ in Counter(groups).most_common()
+    )
+    for other in others:
+        by_position = dict(zip((pair.position for pair in other.dataset.pairs), other.answers, strict=True))
+        pairs = zip(main.dataset.pairs, main.answers, strict=True)
+        main = replace(main, answers=[own or by_position.get(pair.position, ()) for pair, own in pairs])
+    return replace(main, name=" and ".join(dict.fromkeys(each.name for each in (main, *others))))
+
+
+def _answers(
+    context: Context,
+    localizers: Localizers,
+    files: Sequence[AnnotationFile],
+    choice: SearchOptions,
+    skip_missing: bool,
+    shuffle_queries: bool,
+    group: CodeRuns,
+    groups: Sequence[CodeRuns],
+) -> Answered:
+    """Only for the rows of this group."""
     reads_picture = "picture" in choice.tracks
     imports = FeatureFinder(context).imports if reads_picture else []
     videos = list({video for file in files for video in labelled_videos(context, file, imports).values()})
     pictured = pictured_videos(context, choice, videos)
-    selection = (
-        select_model(FeatureFinder(context), choice, pictured) if reads_picture and (pictured or not videos) else None
-    )
+    selects = reads_picture and (pictured or not videos)
+    selection = select_model(FeatureFinder(context), choice, pictured, knowing=group) if selects else None
     if selection:
         check_reads_imports(FeatureFinder(context), selection, videos)
     run, sets = (selection.run, selection.sets) if selection else (None, [])
     localizer = localizers.get(context, selection)
     dataset = load_dataset(context, files, sets[:1] if choice.features else sets)
+    if codes_in(files):  # Any occurrence of a code is a right answer to it.
+        dataset = with_every_window(dataset, merge=False)
     texts, failures = ensure_texts(context, choice, videos)
     for failure in failures:
         context.progress.warn(str(failure))
@@ -78,9 +106,11 @@ def answers_of_model(
     has_clips = any(row.query_id is not None or row.ratings for row in rows)
     answers: Answers = [()] * len(pairs)
     saliency = [clip_saliency(pair.row.duration_seconds or 0.0, ()) for pair in pairs] if has_clips else None
-    queries, choice = _queries(localizer, dataset, shuffle_queries), replace(choice, top=SCORED.top)
-    for index, result in localize_pairs(localizer, dataset, queries, choice, texts, context.progress):
-        answers[index] = result.moments
+    indexes = [index for index, pair in enumerate(pairs) if groups[pair.position] == group]
+    own = replace(dataset, pairs=[pairs[index] for index in indexes])
+    queries, choice = _queries(localizer, own, shuffle_queries), replace(choice, top=SCORED.top)
+    for place, result in localize_pairs(localizer, own, queries, choice, texts, context.progress):
+        answers[index := indexes[place]] = result.moments
         if saliency:
             shown = result.curve
             curve = Curve(np.array(shown.times_seconds), np.array(shown.values)) if shown else None
@@ -92,6 +122,7 @@ def answers_of_model(
 def answers_in_file(context: Context, files: Sequence[AnnotationFile], path: Path, features: str | None) -> Answered:
     # Features would only tell the videos' durations here, so they are read only when named.
     dataset = load_dataset(context, files, [named_features(context, features)] if features else None)
+    dataset = with_every_window(dataset, merge=False) if codes_in(files) else dataset
     rows = [row for file in files for row in file.rows]
     if not (entries := read_submission(InputFile.load(path))):
         return Answered(str(path), rows, dataset, _predictions(path, rows, dataset))

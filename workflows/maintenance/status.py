@@ -91,6 +91,9 @@ def run_status(run: StoredRun) -> dict[str, Any]:
         "baselines": metadata.baselines,
         "lost_to_zero_shot": metadata.lost_to_zero_shot,
         "shortcoming": metadata.shortcoming,
+        "codes": metadata.codes,
+        "metric": metadata.metric,
+        "lead": metadata.lead and metadata.lead.model_dump(),
     }
 
 

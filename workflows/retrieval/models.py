@@ -23,8 +23,9 @@ from grounding.zero_shot.decision import RuleAnswer
 from grounding.zero_shot.relevance import Relevance
 from grounding.zero_shot.steps import Steps
 from workflows.encoders.images import ImageEncoder
-from workflows.encoders.queries import QueryEncoder, TextEmbedder, query_encoder
+from workflows.encoders.queries import CodeEncoder, QueryEncoder, TextEmbedder, query_encoder
 from workflows.features.store import FeatureKind
+from workflows.options import MOST_MOMENTS
 from workflows.retrieval.calibration import constants_for
 from workflows.retrieval.memory import in_halves
 from workflows.runs.checkpoints import RunMetadata, StoredRun
@@ -54,6 +55,8 @@ class LoadedModel(ABC):
 
     def __init__(self, context: Context, name: str, kind: FeatureKind, encoder: QueryEncoder) -> None:
         self._context, self.name, self.kind, self.encoder = context, name, kind, encoder
+        # Whether the text encoder's similarity tells which parts of a library it should read.
+        self.follows_index = kind.has_text_encoder
 
     @abstractmethod
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -61,7 +64,7 @@ class LoadedModel(ABC):
 
     def find(self, samples: Sequence[Sample], top: int, every: bool, searched_seconds: float) -> list[Answer]:
         """The best moments, or `every` occurrence. Whether they fit allows for all the footage that is searched."""
-        count = top if not every else 1 if self.judges_relevance else _MOMENTS_TO_CHOOSE_FROM
+        count = self._moments_for_every_occurrence if every else top
         answers = []
         for sample, answer in zip(samples, self.answer(samples, count), strict=True):
             seconds = max(searched_seconds, sample.timeline.duration_seconds)
@@ -71,6 +74,10 @@ class LoadedModel(ABC):
                 answer = replace(answer, moments=answer.relevance.moments(answer.moments, seconds))
             answers.append(answer)
         return answers
+
+    @property
+    def _moments_for_every_occurrence(self) -> int:
+        return 1 if self.judges_relevance else _MOMENTS_TO_CHOOSE_FROM
 
     @cached_property
     def zero_shot(self) -> "ZeroShotModel":
@@ -150,6 +157,7 @@ class TrainedModel(LoadedModel):
         self.ends_on_rows, self.judges_relevance = network.settings.reads_every_row, metadata.judges_relevance
         self.reads_whole_videos = not network.settings.window_seconds and not self.ends_on_rows
         self.reads_partial_features = self.ends_on_rows and isinstance(encoder, TextEmbedder)
+        self.follows_index &= not metadata.codes
         self._network, self._longest_seconds = network, metadata.longest_video_seconds
 
     @classmethod
@@ -160,6 +168,10 @@ class TrainedModel(LoadedModel):
 
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         return network_answers(self._network, samples, top)
+
+    @property
+    def _moments_for_every_occurrence(self) -> int:
+        return MOST_MOMENTS if isinstance(self.encoder, CodeEncoder) else super()._moments_for_every_occurrence
 
     def direction(self, text: str, query: Query) -> np.ndarray:
         query = query if isinstance(self.encoder, TextEmbedder) else self.zero_shot.encoder.encode([text])[0]

@@ -1,8 +1,9 @@
 """Before any query: find the videos, select the model, and extract whatever it needs that is missing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -27,7 +28,7 @@ from workflows.library.library import Library, file_at
 from workflows.library.names import match_names
 from workflows.options import SearchOptions
 from workflows.retrieval.coarse_pass import CoarsePass
-from workflows.retrieval.selection import Localizers, select_model
+from workflows.retrieval.selection import Codebook, CodeRuns, Localizers, select_model
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import counted, some_of
@@ -35,33 +36,24 @@ from workflows.workspace.videos import Failure, VideoFile
 
 _TRACK_NAMES = {"picture": "picture", "speech": "speech", "text": "on-screen text"}
 
+# Takes the runs of codes that know the queries, and the queries if they are known already.
+Opener = Callable[[CodeRuns, Sequence[str]], "OpenVideos"]
 
-def open_library(
-    context: Context,
-    localizers: Localizers,
-    sources: Sequence[Path],
-    options: SearchOptions,
-    queries: Sequence[str] = (),
-) -> "OpenVideos":
+
+def open_library(context: Context, localizers: Localizers, sources: Sequence[Path], options: SearchOptions) -> Opener:
     """The videos in `sources`, or else the library and the imports."""
     videos, unreadable = Library(context).add(sources) if sources else ([], Library(context).rescan())
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
-    return OpenVideos(finder, localizers, videos, options, queries, unreadable)
+    return partial(OpenVideos, finder, localizers, videos, options, unreadable=unreadable)
 
 
-def open_video(
-    context: Context,
-    localizers: Localizers,
-    name: str,
-    options: SearchOptions,
-    queries: Sequence[str] = (),
-) -> "OpenVideos":
+def open_video(context: Context, localizers: Localizers, name: str, options: SearchOptions) -> Opener:
     video = find_video(context, name)
     Library(context).state_frame_rate([video])
     # Asking about this very video is reason enough to try it again after a failure.
-    context = replace(context, compute=replace(context.compute, retry_failed=True))
-    return OpenVideos(FeatureFinder(context), localizers, [video], options, queries, (), True)
+    finder = FeatureFinder(replace(context, compute=replace(context.compute, retry_failed=True)))
+    return partial(OpenVideos, finder, localizers, [video], options, is_named=True)
 
 
 class OpenVideos:
@@ -76,7 +68,8 @@ class OpenVideos:
         localizers: Localizers,
         videos: Sequence[VideoFile],
         options: SearchOptions,
-        queries: Sequence[str] = (),
+        knowing: CodeRuns,
+        queries: Sequence[str],
         unreadable: Sequence[Failure] = (),
         is_named: bool = False,
     ) -> None:
@@ -85,20 +78,21 @@ class OpenVideos:
             raise InputError(cause.strip(), NAME_VIDEOS)
         context = self.context = finder.context
         pictured = pictured_videos(context, options, videos)
-        selection = self.selection = select_model(finder, options, pictured, not is_named) if pictured else None
+        selection = select_model(finder, options, pictured, not is_named, knowing) if pictured else None
+        self.selection = selection
         self.passed_over = selection.passed_over if selection else ()
         self.localizer = localizers.get(context, selection, bool(options.image))
 
-        partial = (
+        in_part = (
             CoarsePass(finder, selection, self.localizer, pictured).features(queries, options) if selection else {}
         )
-        rest = [video for video in pictured if video.id not in partial]
+        rest = [video for video in pictured if video.id not in in_part]
         for cached in finder.find(selection.sets, rest).values() if selection and is_named else ():
             show_warnings(context, videos[0], cached.stored)
         found, failed = finder.ensure(selection.sets, rest, verify=is_named) if selection else ({}, [])
         # By video id, what can be searched.
-        self.features = {id_: own for id_, own in (found | partial).items() if own.duration_seconds}
-        transcribe = bool(context.track_choice) or (is_named and not partial)
+        self.features = {id_: own for id_, own in (found | in_part).items() if own.duration_seconds}
+        transcribe = bool(context.track_choice) or (is_named and not in_part)
         texts, failed_texts = ensure_texts(context, options, videos, transcribe)
         self.texts = {id_: own for id_, own in texts.items() if own}
         self.covered = {
@@ -126,7 +120,7 @@ class OpenVideos:
             start = "" if is_named else f"No video can be searched with {self.localizer.name}. "
             raise InputError(f"{start}{self.left_out[0]}", reasons[self.left_out[0].video][1])
 
-        files = [video for video in videos if video.file and "speech" in options.tracks and (partial or not is_named)]
+        files = [video for video in videos if video.file and "speech" in options.tracks and (in_part or not is_named)]
         self.unsearched_sound = len(unsearched_sound(context, files)) if files else 0
         self._tell_what_is_missing(is_named)
 
@@ -165,6 +159,8 @@ def prepare_library(
         counts, failures = extract_tracks(context, finder.library)
         return Counter(counts), failures
     videos = with_picture(context, finder.library)
+    if code_runs := Codebook(context.workspace, options).runs:
+        finder.ensure(select_model(finder, options, videos, True, code_runs).sets, videos, verify=False)
     selection = select_model(finder, options, videos, for_search=True)
     CoarsePass(finder, selection, localizers.get(context, selection), videos).make_searchable()
     found, failures = finder.ensure(selection.sets, videos, verify=False)

@@ -43,9 +43,9 @@ class Pictures:
         self._durations_seconds = np.array([own.duration_seconds for own in self._videos.values()])
         # These are about to change, so they stay out of the index.
         self._partial = {key: own for key, own in self._videos.items() if isinstance(own, PartialFeatures)}
-        if not self._model.kind.has_text_encoder:
+        if not self._model.follows_index:
             count = counted(len(self._videos), "video")
-            context.progress.say(f"These features have no index, so the model reads all {count} and ranks them itself.")
+            context.progress.say(f"No index serves {self._model.name}, so it reads all {count} and ranks them itself.")
             return
         rule, dimension = self._model.zero_shot.rule, self._model.kind.dimension
         # What the rule makes of a fixed row tells one set of background sentences from another.
@@ -62,7 +62,7 @@ class Pictures:
         earliest, latest = options.within_seconds
         seconds = float(np.maximum(np.minimum(self._durations_seconds, latest) - earliest, 0).sum())
         evidence, most, in_vain = Evidence(), max(options.count, _FEWEST_SEGMENTS), 0
-        if not self._model.kind.has_text_encoder:
+        if not self._model.follows_index:
             for key, own in self._videos.items():
                 whole = Segment.of(own.video, own, self._load(key))
                 evidence += self._localizer.pictures([(whole, query)], options, count, seconds)[0]

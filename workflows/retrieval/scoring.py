@@ -24,9 +24,11 @@ SCORED = SearchOptions(top=MOMENTS_SCORED)
 _PAIRS_AT_ONCE = 256
 
 
-def answer_pairs(localizer: Localizer, dataset: Dataset, queries: Sequence[EncodedQuery]) -> Answers:
+def answer_pairs(
+    localizer: Localizer, dataset: Dataset, queries: Sequence[EncodedQuery], options: SearchOptions = SCORED
+) -> Answers:
     """Every pair's moments, from its video's features. Without features it has none."""
-    moments = {index: result.moments for index, result in localize_pairs(localizer, dataset, queries)}
+    moments = {index: result.moments for index, result in localize_pairs(localizer, dataset, queries, options)}
     return [moments.get(index, ()) for index in range(len(dataset.pairs))]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TypeVar
 
 from extractors.errors import Option, Remedy
@@ -18,15 +19,18 @@ from workflows.refiners import candidate_count
 from workflows.refiners.candidates import Segment
 from workflows.retrieval.coverage import with_coverage
 from workflows.retrieval.localizer import EncodedQuery, text_count
-from workflows.retrieval.opening import OpenVideos
+from workflows.retrieval.opening import Opener, OpenVideos
 from workflows.retrieval.pictures import Pictures
 from workflows.retrieval.results import Result, SearchResult
+from workflows.retrieval.selection import Codebook, CodeRuns
 from workflows.retrieval.texts import TextIndex
 from workflows.workspace.errors import InputError
 from workflows.workspace.progress import SILENT
 from workflows.workspace.videos import VideoFile
 
 T = TypeVar("T")
+# `Searcher.localize` or `Searcher.search`.
+Ask = Callable[["Searcher", Sequence[str], SearchOptions], Iterable[T]]
 # Enough to encode them at full speed, and few enough for the first results to come soon.
 _QUERIES_AT_ONCE = 64
 
@@ -43,6 +47,29 @@ def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -
         )
     except GroundingError as error:
         raise InputError(f"Can't search for that: {error}. Describe the moment in a sentence.") from error
+
+
+class Searchers:
+    """Sends each query to its model, since a code is answered by the run that learnt it. Each opens the videos once."""
+
+    def __init__(self, codebook: Codebook, opener: Opener) -> None:
+        self.codebook, self._open, self._opened = codebook, opener, dict[CodeRuns, Searcher]()
+
+    def get(self, knowing: CodeRuns, queries: Sequence[str] = ()) -> "Searcher":
+        if knowing not in self._opened:
+            self._opened[knowing] = Searcher(self._open(knowing, queries))
+        return self._opened[knowing]
+
+    def answer(
+        self, ask: Ask[T], queries: Sequence[str], options: SearchOptions, only_these: bool = False
+    ) -> Iterator[T]:
+        """In the queries' order. If `only_these` will be asked, fast mode may open a long video for them alone."""
+        groups, by_group = [*map(self.codebook.knowing, queries)], {}
+        for group in dict.fromkeys(groups):
+            own = [query for query, other in zip(queries, groups, strict=True) if other == group]
+            by_group[group] = iter(ask(self.get(group, own if only_these else ()), own, options))
+        yield from (next(by_group[group]) for group in groups)
+        yield from chain(*by_group.values())  # Nothing is left, but their progress bars close.
 
 
 class Searcher:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from extractors.backbones import ensure_weights, resolve_recipe
 from extractors.errors import ExtractorError, Option, Remedy, Stage
 from extractors.recipe import Recipe
+from grounding.codes import code_key
 from workflows.extraction.finding import FeatureFinder, named_features
 from workflows.extraction.stage import ZERO_SHOT_BACKBONE
 from workflows.features.store import FeatureKind, FeatureSet, last_recipe
@@ -15,12 +17,15 @@ from workflows.retrieval.models import ImageModel, LoadedModel, TrainedModel, Ze
 from workflows.runs.checkpoints import StoredRun, find_run, list_runs
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
-from workflows.workspace.folder import stamp
+from workflows.workspace.folder import WorkspaceFolder, stamp
 from workflows.workspace.progress import counted
 from workflows.workspace.videos import VideoFile
 
 _MOST_RUNS_NAMED = 3
 _MOST_LOADED = 3
+
+# The checkpoints of some runs of codes.
+CodeRuns = tuple[Path, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,26 +54,39 @@ class Selection:
 
 
 def select_model(
-    finder: FeatureFinder, options: SearchOptions, videos: Sequence[VideoFile], for_search: bool = False
+    finder: FeatureFinder,
+    options: SearchOptions,
+    videos: Sequence[VideoFile],
+    for_search: bool = False,
+    knowing: CodeRuns = (),
 ) -> Selection:
     """The named run. Else, of zero-shot and the runs that validation showed to be good, whichever reads most videos.
 
     Among equals a newer run comes first, and zero-shot last. Other runs answer only when none of those reads any video.
     A run that can't judge relevance is one of those others in a search, once zero-shot has features to search.
+    So is a run of codes, unless it is among those `knowing` the query, which come first.
     """
     context = finder.context
     named = named_features(context, options.features) if options.features else None
     if options.run:
-        return _named_run(finder, find_run(context.workspace, str(options.run)), named)
+        selection = _named_run(finder, run := find_run(context.workspace, str(options.run)), named)
+        if not run.metadata.codes or run.path in knowing:
+            return selection
+        if sentences := run.sentences:
+            return _named_run(finder, sentences, named)
+        return replace(selection, run=None) if selection.kind.has_text_encoder else selection
     zero_shot = _zero_shot(finder, named, videos)
     runs, damaged = ([], {}) if options.zero_shot or options.image else list_runs(context.workspace)
     for error in damaged.values():
         context.progress.warn(error, Remedy("Running the same {} again mends it.", Stage("train")))
-    trained = [_of_run(finder, run, named) for run in runs if run.metadata.finished_at]
+    runs = [each for run in runs for each in (run, run.sentences) if each and each.metadata.finished_at]
+    trained = [_of_run(finder, run, named) for run in sorted(runs, key=lambda run: run.path not in knowing)]
     if not trained:
         return zero_shot
 
     reasons = {each: each.run.metadata.shortcoming for each in trained if each.run}
+    of_other_codes = [each for each in trained if each.run and each.run.metadata.codes and each.run.path not in knowing]
+    reasons |= dict.fromkeys(of_other_codes, "knows only its codes")
     if for_search and zero_shot.kind.has_text_encoder and finder.find(zero_shot.sets, videos):
         unfit = (each for each in trained if each.run and not each.run.metadata.judges_relevance)
         reasons |= {each: reasons[each] or "can't judge which video holds a query" for each in unfit}
@@ -82,7 +100,8 @@ def select_model(
     passed_over = []
     for each in trained[: trained.index(best)] if best.run else trained:
         reads = f"can read only {reach[each]:,} of the {counted(len(videos), 'video')}"
-        passed_over.append((each.name, reasons[each] or (reads if reach[each] else "can't read these features")))
+        if each not in of_other_codes:
+            passed_over.append((each.name, reasons[each] or (reads if reach[each] else "can't read these features")))
     for name, reason in passed_over[:_MOST_RUNS_NAMED]:
         context.progress.say(
             f"Passing over the run {name}, which {reason}.", Remedy("{} takes it.", Option("run", name))
@@ -92,6 +111,19 @@ def select_model(
     if best.run and reasons[best]:
         context.progress.warn(f"The run {best.name} {reasons[best]}, but nothing else can read this.")
     return replace(best, passed_over=tuple(passed_over))
+
+
+class Codebook:
+    """The runs of codes that may answer with these options. Queries that the same runs know get the same model."""
+
+    def __init__(self, workspace: WorkspaceFolder, options: SearchOptions) -> None:
+        runs = [] if options.zero_shot or options.image or options.run else list_runs(workspace)[0]
+        runs += [find_run(workspace, str(options.run))] if options.run else []
+        self._keys = {run.path: set(map(code_key, run.metadata.codes)) for run in runs if run.metadata.codes}
+        self.runs: CodeRuns = tuple(self._keys)
+
+    def knowing(self, query: str) -> CodeRuns:
+        return tuple(path for path, keys in self._keys.items() if code_key(query) in keys)
 
 
 def check_reads_imports(finder: FeatureFinder, selection: Selection, videos: Sequence[VideoFile]) -> None:

@@ -26,11 +26,25 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 CHECKPOINT_FILE = "model.safetensors"
 RESUME_FILE = "resume.safetensors"
+# In the folder of a run of codes, the folder of the run for its other labels.
+SENTENCES_FOLDER = "sentences"
 # Between a name and a number, for the runs of several seeds.
 SEED_SUFFIX = "-seed"
 _WORDS = "pipeline.words"
-# The word vectors count by content, not by path; the others don't change what is learnt.
-_NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile")
+# The word vectors count by content, not by path; the others change nothing that the labels' hashes don't show.
+_NOT_OF_A_RUNS_IDENTITY = ("glove", "precision", "compile", "folds")
+
+
+class Lead(BaseModel):
+    """How far a run was ahead of its best baseline on validation, in points of its metric."""
+
+    over: str
+    points: float
+    # At 95%. One video gives none.
+    interval: tuple[float, float] | None
+    videos: int
+    # If not, the same videos also chose the checkpoint.
+    cross_validated: bool
 
 
 class RunMetadata(BaseModel):
@@ -51,6 +65,9 @@ class RunMetadata(BaseModel):
     validation: dict[str, float] | None = None
     # On the same validation pairs: "whole_video", "fixed_span" and, where the features allow it, "zero_shot".
     baselines: dict[str, dict[str, float]] = {}
+    lead: Lead | None = None
+    # All the texts that it answers, or none if it reads any sentence.
+    codes: list[str] = []
     finished_at: float | None = None
     # A short hash for each video that it, or the run that it started from, was trained on; with spaces between.
     training_videos: str = ""
@@ -70,26 +87,32 @@ class RunMetadata(BaseModel):
     @property
     def judges_relevance(self) -> bool:
         """Whether its scores say how likely a video is to hold the query, and not only how sure a span is."""
-        return self.settings["model"] == "guided" or "similarity_curve" in self.removed_settings
+        return self.settings["model"] in ("guided", "codes") or "similarity_curve" in self.removed_settings
 
     @property
     def retired_parts(self) -> list[str]:
         """The removed settings that its weights depend on. With any, it answers but can't be trained."""
         return [key for key in CHANGED_THE_MODEL if key in self.removed_settings]
 
+    @property
+    def metric(self) -> str:
+        """What it is judged by. Unlike mIoU, F1 counts every occurrence of a code, and false alarms."""
+        return "F1" if self.codes else "mIoU"
+
     def beats(self, baseline: str) -> bool | None:
-        """By mIoU on validation; None where the two weren't compared."""
+        """On validation; None where the two weren't compared."""
         if self.validation is None or baseline not in self.baselines:
             return None
-        return self.validation["mIoU"] > self.baselines[baseline]["mIoU"] + 1e-6
+        return self.validation[self.metric] > self.baselines[baseline][self.metric] + 1e-6
 
     @property
     def shortcoming(self) -> str | None:
         """Why the run doesn't answer by default, unless validation showed that it should."""
         if not is_installed(self.settings["model"]):
             return f"needs the plug-in model {self.settings['model']}, which is not installed"
-        if self.validation is None:
-            return "was never validated"
+        if not self.baselines:
+            # One coded video can't be cross-validated, yet it gives far more than zero-shot does.
+            return None if self.codes else "was never validated"
         if not (self.beats("fixed_span") and self.beats("whole_video")):
             return "did not beat the answers that never look at the video"
         return "did not beat zero-shot" if self.beats("zero_shot") is False else None
@@ -97,7 +120,7 @@ class RunMetadata(BaseModel):
     @property
     def lost_to_zero_shot(self) -> bool:
         zero_shot = self.baselines.get("zero_shot")
-        return bool(self.validation and zero_shot and self.validation["mIoU"] < zero_shot["mIoU"] - 1e-6)
+        return bool(self.validation and zero_shot and self.validation[self.metric] < zero_shot[self.metric] - 1e-6)
 
 
 @dataclass(frozen=True)
@@ -108,6 +131,12 @@ class StoredRun:
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
         return cls(path, RunMetadata.of(read_about(path, FORMAT_VERSION)))
+
+    @property
+    def sentences(self) -> "StoredRun | None":
+        """For a run of codes, the run that learnt the sentences among its labels."""
+        path = self.path.parent / SENTENCES_FOLDER / CHECKPOINT_FILE
+        return StoredRun.at(path) if self.metadata.codes and path.is_file() else None
 
     def load(self) -> tuple["Model", list[str]]:
         """The model, on the CPU and ready to answer, and the words of its table."""

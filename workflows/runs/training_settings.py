@@ -24,6 +24,9 @@ class TrainingSettings(BaseModel):
         default=0.0, ge=0, lt=1, description="Decay of a moving average of the weights, which is what is kept; 0: none."
     )
     validate_every: float = Field(default=1.0, gt=0, description="Epochs between validations.")
+    folds: int = Field(
+        default=0, ge=0, description="With few videos, cross-validate in this many folds and train on all; 0: never."
+    )
     patience: int = Field(default=0, ge=0, description="Stop after this many validations without a gain; 0: never.")
     glove: str = Field(default="6B", description="Word vectors: 6B or 840B (downloaded), a file, or none.")
     ties: Literal["hit", "miss"] = Field(default="hit", description="How an IoU exactly at a threshold counts.")

@@ -60,10 +60,11 @@ class Parent:
         id_of = {word: number for number, word in enumerate(words, FIRST_WORD_ID)}
         new_ids = [*range(FIRST_WORD_ID), *(id_of.get(word, 0) for word in self.words)]
         added = model.sizes.training_words - sizes["training_words"]
+        reads_words = bool(words) and not self.run.metadata.codes
         misfits = sorted(weights.keys() ^ self.weights.keys())
         for name in sorted(weights.keys() & self.weights.keys()):
             old, new = self.weights[name], weights[name]
-            is_table = bool(words) and old.ndim == new.ndim > 0 and old.shape[1:] == new.shape[1:]
+            is_table = reads_words and old.ndim == new.ndim > 0 and old.shape[1:] == new.shape[1:]
             if is_table and (len(old), len(new)) == (sizes["words"], model.sizes.words):
                 new[new_ids] = old
             elif is_table and len(new) == len(old) + added:

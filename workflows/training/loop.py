@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,19 +70,20 @@ class Training:
         if tensors:
             self._optimization.restore(tensors)
             progress.say(f"Resuming at step {self._state.step:,}.")
-        self._localizer = partial(
-            Localizer, context, TrainedModel(context, metadata, self._optimization.ema_model, data.encoder)
-        )
-        self._queries = self._localizer().encode([pair.row.query for pair in data.validation.dataset.pairs])
+        self._model = TrainedModel(context, metadata, self._optimization.ema_model, data.encoder)
+        self._localizer = Localizer(context, self._model, refines=False)
+        self._queries = self._localizer.encode([pair.row.query for pair in data.validation_pairs.pairs])
         ranks.from_first(None)  # Nobody writes a new state while another still reads the old one.
 
-    def run(self) -> None:
+    def run(self) -> TrainedModel:
+        """On the first rank, the model that it returns has the best weights."""
         state = self._state
         if not state.records:
             self._validate(learning_rate=0.0)
         rows_left = self._settings.epochs * self._row_count - state.rows_seen
+        unit = "crops" if self._metadata.codes else "pairs"
         is_narrow = self._optimization.ema_model.settings.is_narrow
-        with self._progress.task("Training", rows_left, "pairs") as advance, torch_threads(is_narrow):
+        with self._progress.task("Training", rows_left, unit) as advance, torch_threads(is_narrow):
             while not state.is_over(self._settings, self._row_count):
                 self._epoch(advance)
         if state.has_stalled(self._settings):
@@ -92,9 +92,10 @@ class Training:
             self._save_state()
             self._log.write(state.records)
             set_weights(self._optimization.ema_model, self._best)
-            # Once with the refiners, so that this is the score that evaluating the run gives.
-            best = state.records[state.best_record].get("val")
-            self._write_best(best and best | self._scores(refine=True), finished_at=time.time())
+        return self._model
+
+    def finish(self, metadata: RunMetadata) -> None:
+        self._write_best(metadata.model_copy(update={"finished_at": time.time()}))
 
     def _epoch(self, advance: Callable[[float], None]) -> None:
         """The rest of the present epoch."""
@@ -103,7 +104,9 @@ class Training:
         epoch, first_row = divmod(state.rows_seen, self._row_count)
         if first_row == 0:
             state.order_batch_size = batch_size
-        lengths = [0 if query.word_ids is None else len(query.word_ids) for query in self._data.training.queries]
+        # A coded video has an id for each window. Sorted by those, a batch would hold only one video.
+        ids = [None if self._metadata.codes else query.word_ids for query in self._data.training.queries]
+        lengths = [0 if own is None else len(own) for own in ids]
         order = epoch_order(lengths, state.order_batch_size, settings.seed, epoch)
         for first in range(first_row, self._row_count, batch_size):
             batch = order[first : first + batch_size]
@@ -150,7 +153,7 @@ class Training:
             "learning_rate": learning_rate,
             "train": {name: total / state.losses_summed for name, total in state.loss_sums.items()},
         }
-        if len(self._data.validation):
+        if self._data.validation_pairs.pairs:
             record["val"] = self._ranks.from_first(self._validation_figures() if self._ranks.is_first else {})
         state.records.append(record)
         state.loss_sums, state.losses_summed = {}, 0
@@ -159,20 +162,17 @@ class Training:
         is_best = state.best_record == len(state.records) - 1
         if is_best:
             self._best = weights_of(self._optimization.ema_model)
-            self._write_best(record.get("val"))
+            self._write_best(self._metadata.model_copy(update={"validation": record.get("val")}))
         self._log.write(state.records)
         figures = [f"loss {record['train']['loss']:.3f}" if record["train"] else "untrained"]
         figures += [f"validation mIoU {record['val']['mIoU']:.1f}{' (best)' * is_best}"] if "val" in record else []
         self._progress.say(f"Epoch {record['epoch']:.4g}: {', '.join(figures)}")
 
     def _validation_figures(self) -> dict[str, float]:
-        figures = self._scores(refine=False)
+        dataset = self._data.validation_pairs
+        answers = answer_pairs(self._localizer, dataset, self._queries)
+        figures = score(dataset.pairs, answers, self._settings.ties).means()
         return figures | {"loss": self._validation_loss()} if self._settings.schedule == "plateau" else figures
-
-    def _scores(self, refine: bool) -> dict[str, float]:
-        dataset = self._data.validation.dataset
-        answers = answer_pairs(self._localizer(refines=refine), dataset, self._queries)
-        return score(dataset.pairs, answers, self._settings.ties).means()
 
     @torch.inference_mode()
     def _validation_loss(self) -> float:
@@ -185,11 +185,8 @@ class Training:
                 total += len(batch) * sum(term.weight * float(term.total) for term in terms) / (count or 1)
         return total / len(validation)
 
-    def _write_best(self, validation: dict[str, float] | None, finished_at: float | None = None) -> None:
-        step = self._state.records[self._state.best_record]["step"]
-        metadata = self._metadata.model_copy(
-            update={"step": step, "validation": validation, "finished_at": finished_at}
-        )
+    def _write_best(self, metadata: RunMetadata) -> None:
+        metadata = metadata.model_copy(update={"step": self._state.records[self._state.best_record]["step"]})
         write_checkpoint(self._folder / CHECKPOINT_FILE, metadata, self._best, self._data.words)
 
     def _save_state(self) -> None:

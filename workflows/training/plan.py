@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from extractors.errors import Option, Remedy, Stage
-from grounding.annotations import EXAMPLE, AnnotationFile
+from grounding.annotations import EXAMPLE, Annotation, AnnotationFile
+from grounding.codes import code_key
 from grounding.models import model_class
+from workflows.datasets.codes import codes_in, with_every_window
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
 from workflows.datasets.labelled_videos import labelled_videos, read_files
 from workflows.encoders.queries import TextEmbedder
@@ -21,14 +23,12 @@ from workflows.library.labels import Labels
 from workflows.runs.checkpoints import find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
 from workflows.training.fine_tuning import Parent
+from workflows.training.validation import Split, split_videos, video_ids
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, NoAnnotationsError
-from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted, some_of
 
 _ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
-_HELD_OUT_SHARE = 0.15
-_FEWEST_VIDEOS_TO_HOLD_OUT = 5
 _FEW_PAIRS = 1000
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
@@ -50,6 +50,8 @@ class TrainingRequest:
     overwrite: bool = False
     tensorboard: bool = False
     init: str | None = None
+    # False for the run that learns the sentences beside a run of codes.
+    finds_codes: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,18 @@ class Plan:
     features: FeatureSet
     training: Dataset
     validation: Dataset
+    # With cross-validation, the training and validation set of each fold. `validation` is empty then.
+    folds: list[Split]
+    codes: list[str]
+    # Beside codes, the labels that are none. They get a run of their own.
+    sentences: list[Annotation]
     preset: str
     settings: Settings
     parent: Parent | None
 
 
 def make_plan(context: Context, request: TrainingRequest) -> Plan:
-    paths, validation_paths = _annotation_paths(context, request)
+    paths, validation_paths = annotation_paths(context, request)
     files, validation_files = read_files(context, paths), read_files(context, validation_paths)
     parent = Parent.of(find_run(context.workspace, request.init)) if request.init else None
     features = (
@@ -75,16 +82,28 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         parent.check_features(features.kind, context.progress)
         preset, values = _inherited(request, parent)
     else:
-        preset, values = _preset(request, features.kind, sum(len(file.rows) for file in files))
+        preset, values = _preset(context, request, features.kind, files)
     if Settings.of(values).model.text_input == "text_encoder":
         TextEmbedder.of(context, features.kind, f"The model {values['model']}")
 
-    training = _load(context, files, features)
+    codes = []
+    if values["model"] == "codes":
+        # Someone who names the model has said that the texts are codes.
+        is_named = "codes" in (request.model, request.preset, request.changes.get("model")) or not codes_in(files)
+        codes = parent.run.metadata.codes if parent else codes_in(files, every_text=is_named)
+    keys = set(map(code_key, codes))
+    others = [row for file in files for row in file.rows if codes and code_key(row.query) not in keys]
+    if others and parent:
+        raise InputError(
+            f"{parent.run.metadata.name} lacks the codes {some_of(list(dict.fromkeys(row.query for row in others)))}.",
+            Remedy("Train on all the labels, without {}.", Option("init")),
+        )
+    training, folds = _load(context, files, features, keys), list[Split]()
     if validation_files:
-        validation = _load(context, validation_files, features)
+        validation = _load(context, validation_files, features, keys)
         _warn_of_overlap(context, training, validation)
     else:
-        training, validation = _hold_out(context, training)
+        (training, validation), folds = split_videos(training, Settings.of(values).training.folds)
     if values.get("fit_to_data"):
         usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
         chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
@@ -92,10 +111,11 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     if request.annotations:
         context.workspace.remember_paths("annotations", request.annotations)
         context.workspace.remember_paths("validation", request.validation)
-    return Plan([*paths, *validation_paths], features, training, validation, preset, Settings.of(values), parent)
+    data = training, validation, folds, codes, others
+    return Plan([*paths, *validation_paths], features, *data, preset, Settings.of(values), parent)
 
 
-def _annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[Path], list[Path]]:
+def annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[Path], list[Path]]:
     """The files that were named; else the last ones or those beside the videos, and the web page's labels."""
     workspace = context.workspace
     if request.annotations:
@@ -152,18 +172,41 @@ def _usual_features(context: Context, files: Sequence[AnnotationFile], parent: P
     return FeatureSet(workspace, FeatureKind.of(choose_recipe(context, RecipeChoice())))
 
 
-def _preset(request: TrainingRequest, kind: FeatureKind, pair_count: int) -> tuple[str, dict[str, Any]]:
+def _preset(
+    context: Context, request: TrainingRequest, kind: FeatureKind, files: Sequence[AnnotationFile]
+) -> tuple[str, dict[str, Any]]:
     given = read_preset(request.preset) if request.preset else {}
     named = {str(model) for model in (request.model, given.get("model"), request.changes.get("model")) if model}
     if len(named) > 1:
         raise InputError(f"The preset and the options ask for different models: {' and '.join(sorted(named))}.")
-    # Word vectors are of use only to a model that reads words.
-    reads_words = request.changes.get("glove", "none") != "none" or not kind.has_text_encoder
-    model = named.pop() if named else "msat" if reads_words else "guided"
+    if named:
+        model = named.pop()
+    else:
+        model, reason = _usual_model(
+            given | dict(request.changes), kind, codes_in(files) if request.finds_codes else []
+        )
+        context.progress.say(f"Choosing the model {model}, since {reason}.")
     model_class(model)  # An unknown model has no preset to look for.
-    usual = _usual_preset(model, pair_count)
+    usual = _usual_preset(model, sum(len(file.rows) for file in files))
     values = (given if "model" in given else read_preset(usual) | {"model": model} | given) | dict(request.changes)
     return Path(request.preset).stem if request.preset else usual, values
+
+
+def _usual_model(changes: Mapping[str, Any], kind: FeatureKind, codes: Sequence[str]) -> tuple[str, str]:
+    """Its name, and why."""
+    if changes.get("glove", "none") != "none":
+        return "msat", "word vectors were named, and it reads words"
+    if codes and changes.keys().isdisjoint(_sentence_settings()):
+        return "codes", f"the labels repeat a list of {counted(len(codes), 'text')} ({some_of(codes, 3)})"
+    if kind.has_text_encoder:
+        return "guided", "it learns sentences, starting from the features' text encoder"
+    return "msat", "it learns sentences, and the features have no text encoder"
+
+
+def _sentence_settings() -> set[str]:
+    """The settings that the codes model lacks or ignores."""
+    fields = [set(model_class(name).Settings.model_fields) for name in ("msat", "guided", "codes")]
+    return (fields[0] | fields[1]) - fields[2] | {"pooling", "clips", "tokenizer", "window_seconds"}
 
 
 def _inherited(request: TrainingRequest, parent: Parent) -> tuple[str, dict[str, Any]]:
@@ -183,7 +226,8 @@ def _usual_preset(model: str, pair_count: int) -> str:
     return next(name for name in names if name in preset_names())
 
 
-def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSet) -> Dataset:
+def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSet, code_keys: set[str]) -> Dataset:
+    """Given codes, only their labels. A second occurrence joins the first, or it would be trained as a negative."""
     everything = load_dataset(context, files, [features])
     if not any(pair.features for pair in everything.pairs):
         raise InputError(
@@ -193,31 +237,15 @@ def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSe
         )
     if not (dataset := for_training(everything)).pairs:
         raise InputError(f"No annotation of {files[0].path} lies inside its video. Are the times in seconds?")
-    return dataset
-
-
-def _video_ids(dataset: Dataset) -> list[str]:
-    return [dataset.features(index).stored.video_id for index in range(len(dataset.pairs))]
+    if not (pairs := [pair for pair in dataset.pairs if not code_keys or code_key(pair.row.query) in code_keys]):
+        raise InputError(f"{files[0].path} has no label of any of the codes on a video that was found.")
+    return with_every_window(replace(dataset, pairs=pairs), merge=True)
 
 
 def _warn_of_overlap(context: Context, training: Dataset, validation: Dataset) -> None:
-    if shared := set(_video_ids(training)) & set(_video_ids(validation)):
+    if shared := set(video_ids(training)) & set(video_ids(validation)):
         videos = counted(len(shared), "video")
         context.progress.warn(f"Training and validation share {videos}, so validation will flatter the model.")
-
-
-def _hold_out(context: Context, dataset: Dataset) -> tuple[Dataset, Dataset]:
-    """Holds out whole videos, in the order of their hashes, so that adding labels changes the split little."""
-    ids = _video_ids(dataset)
-    videos = sorted(set(ids), key=fingerprint)
-    if len(videos) < _FEWEST_VIDEOS_TO_HOLD_OUT:
-        context.progress.say(f"{counted(len(videos), 'video')}: too few to hold any out, so nothing is validated.")
-        return dataset, replace(dataset, pairs=[])
-    held = set(videos[: math.ceil(_HELD_OUT_SHARE * len(videos))])
-    context.progress.say(f"Holding out {len(held)} of {len(videos):,} videos for validation.")
-    training = [pair for pair, video in zip(dataset.pairs, ids, strict=True) if video not in held]
-    validation = [pair for pair, video in zip(dataset.pairs, ids, strict=True) if video in held]
-    return replace(dataset, pairs=training), replace(dataset, pairs=validation)
 
 
 def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation: Dataset) -> dict[str, Any]:

@@ -8,17 +8,16 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from extractors.errors import DamagedFileError, DownloadError, Option, Remedy
+from extractors.errors import DamagedFileError, Option, Remedy
 from extractors.storage.downloads import file_sha256
 from workflows.datasets.dataset import Dataset
-from workflows.retrieval.localizer import Localizer
-from workflows.retrieval.models import ZeroShotModel
-from workflows.retrieval.scoring import answer_pairs, blind_baselines, fixed_span_of, score
+from workflows.retrieval.scoring import fixed_span_of
 from workflows.runs.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,
     RESUME_FILE,
     SEED_SUFFIX,
+    SENTENCES_FOLDER,
     RunMetadata,
     StoredRun,
     is_whole,
@@ -30,6 +29,7 @@ from workflows.training.metrics_log import MetricsLog
 from workflows.training.plan import Plan, TrainingRequest, make_plan
 from workflows.training.prepare import prepare, word_vectors_fingerprint
 from workflows.training.ranks import Ranks, join_ranks
+from workflows.training.validation import HeldOut, Split, validated
 from workflows.workspace.claims import locked
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, PipelineError
@@ -37,6 +37,7 @@ from workflows.workspace.folder import check_name, fingerprint
 from workflows.workspace.progress import SILENT, counted
 
 _MAY_RISE = ("epochs", "patience")
+_FOLDS_FOLDER = "folds"
 
 
 def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tuple[StoredRun, bool]]:
@@ -50,6 +51,7 @@ def train(context: Context, requests: Sequence[TrainingRequest]) -> Iterator[tup
 
 
 def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tuple[StoredRun, bool] | None:
+    """A run of codes is followed by one for the sentences among its labels, in a folder inside its own."""
     with ExitStack() as stack:
         with ranks.first_one_first():
             plan = make_plan(context, request)
@@ -64,7 +66,9 @@ def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tup
         if ranks.is_first:
             context.workspace.create()
             try:
-                stack.enter_context(locked(context.workspace.claims, f"run.{metadata.name}", wait=False))
+                stack.enter_context(
+                    locked(context.workspace.claims, f"run.{metadata.name.replace('/', '.')}", wait=False)
+                )
             except TimeoutError:
                 raise PipelineError(
                     f"Another command is training {metadata.name} now.",
@@ -73,6 +77,10 @@ def _finish_run(context: Context, request: TrainingRequest, ranks: Ranks) -> tup
             was_finished = _is_finished(folder, metadata, request.overwrite)
         if not ranks.from_first(was_finished):
             _train(context, plan, metadata, ranks, MetricsLog(folder, request.tensorboard))
+        if plan.sentences:
+            shared = {key: value for key, value in request.changes.items() if key in ("seed", "glove")}
+            name = f"{metadata.name}/{SENTENCES_FOLDER}"
+            _finish_run(context, replace(request, run=name, preset=None, changes=shared, finds_codes=False), ranks)
         if not ranks.is_first:
             return None
         _record(context, plan, metadata)
@@ -93,21 +101,40 @@ def for_each_seed(request: TrainingRequest, seeds: Sequence[int]) -> list[Traini
 
 
 def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, log: MetricsLog) -> None:
-    with ranks.first_one_first():
-        data = prepare(context, metadata.features, plan.training, plan.validation, plan.settings, plan.parent)
-    baselines = _baselines(context, plan, metadata) if ranks.is_first and plan.validation.pairs else {}
-    metadata = metadata.model_copy(update={"sizes": dataclasses.asdict(data.sizes), "baselines": baselines})
+    folder, manifest = context.workspace.runs / metadata.name, context.workspace.manifest
+
+    def start(context: Context, folder: Path, split: Split, log: MetricsLog) -> Training:
+        with ranks.first_one_first():
+            data = prepare(context, metadata.features, *split, plan.settings, plan.parent, plan.codes)
+        metadata.sizes = dataclasses.asdict(data.sizes)
+        return Training(folder, metadata.model_copy(), plan.settings, data, ranks, log, context)
+
     context.progress.say(
         f"Training {metadata.name} ({plan.preset}) on {counted(metadata.training_pairs, 'pair')}, for up to"
         f" {counted(plan.settings.training.epochs, 'epoch')} on {ranks.device}, from {metadata.features}."
     )
     if ranks.is_first:
-        context.workspace.manifest.record("train", metadata.name, "running", _identity(metadata))
+        manifest.record("train", metadata.name, "running", _identity(metadata))
     try:
-        Training(context.workspace.runs / metadata.name, metadata, plan.settings, data, ranks, log, context).run()
+        held_out = []
+        with (context.progress if plan.folds else SILENT).task("Cross-validating", len(plan.folds), "folds") as advance:
+            for number, (training, validation) in enumerate(plan.folds, 1):
+                # A fold doesn't see its validation set, so that no checkpoint is chosen by it.
+                own = folder / _FOLDS_FOLDER / f"{_identity(metadata)[:8]}-{number}-of-{len(plan.folds)}"
+                fold = start(
+                    replace(context, progress=SILENT), own, (training, plan.validation), MetricsLog(own, False)
+                )
+                held_out.append(HeldOut(validation, fold.run(), fixed_span_of(training.pairs)))
+                advance(1)
+        whole = start(context, folder, (plan.training, plan.validation), log)
+        model = whole.run()
+        held_out += [HeldOut(plan.validation, model, metadata.fixed_span)] if plan.validation.pairs else []
+        if ranks.is_first:
+            whole.finish(validated(context, metadata, held_out, bool(plan.folds)) if held_out else metadata)
+            shutil.rmtree(folder / _FOLDS_FOLDER, ignore_errors=True)
     except (PipelineError, OSError) as error:
         if ranks.is_first:
-            context.workspace.manifest.record("train", metadata.name, "failed", _identity(metadata), str(error))
+            manifest.record("train", metadata.name, "failed", _identity(metadata), str(error))
         raise
 
 
@@ -129,6 +156,11 @@ def _new_metadata(plan: Plan) -> RunMetadata:
             "validation labels or their features": _content(plan.validation),
             "kind of features": plan.features.kind.id,
             "word vectors": word_vectors_fingerprint(plan.settings, plan.parent),
+            **(
+                {"sentences": fingerprint([(row.query, row.windows) for row in plan.sentences])}
+                if plan.sentences
+                else {}
+            ),
             **({"initial weights": plan.parent.fingerprint} if plan.parent else {}),
         },
         training_pairs=len(plan.training.pairs),
@@ -136,6 +168,7 @@ def _new_metadata(plan: Plan) -> RunMetadata:
         longest_video_seconds=max(pair.row.duration_seconds or 0.0 for pair in plan.training.pairs),
         fixed_span=fixed_span_of(plan.training.pairs),
         training_videos=" ".join(sorted(videos)),
+        codes=plan.codes,
     )
 
 
@@ -181,16 +214,3 @@ def _is_finished(folder: Path, metadata: RunMetadata, overwrite: bool) -> bool:
     if all(key in _MAY_RISE and metadata.settings[key] > earlier.settings[key] for key in changed):
         return False
     raise InputError(f"The run {metadata.name} exists, and differs in its {', '.join(changed)}.", remedy)
-
-
-def _baselines(context: Context, plan: Plan, metadata: RunMetadata) -> dict[str, dict[str, float]]:
-    pairs, ties = plan.validation.pairs, plan.settings.training.ties
-    baselines = blind_baselines(pairs, metadata.fixed_span, ties)
-    if metadata.features.has_text_encoder:
-        try:
-            zero_shot = Localizer(context, ZeroShotModel(context, metadata.features))
-            answers = answer_pairs(zero_shot, plan.validation, zero_shot.encode([pair.row.query for pair in pairs]))
-            baselines["zero_shot"] = score(pairs, answers, ties).means()
-        except DownloadError as error:
-            context.progress.warn(f"The run can't be compared with zero-shot. {error.reason}", error.remedy)
-    return baselines

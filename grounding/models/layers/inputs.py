@@ -27,6 +27,9 @@ class InputSettings(ModelSettings):
     standardize: bool = Field(
         default=False, description="Centre and scale the clips by the training set's statistics. Not in the papers."
     )
+    noise: float = Field(
+        default=0.0, ge=0, description="The noise added to standardized clips in training. Not in the papers."
+    )
     span_posterior: bool = Field(
         default=False, description="Start from the labels' prior over spans, and learn a posterior. Not in the papers."
     )
@@ -116,4 +119,9 @@ class PaperModel(Model):
         return None if self.word_table is None else self.word_table.pretrained
 
     def scaled_clips(self, samples: Sequence[Sample]) -> Tensor:
-        return self.scaler(stack_clips(samples, self.device))
+        clips = self.scaler(stack_clips(samples, self.device))
+        if not (self.training and self.settings.noise):
+            return clips
+        # New footage differs in each clip and throughout, and there the wrong action shows through now and then.
+        other = torch.rand_like(clips[..., :1]) * clips.roll(1, dims=0).roll(clips.shape[1] // 2, dims=1)
+        return clips + self.settings.noise * (torch.randn_like(clips) + torch.randn_like(clips[:, :1]) / 2 + other)

@@ -18,7 +18,7 @@ function runRow(run) {
     node.dataset.title = title;
     return node;
   };
-  const figure = (scores) => scores?.mIoU.toFixed(1) ?? "–";
+  const figure = (scores) => scores?.[run.metric]?.toFixed(1) ?? "–";
   const date = new Date(1000 * run.finished_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   return element(
     "tr",
@@ -26,8 +26,10 @@ function runRow(run) {
     element("td", {}, line(name, "name"), line(date), line(`${inUse ? "In use" : "Not in use"}: it ${run.reason}.`, inUse ? "quiet better" : "quiet")),
     cell("Labels", numeral(run.training_pairs)),
     cell("Held out", run.validation_pairs ? counted(run.validation_pairs, "label") : "none"),
+    cell("Metric", run.metric),
     cell("This run", figure(validation), run.shortcoming ? "" : "better"),
     cell("Zero-shot", figure(baselines.zero_shot)),
+    cell("Best fixed span", figure(baselines.fixed_span)),
     cell("Whole video", figure(baselines.whole_video)),
     element("td", {}, smallButton("Delete", () => remove(name))),
   );

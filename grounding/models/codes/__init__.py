@@ -1,0 +1,1 @@
+"""A model for a fixed list of codes, which finds every occurrence of each."""
