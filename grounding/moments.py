@@ -22,6 +22,9 @@ class Moment:
     words: str | None = field(default=None, compare=False)
     # False: it is no better than a chance match in all that was searched. None: the model can't tell.
     fits: bool | None = field(default=None, compare=False)
+    # Whether it is the user's own label. One in the workspace's table also has an id.
+    labelled: bool = field(default=False, compare=False)
+    label_id: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

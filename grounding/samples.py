@@ -64,3 +64,7 @@ class Sample:
     timeline: Timeline
     query: Query
     truth: tuple[Span, ...] = ()
+    # Hits that were judged wrong.
+    wrong: tuple[Span, ...] = ()
+    # False if nothing is known of the time outside `truth` and `wrong`.
+    is_complete: bool = True

@@ -12,6 +12,7 @@ from workflows.browsing.media import Media
 from workflows.browsing.training_needs import TrainingNeeds
 from workflows.browsing.video_states import LibraryState, VideoState
 from workflows.browsing.watching import Listing, WatchedLibrary
+from workflows.coding import Coding, Event, Total
 from workflows.evaluate.compare import Comparison
 from workflows.evaluate.stage import Evaluation
 from workflows.export import Export

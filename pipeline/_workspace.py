@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
@@ -25,6 +25,7 @@ from pipeline._keywords import (
     joined,
     search_options,
 )
+from pipeline._output.coding import check_folder, write_coding
 from pipeline._output.comparison import check_reports, write_reports
 from pipeline._output.evaluation_files import EvaluationFiles
 from pipeline._output.files import Answer, OutputFiles
@@ -39,6 +40,7 @@ from workflows.browsing.overview import Overview, remove_run
 from workflows.browsing.training_needs import TrainingNeeds, training_needs
 from workflows.browsing.video_states import LibraryState
 from workflows.browsing.watching import WatchedLibrary, add_sources
+from workflows.coding import Coding, code_videos
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
 from workflows.export import Export, export_features
@@ -52,10 +54,10 @@ from workflows.library.library import Folder, Library
 from workflows.maintenance.clean import Removal, clean
 from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.options import SearchOptions
-from workflows.retrieval.opening import OpenVideos, find_video, open_library, open_video, prepare_library
+from workflows.retrieval.opening import Opener, find_video, open_library, open_video, prepare_library
 from workflows.retrieval.results import Result, SearchResult
 from workflows.retrieval.searcher import Ask, Searcher, Searchers, T, checked_queries
-from workflows.retrieval.selection import Codebook, Localizers
+from workflows.retrieval.selection import Localizers
 from workflows.workspace.context import ComputeOptions, Context
 from workflows.workspace.errors import InputError, public_errors
 from workflows.workspace.folder import WorkspaceFolder
@@ -289,8 +291,7 @@ class Workspace:
             options = options if options.all or options.top is not None else replace(options, top=_MOMENTS_IN_A_VIDEO)
             queries = checked_queries(query, options)
             context = with_track_choice(context, TrackChoice(speech_model=speech_model, language=language))
-            opener = open_video(context, self._localizers, os.fspath(video), options)
-            searchers = Searchers(Codebook(context.workspace, options), opener)
+            searchers = Searchers(open_video(context, self._localizers, os.fspath(video), options))
             results = list(searchers.answer(Searcher.localize, queries, options, only_these=True))
         return results[0] if isinstance(query, str | None) else results
 
@@ -313,18 +314,44 @@ class Workspace:
         """
         with self._searching(keywords) as (context, options):
             queries, results = checked_queries(query, options), []
-            opener = open_library(context, self._localizers, as_paths(videos, "videos"), options)
-            searchers = Searchers(Codebook(context.workspace, options), opener)
+            searchers = Searchers(open_library(context, self._localizers, as_paths(videos, "videos"), options))
             for result in searchers.answer(Searcher.search, queries, options, only_these=True):
                 on_result(result)
                 results.append(result)
         return results[0] if isinstance(query, str | None) else results
 
+    def code(
+        self,
+        codes: Names = None,
+        *,
+        videos: Paths | None = None,
+        video: PathLike | None = None,
+        out: PathLike | None = None,
+        elan: bool = False,
+        boris: bool = False,
+        to_check: int = 100,
+        **keywords: Any,
+    ) -> Coding:
+        """Every occurrence of each code or sentence, in one `video`, in `videos`, or else in the whole library.
+
+        By default the codes are those of the newest run that has any. With `out`, the tables are written there.
+        """
+        with self._searching(keywords | {"by": "picture"}) as (context, options):
+            texts = [] if codes is None else checked_queries(codes, options)
+            if out is not None:
+                check_folder(Path(out))
+            opener = (
+                open_library(context, self._localizers, as_paths(videos, "videos"), options)
+                if video is None
+                else open_video(context, self._localizers, os.fspath(video), options)
+            )
+            coding = code_videos(opener, texts, options, to_check)
+            return coding if out is None else write_coding(context, coding, Path(out), elan, boris)
+
     def open(self, video: PathLike, **keywords: Any) -> OpenVideo:
         """Read a video once for any number of queries. The keywords choose the model and the tracks."""
         with self._searching(keywords) as (context, options):
-            opener = open_video(context, self._localizers, os.fspath(video), options)
-            searchers = Searchers(Codebook(context.workspace, options), opener)
+            searchers = Searchers(open_video(context, self._localizers, os.fspath(video), options))
             duration = searchers.get(searchers.codebook.runs).whole.duration_seconds
         return OpenVideo(duration, self._asking(searchers, Searcher.localize, keywords))
 
@@ -339,10 +366,10 @@ class Workspace:
             videos, failures = library.identify(found)
             if not videos:
                 raise InputError(f"`files` holds no video. {' '.join(map(str, [*unlisted, *failures][:1]))}".strip())
-            opener = partial(
-                OpenVideos, FeatureFinder(context), self._localizers, videos, options, unreadable=[*unlisted, *failures]
-            )
-            return self._asking(Searchers(Codebook(context.workspace, options), opener), Searcher.search, keywords)
+            opener = Opener(FeatureFinder(context), self._localizers, videos, options, [*unlisted, *failures])
+            searchers = Searchers(opener)
+            searchers.get(searchers.codebook.runs)
+            return self._asking(searchers, Searcher.search, keywords)
 
     def prepare(
         self, *, speech: bool = False, text: bool = False, **keywords: Any

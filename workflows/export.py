@@ -71,7 +71,7 @@ def export_features(
         (_hdf5_file if is_hdf5 else _npz_folder)(destination, key) as write,
         context.progress.task("Exporting", len(videos), "videos") as advance,
     ):
-        for video, own_name in zip(videos, _names(context, videos), strict=True):
+        for video, own_name in zip(videos, export_names(context, videos), strict=True):
             try:
                 write(own_name, *_rows(found[video.id], clips, stride))
             except (DamagedFeaturesError, InputError) as error:
@@ -130,7 +130,7 @@ def _rows(own: VideoFeatures, clips: int | None, stride: float | None) -> tuple[
     return timeline.rows, extras
 
 
-def _names(context: Context, videos: Sequence[VideoFile]) -> list[Name]:
+def export_names(context: Context, videos: Sequence[VideoFile]) -> list[Name]:
     """Names that differ even where case doesn't count. Files that share a stem get their folders or suffixes."""
     choices = [_spellings(video) for video in videos]
     alike = defaultdict(list)

@@ -29,6 +29,8 @@ class SearchOptions:
     zero_shot: bool = _option("Answer without a trained model.", default=False)
     features: str | None = _option("An import's or a backbone's name, or a feature set's id.", "NAME", on_page=False)
     image: Path | None = _option("Look for this picture, in place of a sentence.", "FILE", on_page=False)
+    like: str | None = _option("Look for moments like this one, alone or with words.", "VIDEO@TIME", on_page=False)
+    ignore_labels: bool = _option("Give the model's answer alone, without your labels and verdicts.", default=False)
     by: list[str] | None = _option("Search only these tracks; by default all. Repeatable.", "|".join(TRACKS))
     top: int | None = _option("How many moments to give; by default 5 in a video, 10 in a search.", "K")
     all: bool = _option("Give every occurrence once, and nothing else.", default=False)
@@ -45,6 +47,8 @@ class SearchOptions:
         if self.image and (self.run or set(self.by or ()) - {"picture"}):
             remedy = Remedy("Leave out {} and {}.", Option("run"), Option("by"))
             raise InputError("A picture is compared with the videos' frames, by no trained model.", remedy)
+        if self.image and self.like:
+            raise InputError("Two examples were given.", Remedy("Choose {} or {}.", Option("image"), Option("like")))
         if self.image and not os.path.isfile(self.image):  # noqa: PTH113
             raise InputError(f"There is no image file {self.image}.")
         if self.run and self.zero_shot:

@@ -5,7 +5,7 @@ from pathlib import Path
 from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
 from grounding.annotations.annotation import Annotation, AnnotationFile, Cleaned, Problems, clean
 from grounding.annotations.document import InputFile
-from grounding.annotations.tools import audacity, label_studio, via
+from grounding.annotations.tools import audacity, eaf, label_studio, via
 from grounding.errors import GroundingError
 
 __all__ = ["EXAMPLE", "Annotation", "AnnotationFile", "Cleaned", "clean", "read_annotations"]
@@ -16,7 +16,7 @@ kitchen.mp4,4.0,9.5,a woman slices a kiwi
 kitchen.mp4,1:23,1:41.5,she washes the knife"""
 
 # Each has `recognises(document)` and `read(document, problems)`. The first that recognises a file reads it.
-_FORMATS = (activitynet, qvhighlights, label_studio, via, records, charades, audacity, spreadsheet)
+_FORMATS = (eaf, activitynet, qvhighlights, label_studio, via, records, charades, audacity, spreadsheet)
 
 
 def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:

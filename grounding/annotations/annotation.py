@@ -37,6 +37,31 @@ class Annotation:
     ratings: tuple[tuple[int, tuple[float, ...]], ...] = field(default=(), compare=False, repr=False)
     # Whether a workbook's hours and minutes were read as minutes and seconds.
     may_be_hours: bool = field(default=False, compare=False, repr=False)
+    # A verdict on a hit. Unlike a plain label, it says nothing of the rest of its video.
+    correct: bool | None = None
+    # The time of a point event, whose window is the second around it.
+    point_seconds: float | None = None
+
+    @property
+    def is_point(self) -> bool:
+        return self.point_seconds is not None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it is a model's event that nobody has judged."""
+        return self.correct is None and self.cell("status") == "predicted"
+
+    def as_typed(self, window: Span) -> Span:
+        return window if self.point_seconds is None else (self.point_seconds, self.point_seconds)
+
+    def cell(self, title: str) -> str:
+        return next((cell.strip().lower() for own, cell in self.extra if own.strip().lower() == title), "")
+
+    def number(self, title: str, default: float) -> float:
+        """A row that was added by hand has no rank or score, and needs none."""
+        with suppress(GroundingError):
+            return as_number(self.cell(title).replace(",", "."), title)
+        return default
 
 
 @dataclass(frozen=True)
@@ -45,6 +70,8 @@ class AnnotationFile:
     rows: tuple[Annotation, ...]
     # What the reader had to assume.
     notes: tuple[str, ...] = ()
+    # The hits that were judged wrong. `read_files` takes them out of `rows`.
+    wrong: tuple[Annotation, ...] = ()
 
     def check_times(self, duration_of: Callable[[str], float | None]) -> None:
         """Refuse times that were read as minutes and seconds, if the videos are long enough for hours and minutes."""

@@ -61,6 +61,7 @@ def format_predictions(rows: Iterable[Annotation], answers: Iterable[Sequence[Mo
 def moment_fields(moment: Moment) -> dict[str, Any]:
     """A moment as every JSON output spells it."""
     span = {"start": moment.start_seconds, "end": moment.end_seconds}
+    span |= {"labelled": True} if moment.labelled else {}
     return span | {"score": moment.score, "fits": moment.fits, "track": moment.track, "words": moment.words}
 
 

@@ -30,6 +30,12 @@ _UNIT = re.compile(r"(?:in)?(s|secs?|seconds?|h*m+s+|msec|milliseconds?|mins?|mi
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@#])")
 # The prefix keeps a spreadsheet from taking the digits for a number.
 _CONTENT_ID = re.compile(r"sha256:([0-9a-f]{32})")
+# A spreadsheet saves TRUE and FALSE in its own language.
+_VERDICTS: dict[str, bool | None] = {
+    "": None,
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "right", "ja", "wahr", "oui", "vrai", "sí", "verdadero"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "0.0", "wrong", "nein", "falsch", "non", "faux", "falso"), False),
+}
 _SECONDS_IN = {"ms": 0.001, "msec": 0.001, "millisecond": 0.001, "min": 60.0, "minute": 60.0}
 
 
@@ -96,29 +102,38 @@ def find_columns(
 
 
 def read_rows(rows: Sequence[Row], problems: Problems, from_tool: bool = False) -> Iterator[Annotation]:
-    """A tool never groups thousands, and its row that ends where it starts is a point event, not a typing mistake."""
+    """A row that ends where it starts is a point event. A tool never groups thousands."""
     times = [cell for row in rows for cell in (row["start"], row["end"]) if isinstance(cell, str)]
     has_decimal_commas = from_tool and not any("." in time for time in times)
     mark, points, wordless = decimal_mark(times, "," if has_decimal_commas else "unknown"), [], []
     for row in rows:
         with problems.at(row.place):
             start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
-            if start == end and from_tool:
-                points.append(row.place)
-                continue
             if from_tool and not any(map(str.isalnum, str(row["query"] or ""))):
                 wordless.append(row.place)
                 continue
-            if start >= end:
+            if start > end:
                 raise GroundingError(f"the end ({row['end']}) is not after the start ({row['start']})")
             video, query, others = _text(row, "video"), clean_query(_text(row, "query")), _other_cells(row)
-            extra = tuple(pair for pair in others if plain_title(pair[0]) != "contentid")
-            cell = next((pair[1] for pair in others if pair not in extra), "")
-            content_id = _CONTENT_ID.fullmatch(cell.strip().lower())
-            video_id, may_be_hours = content_id[1] if content_id else None, isinstance(row["end"], HoursOrMinutes)
-            yield Annotation(video, query, ((start, end),), row.place, None, video_id, extra, may_be_hours=may_be_hours)
+            own = {plain_title(title): cell.strip().lower() for title, cell in reversed(others)}
+            content_id = _CONTENT_ID.fullmatch(own.get("contentid", ""))
+            if (verdict := own.get("correct", "")) not in _VERDICTS:
+                raise GroundingError(f"{verdict!r} under `correct` is no verdict. Write yes or no, or leave it empty")
+            points += [row.place] * (start == end)
+            yield Annotation(
+                video,
+                query,
+                ((start, end) if start < end else (max(0.0, start - 0.5), end + 0.5),),
+                row.place,
+                video_id=content_id[1] if content_id else None,
+                extra=tuple(pair for pair in others if plain_title(pair[0]) not in ("contentid", "correct")),
+                may_be_hours=isinstance(row["end"], HoursOrMinutes),
+                correct=_VERDICTS[verdict],
+                point_seconds=start if start == end else None,
+            )
     problems.left_out("annotations without words", wordless)
-    problems.left_out("point events, which have no length", points)
+    if points:
+        problems.note(f"point events count as the second around them: {len(points):,}, the first at {points[0]}.")
 
 
 def plain_row(place: str, video: object, start: object, end: object, query: object, unit_seconds: float = 1.0) -> Row:

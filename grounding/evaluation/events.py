@@ -6,14 +6,14 @@ import numpy as np
 
 from grounding.moments import Span, iou
 
-_LEAST_IOU = 0.5
+LEAST_IOU = 0.5
 
 
-def count_hits(truth: Sequence[Span], events: Sequence[Span]) -> int:
-    """How many events have an IoU of at least 0.5 with a true one. Each true event is matched once."""
+def count_hits(truth: Sequence[Span], events: Sequence[Span], least_iou: float = LEAST_IOU) -> int:
+    """How many events have at least this IoU with a true one. Each true event is matched once."""
     free, hits = list(truth), 0
     for event in events:
-        if free and (overlaps := iou(event, free)).max() >= _LEAST_IOU:
+        if free and (overlaps := iou(event, free)).max() >= least_iou:
             del free[int(overlaps.argmax())]
             hits += 1
     return hits

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -78,8 +79,12 @@ def crop(timeline: Timeline, span: Span) -> Timeline:
 
 def draw_sample(sample: Sample, settings: "ModelSettings", rng: np.random.Generator) -> Sample:
     """A training sample, pooled. If its video is longer than a window, it is cropped to a random one."""
-    sample = crop_window(sample, settings.window_seconds, rng, empty=rng.random() < _EMPTY_WINDOW_SHARE)
-    return Sample(pool(sample.timeline, settings.pooling, settings.clips), sample.query, sample.truth)
+    if sample.wrong and not settings.reads_every_row:
+        # All that is known to lack the query is the wrong hit itself.
+        sample = Sample(crop(sample.timeline, sample.wrong[0]), sample.query)
+    if not sample.wrong:
+        sample = crop_window(sample, settings.window_seconds, rng, empty=rng.random() < _EMPTY_WINDOW_SHARE)
+    return replace(sample, timeline=pool(sample.timeline, settings.pooling, settings.clips))
 
 
 def crop_window(sample: Sample, window_seconds: float, rng: np.random.Generator, empty: bool = False) -> Sample:

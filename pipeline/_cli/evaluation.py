@@ -30,7 +30,7 @@ _HEADER = ["Labels", "Constants", "mIoU", "Right", "Mean score", "Found", "Found
 
 @command(
     **_SCORING,
-    predictions=option(Path, "FILE", "Score these predictions in place of a model's."),
+    predictions=option(Path, "FILE", "Score these predictions, or any table of events, in place of a model's."),
     features=options.FEATURES,
     train_annotations=option(Path, "FILE", "Labels that the best fixed span is taken from; by default the run's."),
     shuffle_queries=switch("Give each pair another's query, to see how much the words matter."),
@@ -40,11 +40,11 @@ _HEADER = ["Labels", "Constants", "mIoU", "Right", "Mean score", "Found", "Found
 )
 def evaluate(terminal: Terminal, opened: "pipeline.Workspace", **keywords: Any) -> None:
     """Score a run, zero-shot or predictions against annotations."""
-    from pipeline._output.report import caption, footnotes, length_table, metrics_table
+    from pipeline._output.report import agreement_tables, caption, footnotes, length_table, metrics_table
 
     result = opened.evaluate(**keywords)
     if result.metrics:
-        _show_tables(terminal, caption(result), metrics_table(result), length_table(result))
+        _show_tables(terminal, caption(result), metrics_table(result), length_table(result), *agreement_tables(result))
         terminal.line("\n".join(["", *footnotes(result)]))
     else:
         terminal.line(f"{result.model} answered the queries. They have no labels, so nothing is scored.")

@@ -9,7 +9,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from pipeline._cli import catalogues, cut, demo, evaluation, features, maintenance, queries, serve, train, transcript
+from pipeline._cli import (
+    catalogues,
+    code,
+    cut,
+    demo,
+    evaluation,
+    features,
+    maintenance,
+    queries,
+    serve,
+    train,
+    transcript,
+)
 
 app = typer.Typer(
     name="pipeline",
@@ -47,7 +59,7 @@ def _program(
 
 
 for _command in (
-    *(queries.localize, queries.search, transcript.transcript, cut.cut),
+    *(queries.localize, queries.search, code.code, transcript.transcript, cut.cut),
     *(features.extract, features.import_, features.export),
     *(train.train, evaluation.evaluate, evaluation.compare, evaluation.calibrate),
     *(serve.serve, demo.demo, catalogues.download),

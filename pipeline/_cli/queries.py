@@ -20,13 +20,13 @@ from workflows.workspace.progress import counted
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 _QUOTES = ('"', "“", "”")
 _MOST_LEFT_OUT_SHOWN = 10
-_QUERIES_FILE = option(Path, "FILE", "A text file with a query on each line.", flag="--queries")
+QUERIES_FILE = option(Path, "FILE", "A text file with a query on each line.", flag="--queries")
 
 
 @command(
     video=argument(str, "VIDEO", "A video file, or a video's id in imported features."),
     queries=argument(list[str], "QUERY...", "Sentences, each in quotes.", None),
-    file=_QUERIES_FILE,
+    file=QUERIES_FILE,
     **options.SPEECH,
     frame_rate=options.FRAME_RATE,
     **options.COMPUTE,
@@ -46,7 +46,7 @@ def localize(
     if queries and os.path.isfile(queries[-1]) and " " in video and not os.path.exists(video):  # noqa: PTH110, PTH113
         raise InputError(f"The video comes first: {shlex.join(['pipeline', 'localize', queries[-1], video])}")
     outputs = _checked_outputs(keywords)
-    texts = _read_queries(queries or [], file, keywords["image"], terminal)
+    texts = read_queries(queries or [], file, _is_by_example(keywords, queries, file), terminal)
     results = opened.localize(video, texts, **keywords) if texts else [opened.localize(video, **keywords)]
     files, first = opened.save(results, **outputs), results[0]
     terminal.line(f"{video} ({format_clock(first.duration_seconds)}), answered by {first.model}")
@@ -61,7 +61,7 @@ def localize(
 
 @command(
     query=argument(str, "QUERY", "A sentence, in quotes.", None),
-    file=_QUERIES_FILE,
+    file=QUERIES_FILE,
     videos=options.VIDEOS,
     **options.COMPUTE,
     **options.SEARCH,
@@ -72,7 +72,8 @@ def search(
 ) -> None:
     """Find a moment in any of the workspace's videos, or --videos."""
     outputs = _checked_outputs(keywords)
-    texts = list(dict.fromkeys(_read_queries([] if query is None else [query], file, keywords["image"], terminal)))
+    typed = [] if query is None else [query]
+    texts = list(dict.fromkeys(read_queries(typed, file, _is_by_example(keywords, typed, file), terminal)))
     shown: list[dict[str, Any]] = []
 
     def show_result(result: "pipeline.SearchResult") -> None:
@@ -99,13 +100,17 @@ def _checked_outputs(keywords: dict[str, Any]) -> dict[str, Any]:
     return outputs
 
 
-def _read_queries(typed: list[str], file: Path | None, image: Path | None, terminal: Terminal) -> list[str]:
+def _is_by_example(keywords: dict[str, Any], typed: list[str] | None, file: Path | None) -> bool:
+    return bool(keywords["image"] or (keywords["like"] and not (typed or file)))
+
+
+def read_queries(typed: list[str], file: Path | None, by_example: bool, terminal: Terminal) -> list[str]:
     """The sentences, of which there are none beside an image."""
     from grounding.annotations.annotation import Problems
     from grounding.annotations.document import InputFile
     from grounding.queries import clean_query
 
-    if image:
+    if by_example:
         if typed or file:
             raise InputError("Give either a sentence or --image.")
         return []
@@ -147,7 +152,7 @@ def _show(terminal: Terminal, result: "pipeline.Result | pipeline.SearchResult",
         times = [format_clock(moment.start_seconds), format_clock(moment.end_seconds)]
         shown = video.relative_to(Path.cwd()) if video.is_relative_to(Path.cwd()) else match.video
         words = " ".join((moment.words or "").split())
-        fits = "no" if moment.fits is False else "yes" if moment.fits else ""
+        fits = "yours" if moment.labelled else "no" if moment.fits is False else "yes" if moment.fits else ""
         rows.append([match.rank, *times, f"{moment.score:.2f}", fits, shown, moment.track, words])
         moments.append(({"video": match.video} if with_videos else {}) | moment_fields(moment))
     if rows:
@@ -163,7 +168,7 @@ def _show(terminal: Terminal, result: "pipeline.Result | pipeline.SearchResult",
 
 def _is_unanswered(result: "pipeline.Result | pipeline.SearchResult") -> bool:
     """Whether the model could not read the query. That nothing fits is an answer."""
-    return not result.matches and result.found is None
+    return not result.matches and result.found is None and bool(result.note)
 
 
 def _model_fields(result: "pipeline.Result | pipeline.SearchResult") -> dict[str, Any]:

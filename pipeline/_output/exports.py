@@ -64,7 +64,11 @@ def _csv(matches: Sequence[Match]) -> str:
         rows.append([video, start, end, query, str(match.rank), f"{moment.score:.4f}", track, words])
     # A table of pictures alone keeps to the six columns that programs may count on.
     columns = 8 if any(matched_words(match.moment) for match in matches) else 6
-    text = csv_text(row[:columns] for row in rows)
+    rows = [row[:columns] for row in rows]
+    if any(match.moment.labelled for match in matches):
+        statuses = ["status", *("confirmed" if match.moment.labelled else "predicted" for match in matches)]
+        rows = [[*row, status] for row, status in zip(rows, statuses, strict=True)]
+    text = csv_text(rows)
     # Without a byte order mark, Excel reads the file in the local code page.
     return text if text.isascii() else "\ufeff" + text
 

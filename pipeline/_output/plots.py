@@ -130,18 +130,25 @@ def plot_learning_curves(
 @contextmanager
 def _drawing(destination: Path, size_inches: tuple[float, float], videos: Sequence[Path] = ()) -> Iterator[Figure]:
     check_plot_path(destination)
-    from matplotlib import font_manager, style
     from matplotlib.figure import Figure
+
+    with styled():
+        figure = Figure(figsize=size_inches)
+        yield figure
+        with replacing(destination, sources=videos) as temporary:
+            figure.savefig(temporary, format=destination.suffix[1:].lower())
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    from matplotlib import font_manager, style
 
     installed = set(font_manager.fontManager.get_font_names())
     fonts = ["DejaVu Sans", *(font for font in _OTHER_FONTS if font in installed)]
     with style.context(["default", _STYLE | {"font.family": fonts}]), warnings.catch_warnings():
         # A letter that no font has is drawn as a box, which says as much as a warning would.
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=size_inches)
-        yield figure
-        with replacing(destination, sources=videos) as temporary:
-            figure.savefig(temporary, format=destination.suffix[1:].lower())
+        yield
 
 
 def _heights(panel: Result, has_strip: bool) -> dict[str, float]:
@@ -166,21 +173,21 @@ def _film_strip(decoder: DecoderProcess, video: str, duration_seconds: float) ->
 
 
 def _draw_heading(axes: Axes, panel: Result) -> None:
-    facts = [_shortened(Path(panel.video).name, 70), format_clock(panel.duration_seconds)]
+    facts = [shortened(Path(panel.video).name, 70), format_clock(panel.duration_seconds)]
     if panel.found is False:
         facts.append("probably not in this video")
-    axes.text(0, 0.42, _shortened(panel.query, 90), fontsize=12.5, fontweight="bold")
+    axes.text(0, 0.42, shortened(panel.query, 90), fontsize=12.5, fontweight="bold")
     axes.text(0, 0.06, "  ·  ".join(facts), color=_GREY)
 
 
 def _draw_curves(axes: Axes, panel: Result) -> None:
-    _lay_along_time(axes, panel.duration_seconds)
+    lay_along_time(axes, panel.duration_seconds)
     for best in panel.moments[:1]:
         axes.axvspan(best.start_seconds, best.end_seconds, color=_BEST, alpha=0.16, linewidth=0)
     for number, curve in enumerate(panel.curves):
         marker = "o" if len(curve.values) == 1 else ""
         axes.plot(
-            curve.times_seconds, curve.values, marker=marker, color=_colour(number), linewidth=1.6, label=curve.name
+            curve.times_seconds, curve.values, marker=marker, color=colour(number), linewidth=1.6, label=curve.name
         )
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.22 * (high - low))  # Room for the legend.
@@ -190,7 +197,7 @@ def _draw_curves(axes: Axes, panel: Result) -> None:
 
 
 def _draw_moments(axes: Axes, panel: Result) -> None:
-    _lay_along_time(axes, panel.duration_seconds)
+    lay_along_time(axes, panel.duration_seconds)
     moments = panel.moments[:_MOMENTS_SHOWN]
     axes.set_ylim(max(1, len(moments)) - 0.35, -0.65)
     axes.set_yticks(range(len(moments)), [f"#{rank}" for rank in range(1, len(moments) + 1)])
@@ -199,7 +206,7 @@ def _draw_moments(axes: Axes, panel: Result) -> None:
         colour = _PALE if row else _BEST
         axes.barh(row, end - start, left=start, height=0.68, color=colour, edgecolor=colour, linewidth=0.8)
         label = f"  {format_clock(start)} – {format_clock(end)}   score {moment.score:.2f}  "
-        words = _shortened(matched_words(moment), 44)
+        words = shortened(matched_words(moment), 44)
         label += words and f" {words}  "
         room = (0.27 + 0.007 * len(words)) * panel.duration_seconds
         # After the bar if the label fits there, else before it, else on it.
@@ -212,7 +219,7 @@ def _draw_moments(axes: Axes, panel: Result) -> None:
         axes.text(panel.duration_seconds / 2, 0, "no moments", ha="center", va="center", color=_GREY)
 
 
-def _lay_along_time(axes: Axes, duration_seconds: float) -> None:
+def lay_along_time(axes: Axes, duration_seconds: float) -> None:
     step = next((step for step in _TICK_STEPS_SECONDS if duration_seconds / step <= 12), duration_seconds / 12)
     ticks = np.arange(duration_seconds // step + 1) * step
     labels = [format_clock(tick) for tick in ticks]
@@ -233,7 +240,7 @@ def _draw_words(axes: Axes, panel: Result) -> None:
         ground = {"boxstyle": "round,pad=0.28", "linewidth": 0}
         strength = float(np.clip(weight / (max(weights) or 1), 0, 1))
         previous = axes.annotate(
-            _shortened(word, 24),
+            shortened(word, 24),
             (1, 0.6),
             xycoords=(previous, "axes fraction"),
             xytext=(9, 0),
@@ -263,13 +270,13 @@ def _draw_series(axes: Axes, title: str, series: Mapping[str, tuple[list[float],
         epochs, values = series[name]
         weight = {"linewidth": 1, "alpha": 0.75} if number else {"linewidth": 2, "zorder": 3}
         marker = "o" if len(epochs) == 1 else ""
-        axes.plot(epochs, values, color=_colour(number), marker=marker, label=name, **weight)
+        axes.plot(epochs, values, color=colour(number), marker=marker, label=name, **weight)
 
 
-def _colour(number: int) -> str:
+def colour(number: int) -> str:
     return _LINES[number % len(_LINES)]
 
 
-def _shortened(text: str, length: int) -> str:
+def shortened(text: str, length: int) -> str:
     text = one_line(text)
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"

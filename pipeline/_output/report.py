@@ -14,7 +14,7 @@ from extractors.video import DecoderProcess
 from grounding.moments import Moment, Span
 from grounding.timecodes import format_clock
 from pipeline._output.destinations import write_result
-from pipeline._output.metrics import explain_metrics
+from pipeline._output.metrics import explain_agreement, explain_metrics
 from workflows.datasets.dataset import Dataset, Pair
 from workflows.evaluate.stage import Evaluation
 from workflows.retrieval.scoring import Answers, score
@@ -61,6 +61,17 @@ def length_table(evaluation: Evaluation) -> list[list[str]]:
     ]
 
 
+def agreement_tables(evaluation: Evaluation) -> list[list[list[str]]]:
+    """One table if two tables of events were compared, and else none."""
+    if not (agreement := evaluation.agreement):
+        return []
+    rows = [["code", "true", "found", "precision", "recall", "F1", "count error", "duration error", "kappa"]]
+    for code, figures in [*agreement["codes"].items(), ("all codes", agreement["all"])]:
+        cells = zip(figures.values(), ["d", "d", *[".1f"] * 5, ".3f"], strict=True)
+        rows.append([code, *("-" if value is None else format(value, form) for value, form in cells)])
+    return [rows]
+
+
 def footnotes(evaluation: Evaluation) -> list[str]:
     span = evaluation.fixed_span
     notes = [
@@ -68,6 +79,8 @@ def footnotes(evaluation: Evaluation) -> list[str]:
         "The interval comes from resampling videos." if evaluation.intervals else "One video gives no interval.",
         f"The best fixed span is {span['start']:.0%} to {span['end']:.0%} of every video, from {span['from']}.",
     ]
+    if evaluation.agreement:
+        notes.append(explain_agreement(evaluation.agreement["durations_estimated"]))
     if evaluation.durations_estimated:
         notes.append("Where nothing gives a video's duration, the baselines take the end of its last label for it.")
     if missing := evaluation.missing_videos:
@@ -91,6 +104,7 @@ def write_report(evaluation: Evaluation, dataset: Dataset, answers: Answers, des
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f"<title>Evaluation of {escape(evaluation.model)}</title><style>{_STYLE}</style>",
         f"<h1>Evaluation</h1><p>{escape(caption(evaluation))}</p>",
+        *map(html_table, agreement_tables(evaluation)),
         html_table(metrics_table(evaluation)),
         html_table(length_table(evaluation)),
         *(f"<p>{escape(note)}</p>" for note in footnotes(evaluation)),

@@ -1,8 +1,6 @@
 """Reads moments back from an exported table, or from any annotations whose videos can be found."""
 
-import math
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from extractors.errors import Option, Remedy
@@ -51,7 +49,7 @@ def _matches(row: Annotation, video: str, duration_seconds: float) -> list[Match
     cells = {plain_title(title): cell.strip() for title, cell in row.extra}
     words = cells.get("words", "")
     words = words[1:] if as_spreadsheet_text(words[1:]) == words else words
-    score, track = _number(cells.get("score", ""), 0.0), cells.get("track", "").lower()
+    score, track = row.number("score", 0.0), cells.get("track", "").lower()
     track = track if track in ("speech", "text") else "picture"
     matches = []
     for start, end in row.windows:
@@ -60,14 +58,6 @@ def _matches(row: Annotation, video: str, duration_seconds: float) -> list[Match
                 f"it starts at {format_clock(start)}, and {video} lasts {format_clock(duration_seconds)}"
             )
         moment = Moment(max(0.0, start), min(end, duration_seconds), score, track, words or None)
-        rank = round(_number(cells.get("rank", ""), 1))
+        rank = round(row.number("rank", 1))
         matches.append(Match(video=video, moment=moment, query=row.query, rank=rank, duration_seconds=duration_seconds))
     return matches
-
-
-def _number(cell: str, default: float) -> float:
-    """A row that was added by hand has no rank or score, and needs none."""
-    with suppress(ValueError):
-        if math.isfinite(number := float(cell.replace(",", "."))):
-            return number
-    return default

@@ -104,7 +104,7 @@ def test_each_querys_iou_is_written_as_text(study):
 def test_scoring_on_training_videos_warns(study):
     evaluate = ["evaluate", "--run", "my_run-seed1", "--annotations"]
     outcome = run_here(*evaluate, "train.csv", "--json")
-    assert "was trained on 5 of these 6 videos" in outcome.err and len(outcome.json["trained_videos"]) == 5
+    assert "was trained on 6 of these 6 videos" in outcome.err and len(outcome.json["trained_videos"]) == 6
     assert "trained" not in run_here(*evaluate, "test.csv").err
 
     checkpoint = Path("workspace/runs/my_run-seed1/model.safetensors")

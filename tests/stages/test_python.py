@@ -19,7 +19,9 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     last = [update for update in updates if update.task == "Extracting"][-1]
     assert last.done == pytest.approx(last.total)
 
-    run = workspace.train(library / "annotations.csv", set={"width": 4}, epochs=1, run="mine")
+    run = workspace.train(
+        library / "annotations.csv", model="guided", set={"width": 4, "folds": 0}, epochs=1, run="mine"
+    )
     assert (run.name, run.model, run.cached) == ("mine", "guided", False)
     evaluation = workspace.evaluate(library / "annotations.csv", run="mine")
     assert (evaluation.model, evaluation.pairs) == ("mine", run.training_pairs + run.validation_pairs)

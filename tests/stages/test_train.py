@@ -101,7 +101,9 @@ def test_nan_stops_training_and_keeps_the_last_good_checkpoint(extracted):
 
 def test_settings_come_from_files_and_flags_and_reach_tensorboard(extracted, tmp_path):
     pytest.importorskip("tensorboard")
-    (tmp_path / "mine.toml").write_text('extends = "ablr-small"\nwidth = 8\nclips = 4\nepochs = 2\nglove = "none"\n')
+    (tmp_path / "mine.toml").write_text(
+        'extends = "ablr-small"\nwidth = 8\nclips = 4\nepochs = 2\nglove = "none"\nfolds = 0\n'
+    )
     run_here("train", "--preset", tmp_path / "mine.toml", "--set", "clips=6", "--run", "run", "--tensorboard")
     assert [metadata(extracted).settings[key] for key in ("model", "width", "clips", "epochs")] == ["ablr", 8, 6, 2]
     assert any(b"val/mIoU" in path.read_bytes() for path in (extracted / "runs/run/tensorboard").iterdir())
@@ -118,16 +120,17 @@ def test_settings_come_from_files_and_flags_and_reach_tensorboard(extracted, tmp
         (["--features", "absent"], 2, "the workspace has pixels"),
         (["--run", "../out"], 2, "can't name a run"),
         (["--glove", "absent.txt"], 2, "no GloVe file"),
-        ([], 1, "--glove FILE, or learn word vectors from the labels with --glove none"),
+        (["--model", "msat"], 1, "--glove FILE, or learn word vectors from the labels with --glove none"),
     ],
 )
 def test_what_cannot_be_trained_says_why(extracted, arguments, status, message):
     assert message in run_here("train", *arguments, expect=status).err
 
 
-def test_with_a_text_encoder_a_bare_run_is_guided_and_compared_with_zero_shot(library, workspace, tiny_tower):
+def test_with_a_text_encoder_a_bare_run_is_guided_and_compared_with_zero_shot(library, workspace, tiny_tower, tmp_path):
     run_here("extract", "--videos", library, "--backbone", tiny_tower)
-    outcome = run_here("train", "--epochs", 1, "--json")
+    rows = [(library / f"clip{n}.mp4", 0, 2, f"the screen of video {n} has a colour") for n in range(3)]
+    outcome = run_here("train", "--annotations", write_table(tmp_path / "own.csv", rows), "--epochs", 1, "--json")
     assert outcome.json["model"] == "guided"
     assert outcome.json["baselines"].keys() == {"zero_shot", "whole_video", "fixed_span"}
     assert run_here("localize", library / "clip0.mp4", "a red screen", "--run", outcome.json["run"], "--json").json[

@@ -122,7 +122,7 @@ def test_labels_follow_a_renamed_video_and_notes_added_by_hand_are_kept(served_h
     served_here(label_and_rename, "--videos", video.parent)
     run_here("extract", "--backbone", "pixels")
     run_here("clean", "--unused")
-    assert run_here("train", *TINY, "--epochs", 1, "--json").json["training_pairs"] == 2
+    assert "2 pairs in 1 video." in run_here("train", *TINY, "--epochs", 1).err
 
 
 def test_any_address_but_loopback_gets_a_token(workspace, monkeypatch):

@@ -12,7 +12,9 @@ def codes_in(files: Sequence[AnnotationFile], every_text: bool = False) -> list[
     """Each code as it is first written. Each file is judged alone, so that many sentences don't hide a few codes."""
     spellings: dict[str, str] = {}
     for file in files:
-        keys = find_codes((row.video, row.query, window) for row in file.rows for window in row.windows)
+        # Verdicts alone code no video: they leave open where else a thing happens.
+        plain = [row for row in file.rows if row.correct is None]
+        keys = find_codes((row.video, row.query, window) for row in plain for window in row.windows)
         for row in file.rows:
             if every_text or code_key(row.query) in keys:
                 spellings.setdefault(code_key(row.query), row.query)
@@ -27,7 +29,8 @@ def with_every_window(dataset: Dataset, merge: bool) -> Dataset:
 
     def widened(pair: Pair) -> Pair:
         windows = dict.fromkeys(window for other in alike[_key(pair)] for window in other.row.windows)
-        return replace(pair, row=replace(pair.row, windows=tuple(windows)))
+        correct = all(other.row.correct for other in alike[_key(pair)]) or None
+        return replace(pair, row=replace(pair.row, windows=tuple(windows), correct=correct))
 
     return replace(dataset, pairs=[*map(widened, [own[0] for own in alike.values()] if merge else dataset.pairs)])
 

@@ -52,6 +52,8 @@ class Dataset:
     clamped: int = 0
     dropped: int = 0
     cache: TimelineCache = field(default_factory=TimelineCache)
+    # For training, the hits that were judged wrong.
+    wrong: Sequence[Pair] = ()
 
     @property
     def missing_videos(self) -> list[str]:

@@ -14,7 +14,10 @@ from workflows.library.labels import labelled_id
 from workflows.library.library import Library, file_at
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
+from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.videos import VideoFile
+
+_ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
 
 
 def read_files(
@@ -23,7 +26,32 @@ def read_files(
     files = [_following_content(context, _read_file(context, path, needs_labels, may_be_empty)) for path in paths]
     for note in (note for file in files for note in file.notes):
         context.progress.say(note)
-    return files
+    return [
+        replace(
+            file,
+            rows=tuple(row for row in file.rows if row.correct is not False),
+            wrong=tuple(row for row in file.rows if row.correct is False),
+        )
+        for file in files
+    ]
+
+
+def usual_annotations(workspace: WorkspaceFolder) -> list[Path]:
+    """The files that training was last given, or else those beside the videos."""
+    if last := workspace.recall_paths("annotations"):
+        return last
+    found = []
+    for source in workspace.recall_paths("sources"):
+        for folder in (source, source.parent) if source.is_dir() else (source.parent,):
+            files = [path for path in sorted(folder.glob("[aA]*")) if path.stem.lower() == "annotations"]
+            files = [path for path in files if path.suffix.lower() in _ANNOTATION_SUFFIXES]
+            if len(files) > 1:
+                remedy = Remedy("Name one with {}.", Option("annotations"))
+                raise InputError(f"Both {files[0]} and {files[1]} could be meant.", remedy)
+            if files:
+                found += files
+                break
+    return list(dict.fromkeys(found))
 
 
 def _read_file(context: Context, path: Path, needs_labels: bool, may_be_empty: bool) -> AnnotationFile:

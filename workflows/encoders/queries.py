@@ -81,7 +81,10 @@ class CodeEncoder(QueryEncoder):
         self._codes, self._id_of = codes, {code_key(code): number for number, code in enumerate(codes)}
 
     def encode(self, queries: Sequence[str]) -> list[Query]:
-        return [Query(word_ids=np.array([self._id_of[code_key(query)]])) for query in queries]
+        return [Query(word_ids=np.array([self.id_of(query)])) for query in queries]
+
+    def id_of(self, code: str) -> int:
+        return self._id_of[code_key(code)]
 
     def can_read(self, query: str) -> bool:
         return code_key(query) in self._id_of

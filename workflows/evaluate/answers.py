@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from grounding.evaluation.metrics import Scores, Ties
 from grounding.moments import Curve
 from workflows.datasets.codes import codes_in, with_every_window
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, load_dataset
-from workflows.datasets.labelled_videos import labelled_videos
+from workflows.datasets.labelled_videos import labelled_videos, read_files
+from workflows.evaluate.tables import compare_table
 from workflows.extraction.finding import FeatureFinder, named_features
 from workflows.extraction.tracks import TrackFile
 from workflows.options import SearchOptions
@@ -45,6 +47,8 @@ class Answered:
     run: StoredRun | None = None
     missing_videos: Sequence[str] = ()
     is_submission: bool = False
+    # With a table of events: see `Evaluation`.
+    agreement: dict[str, Any] | None = None
 
     def scores(self, ties: Ties) -> Scores:
         return score(self.dataset.pairs, self.answers, ties, self.saliency, map_by_score=self.is_submission)
@@ -124,7 +128,10 @@ def answers_in_file(context: Context, files: Sequence[AnnotationFile], path: Pat
     dataset = load_dataset(context, files, [named_features(context, features)] if features else None)
     dataset = with_every_window(dataset, merge=False) if codes_in(files) else dataset
     rows = [row for file in files for row in file.rows]
-    if not (entries := read_submission(InputFile.load(path))):
+    if not (entries := read_submission(document := InputFile.load(path))):
+        if "moments" not in document.first_object and (document.text or "x").strip():
+            answers, agreement = compare_table(context, files, dataset, *read_files(context, [path], may_be_empty=True))
+            return Answered(str(path), rows, dataset, answers, agreement=agreement)
         return Answered(str(path), rows, dataset, _predictions(path, rows, dataset))
     ids = query_ids(path, rows)
     asked = [ids[pair.position] for pair in dataset.pairs]

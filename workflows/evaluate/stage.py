@@ -57,6 +57,8 @@ class Evaluation:
     missing_videos: list[str]
     # Those of the videos that the run was trained on.
     trained_videos: list[str] = field(default_factory=list)
+    # For a table of events: the fields of an `Agreement` under "all", and for each code under "codes".
+    agreement: dict[str, Any] | None = None
 
 
 def evaluate(context: Context, localizers: Localizers, request: EvaluationRequest) -> tuple[Evaluation, Answered]:
@@ -65,7 +67,7 @@ def evaluate(context: Context, localizers: Localizers, request: EvaluationReques
         options = map(Option, ("run", "zero_shot", "by", "vlm", "shuffle_queries"))
         raise InputError("Predictions are scored as they are.", Remedy("Leave out {}, {}, {}, {} and {}.", *options))
     files = read_files(context, request.annotations, request.needs_labels)
-    if len({bool(file.rows[0].windows) for file in files}) > 1:
+    if len({bool(file.rows[0].windows) for file in files if file.rows}) > 1:
         raise InputError("Some of the annotation files have labels and some have none. Give each kind on its own.")
     if request.submission:
         query_ids(request.submission, [row for file in files for row in file.rows])
@@ -85,6 +87,7 @@ def evaluate(context: Context, localizers: Localizers, request: EvaluationReques
         clamped=dataset.clamped,
         dropped=dataset.dropped,
         missing_videos=list(answered.missing_videos),
+        agreement=answered.agreement,
         trained_videos=trained_videos(context, answered, request.annotations),
     )
     if not pairs[0].row.windows:

@@ -16,7 +16,7 @@ from grounding.errors import GroundingError
 
 # Not "label_id", which people's own tables use for the number of a class.
 ID_COLUMN = "label_uid"
-COLUMNS = ("video", "start", "end", "query", "content_id", ID_COLUMN)
+COLUMNS = ("video", "start", "end", "query", "content_id", ID_COLUMN, "correct")
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,13 @@ class Label:
     extra: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     # It lasts through every edit. The letter keeps a spreadsheet from taking the digits for a number.
     id: str = field(default_factory=lambda: f"L{secrets.token_hex(6)}", compare=False)
+    # A verdict on a hit: True for right and False for wrong. None is a plain label.
+    correct: bool | None = None
 
     @property
     def revision(self) -> str:
         """The same for labels that say the same, so it tells whether one has been edited."""
-        return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query)
+        return fingerprint(self.video_id or self.video, self.start_seconds, self.end_seconds, self.query, self.correct)
 
 
 class Labels:
@@ -57,7 +59,8 @@ class Labels:
     def _label(self, row: Annotation) -> Label:
         stored_id = next((cell.strip() for title, cell in row.extra if is_own_column(title, [ID_COLUMN])), "")
         extra = tuple(pair for pair in row.extra if not is_own_column(pair[0]))
-        return Label(row.video, *row.windows[0], row.query, labelled_id(self._workspace, row), extra, stored_id)
+        video_id = labelled_id(self._workspace, row)
+        return Label(row.video, *row.as_typed(row.windows[0]), row.query, video_id, extra, stored_id, row.correct)
 
     @contextmanager
     def editing(self) -> Iterator[list[Label]]:
@@ -103,14 +106,14 @@ def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], remo
 def _checked(context: Context, label: Label, video: VideoFile) -> Label:
     """As it is stored: with its video's path and id, and its query in the clean form."""
     start, end = float(label.start_seconds), float(label.end_seconds)
-    if not 0 <= start < end < math.inf:
+    if not 0 <= start <= end < math.inf:
         raise InputError(f"A label can't last from {start:g} s to {end:g} s.")
     if video.file:
         with context.decoder() as decoder:
             if start >= (duration := describe_media(decoder, video.path).duration_seconds):
                 raise InputError(f"{video.path} ends at {duration:g} s, before the label starts.")
     video_id = None if video.only_named else video.id
-    return Label(video.path, start, end, clean_query(label.query), video_id, label.extra, label.id)
+    return Label(video.path, start, end, clean_query(label.query), video_id, label.extra, label.id, label.correct)
 
 
 def _with_unique_ids(labels: list[Label]) -> list[Label]:
@@ -143,7 +146,8 @@ def _csv(labels: list[Label], table: LabelTable) -> bytes:
     for label in labels:
         video, query = as_spreadsheet_text(label.video), as_spreadsheet_text(label.query)
         content_id, cells = label.video_id and f"sha256:{label.video_id}", _in_order(label.extra, added)
-        writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, label.id, *cells))
+        verdict = {True: "yes", False: "no", None: ""}[label.correct]
+        writer.writerow((video, label.start_seconds, label.end_seconds, query, content_id, label.id, verdict, *cells))
     text.writelines(f"{row.text}\r\n" for row in table.bad_rows)
     # With a byte order mark, without which Excel takes UTF-8 for a Windows code page.
     try:

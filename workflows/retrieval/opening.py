@@ -1,9 +1,8 @@
 """Before any query: find the videos, select the model, and extract whatever it needs that is missing."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -36,8 +35,17 @@ from workflows.workspace.videos import Failure, VideoFile
 
 _TRACK_NAMES = {"picture": "picture", "speech": "speech", "text": "on-screen text"}
 
-# Takes the runs of codes that know the queries, and the queries if they are known already.
-Opener = Callable[[CodeRuns, Sequence[str]], "OpenVideos"]
+
+@dataclass(frozen=True)
+class Opener:
+    """Videos that have been found. One that `is_named` by itself has its files checked and its speech recognised."""
+
+    finder: FeatureFinder
+    localizers: Localizers
+    videos: Sequence[VideoFile]
+    options: SearchOptions
+    unreadable: Sequence[Failure] = ()
+    is_named: bool = False
 
 
 def open_library(context: Context, localizers: Localizers, sources: Sequence[Path], options: SearchOptions) -> Opener:
@@ -45,7 +53,7 @@ def open_library(context: Context, localizers: Localizers, sources: Sequence[Pat
     videos, unreadable = Library(context).add(sources) if sources else ([], Library(context).rescan())
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
-    return partial(OpenVideos, finder, localizers, videos, options, unreadable=unreadable)
+    return Opener(finder, localizers, videos, options, unreadable)
 
 
 def open_video(context: Context, localizers: Localizers, name: str, options: SearchOptions) -> Opener:
@@ -53,26 +61,18 @@ def open_video(context: Context, localizers: Localizers, name: str, options: Sea
     Library(context).state_frame_rate([video])
     # Asking about this very video is reason enough to try it again after a failure.
     finder = FeatureFinder(replace(context, compute=replace(context.compute, retry_failed=True)))
-    return partial(OpenVideos, finder, localizers, [video], options, is_named=True)
+    return Opener(finder, localizers, [video], options, is_named=True)
 
 
 class OpenVideos:
-    """Given the `queries`, fast mode may open a long video for those alone: in part, and without its speech.
+    """For the queries that the runs in `knowing` know.
 
-    A video that `is_named` by itself has its files checked and its speech recognised.
+    Given the `queries`, fast mode may open a long video for those alone: in part, and without its speech.
     """
 
-    def __init__(
-        self,
-        finder: FeatureFinder,
-        localizers: Localizers,
-        videos: Sequence[VideoFile],
-        options: SearchOptions,
-        knowing: CodeRuns,
-        queries: Sequence[str],
-        unreadable: Sequence[Failure] = (),
-        is_named: bool = False,
-    ) -> None:
+    def __init__(self, opener: Opener, knowing: CodeRuns, queries: Sequence[str] = ()) -> None:
+        finder, videos, options = opener.finder, opener.videos, opener.options
+        unreadable, is_named = opener.unreadable, opener.is_named
         if not videos:
             cause = f"The workspace has no videos yet. {unreadable[0] if unreadable else ''}"
             raise InputError(cause.strip(), NAME_VIDEOS)
@@ -81,7 +81,7 @@ class OpenVideos:
         selection = select_model(finder, options, pictured, not is_named, knowing) if pictured else None
         self.selection = selection
         self.passed_over = selection.passed_over if selection else ()
-        self.localizer = localizers.get(context, selection, bool(options.image))
+        self.localizer = opener.localizers.get(context, selection, bool(options.image))
 
         in_part = (
             CoarsePass(finder, selection, self.localizer, pictured).features(queries, options) if selection else {}

@@ -3,21 +3,28 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
-from typing import TypeVar
+from itertools import chain, compress
+from operator import not_
+from typing import TypeVar, cast
+
+import numpy as np
 
 from extractors.errors import Option, Remedy
 from extractors.threads import serial_numpy
 from grounding.errors import GroundingError
+from grounding.moments import Span
 from grounding.queries import clean_query
 from grounding.timecodes import format_clock
 from workflows.extraction.finding import FeatureFinder
 from workflows.extraction.tracks import TrackFile
-from workflows.features.loading import DamagedFeaturesError
+from workflows.features.loading import DamagedFeaturesError, TimelineCache
 from workflows.options import SearchOptions
 from workflows.refiners import candidate_count
 from workflows.refiners.candidates import Segment
+from workflows.retrieval.alike import example_of, example_row, find_alike, mean_row
 from workflows.retrieval.coverage import with_coverage
+from workflows.retrieval.facts import Facts
+from workflows.retrieval.feedback import Feedback
 from workflows.retrieval.localizer import EncodedQuery, text_count
 from workflows.retrieval.opening import Opener, OpenVideos
 from workflows.retrieval.pictures import Pictures
@@ -36,8 +43,10 @@ _QUERIES_AT_ONCE = 64
 
 
 def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -> list[str]:
-    """The sentences in their clean form, or the picture's path. It comes first, so that a slip costs no extraction."""
+    """The sentences in their clean form, or the example. It comes first, so that a slip costs no extraction."""
     candidate_count(options)
+    if query is None and options.like:
+        return [options.like]
     if (query is None) == (options.image is None):
         remedy = Remedy("Give either a sentence or {}.", Option("image", "FILE"))
         raise InputError("There is one thing to look for.", remedy)
@@ -52,18 +61,24 @@ def checked_queries(query: str | Iterable[str] | None, options: SearchOptions) -
 class Searchers:
     """Sends each query to its model, since a code is answered by the run that learnt it. Each opens the videos once."""
 
-    def __init__(self, codebook: Codebook, opener: Opener) -> None:
-        self.codebook, self._open, self._opened = codebook, opener, dict[CodeRuns, Searcher]()
+    def __init__(self, opener: Opener) -> None:
+        self.codebook = Codebook(opener.finder.context.workspace, opener.options)
+        self._opener, self._opened = opener, dict[CodeRuns, Searcher]()
 
     def get(self, knowing: CodeRuns, queries: Sequence[str] = ()) -> "Searcher":
         if knowing not in self._opened:
-            self._opened[knowing] = Searcher(self._open(knowing, queries))
+            self._opened[knowing] = Searcher(OpenVideos(self._opener, knowing, queries))
         return self._opened[knowing]
 
     def answer(
         self, ask: Ask[T], queries: Sequence[str], options: SearchOptions, only_these: bool = False
     ) -> Iterator[T]:
         """In the queries' order. If `only_these` will be asked, fast mode may open a long video for them alone."""
+        if list(queries) == [options.like]:
+            found, video = find_alike(self._opener, options), self._opener.videos[0].path
+            duration = max((match.duration_seconds for match in found.matches), default=0.0)
+            yield cast(T, Result.of(found, video, duration, ()) if ask is Searcher.localize else found)
+            return
         groups, by_group = [*map(self.codebook.knowing, queries)], {}
         for group in dict.fromkeys(groups):
             own = [query for query, other in zip(queries, groups, strict=True) if other == group]
@@ -75,6 +90,8 @@ class Searchers:
 class Searcher:
     def __init__(self, videos: OpenVideos) -> None:
         self.videos, self._localizer = videos, videos.localizer
+        self._features_by_path = {videos.covered[id_].path: own for id_, own in videos.features.items()}
+        self._timelines = TimelineCache()
         # By whether it holds meanings.
         self._text_indexes: dict[bool, TextIndex] = {}
         # By id and path, since a subtitle file's words are those of the one copy that it lies beside.
@@ -87,7 +104,15 @@ class Searcher:
             raise InputError(f"{whole.video.path} ends at {format_clock(whole.duration_seconds)}.")
         if whole.texts:
             self._localizer.text_matcher.matches_meaning()
-        results = self._localizer.localize([(whole, query) for query in self._localizer.encode(queries)], options)
+        asked, feedbacks = [(whole, own) for own in self._localizer.encode(queries)], self._feedback(queries, options)
+        plain = iter(self._localizer.localize([*compress(asked, map(not_, feedbacks))], options))
+        results = []
+        for pair, feedback in zip(asked, feedbacks, strict=True):
+            result = self._localizer.localize([pair], feedback.widened(options, 1))[0] if feedback else next(plain)
+            if feedback:
+                matches, found = feedback.applied(result, options, {whole.video.path: whole.duration_seconds})
+                result = replace(result, moments=tuple(match.moment for match in matches), found=found)
+            results.append(result)
         return [
             with_coverage(replace(each, passed_over=passed_over), self.videos.features.values()) for each in results
         ]
@@ -95,16 +120,21 @@ class Searcher:
     def search(self, queries: Sequence[str], options: SearchOptions) -> Iterator[SearchResult]:
         """Each query's result, as soon as it is known."""
         model, pictures, texts = self._localizer.model, self._pictures, self._texts()
-        if model and queries and not texts and not any(map(model.encoder.can_read, queries)):
+        feedbacks = dict(zip(queries, self._feedback(queries, options), strict=True))
+        if model and queries and not (texts or any(feedbacks.values()) or any(map(model.encoder.can_read, queries))):
             raise InputError(f"{queries[0]!r}: {model.encoder.note(queries[0])}")
         progress = self.videos.context.progress if len(queries) > 1 else SILENT
         with progress.task("Searching", len(queries), "queries") as advance:
             for first in range(0, len(queries), _QUERIES_AT_ONCE):
                 encoded = self._localizer.encode(batch := queries[first : first + _QUERIES_AT_ONCE])
                 self._localizer.text_matcher.prepare(batch if texts else ())
-                for query in encoded:
+                for query, feedback in zip(encoded, map(feedbacks.__getitem__, batch), strict=True):
+                    wider = feedback.widened(options, len(self.videos.covered)) if feedback else options
                     with serial_numpy():
-                        result = self._mending(partial(self._search, query, options, pictures, texts))
+                        result = self._mending(partial(self._search, query, wider, pictures, texts))
+                        if feedback:
+                            matches, found = feedback.applied(result, options, self._durations)
+                            result = replace(result, matches=matches, found=found)
                     yield result
                     advance(1)
 
@@ -120,6 +150,31 @@ class Searcher:
     def _pictures(self) -> Pictures | None:
         features = self.videos.features.values()
         return self._mending(partial(Pictures, self.videos.context, self._localizer, features)) if features else None
+
+    @cached_property
+    def _durations(self) -> dict[str, float]:
+        features, texts = self.videos.features, self.videos.texts
+        return {
+            own.path: (features.get(id_) or texts[id_][0]).duration_seconds for id_, own in self.videos.covered.items()
+        }
+
+    def _feedback(self, queries: Sequence[str], options: SearchOptions) -> list[Feedback]:
+        """The labels are read anew each time, since they may change while the videos stay open."""
+        videos, example, row = self.videos, None, None
+        if options.like:
+            if not videos.selection:
+                raise InputError("A moment is compared with the picture.", Remedy("Add {}.", Option("by", "picture")))
+            example = example_of(videos.context, options.like)
+            _, row = example_row(FeatureFinder(videos.context), videos.selection.sets, example)
+
+        def look(path: str, span: Span) -> np.ndarray | None:
+            if example and (path, span) == (example.video.path, example.span):
+                return row
+            own = self._features_by_path.get(path)
+            return mean_row(self._timelines.get(own.identity, own.load), span) if own else None
+
+        facts = None if options.ignore_labels or options.image else Facts(videos.context)
+        return [Feedback(facts.of(query, videos.covered) if facts else (), look, example) for query in queries]
 
     def _texts(self) -> TextIndex | None:
         if not self.videos.texts:

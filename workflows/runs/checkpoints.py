@@ -110,7 +110,7 @@ class RunMetadata(BaseModel):
         """Why the run doesn't answer by default, unless validation showed that it should."""
         if not is_installed(self.settings["model"]):
             return f"needs the plug-in model {self.settings['model']}, which is not installed"
-        if not self.baselines:
+        if not (self.validation and self.baselines):
             # One coded video can't be cross-validated, yet it gives far more than zero-shot does.
             return None if self.codes else "was never validated"
         if not (self.beats("fixed_span") and self.beats("whole_video")):

@@ -2,25 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from extractors.errors import Option, Remedy, Stage
+from extractors.errors import DamagedFileError, Option, Remedy, Stage
 from grounding.annotations import EXAMPLE, Annotation, AnnotationFile
 from grounding.codes import code_key
 from grounding.models import model_class
 from workflows.datasets.codes import codes_in, with_every_window
 from workflows.datasets.dataset import BRING_VIDEOS, Dataset, for_training, load_dataset
-from workflows.datasets.labelled_videos import labelled_videos, read_files
+from workflows.datasets.labelled_videos import labelled_videos, read_files, usual_annotations
 from workflows.encoders.queries import TextEmbedder
 from workflows.extraction.finding import FeatureFinder, named_features
 from workflows.extraction.stage import RecipeChoice, choose_recipe
 from workflows.features.store import FeatureKind, FeatureSet, feature_sets, last_recipe
 from workflows.library.labels import Labels
-from workflows.runs.checkpoints import find_run
+from workflows.runs.checkpoints import CHECKPOINT_FILE, StoredRun, find_run
 from workflows.runs.settings import Settings, preset_names, read_preset
 from workflows.training.fine_tuning import Parent
 from workflows.training.validation import Split, split_videos, video_ids
@@ -28,7 +29,6 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.progress import counted, some_of
 
-_ANNOTATION_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xlsx")
 _FEW_PAIRS = 1000
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
@@ -72,7 +72,7 @@ class Plan:
 
 def make_plan(context: Context, request: TrainingRequest) -> Plan:
     paths, validation_paths = annotation_paths(context, request)
-    files, validation_files = read_files(context, paths), read_files(context, validation_paths)
+    files, validation_files = _checked_labels(context, paths), _checked_labels(context, validation_paths)
     parent = Parent.of(find_run(context.workspace, request.init)) if request.init else None
     features = (
         named_features(context, request.features) if request.features else _usual_features(context, files, parent)
@@ -85,6 +85,12 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         preset, values = _preset(context, request, features.kind, files)
     if Settings.of(values).model.text_input == "text_encoder":
         TextEmbedder.of(context, features.kind, f"The model {values['model']}")
+
+    if request.run and not request.overwrite:
+        # A run that goes on keeps the videos that it held out.
+        with suppress(FileNotFoundError, DamagedFileError):
+            earlier = StoredRun.at(context.workspace.runs / request.run / CHECKPOINT_FILE).metadata
+            values["folds"] = request.changes.get("folds", earlier.settings.get("folds", 0))
 
     codes = []
     if values["model"] == "codes":
@@ -103,7 +109,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
         validation = _load(context, validation_files, features, keys)
         _warn_of_overlap(context, training, validation)
     else:
-        (training, validation), folds = split_videos(training, Settings.of(values).training.folds)
+        (training, validation), folds = split_videos(training, Settings.of(values).training.folds, bool(codes))
     if values.get("fit_to_data"):
         usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
         chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
@@ -121,7 +127,7 @@ def annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[P
     if request.annotations:
         return list(request.annotations), list(request.validation)
     last = workspace.recall_paths("annotations")
-    paths = last or _beside_videos(workspace.recall_paths("sources"))
+    paths = usual_annotations(workspace)
     if workspace.labels not in paths and Labels(workspace).all():
         paths = [*paths, workspace.labels]
     if not paths:
@@ -136,21 +142,16 @@ def annotation_paths(context: Context, request: TrainingRequest) -> tuple[list[P
     return paths, list(request.validation) or (workspace.recall_paths("validation") if last else [])
 
 
-def _beside_videos(sources: Sequence[Path]) -> list[Path]:
-    found = []
-    for source in sources:
-        for folder in (source, source.parent) if source.is_dir() else (source.parent,):
-            files = [path for path in sorted(folder.glob("[aA]*")) if path.stem.lower() == "annotations"]
-            files = [path for path in files if path.suffix.lower() in _ANNOTATION_SUFFIXES]
-            if len(files) > 1:
-                raise InputError(
-                    f"Both {files[0]} and {files[1]} could be meant.",
-                    Remedy("Name one with {}.", Option("annotations")),
-                )
-            if files:
-                found += files
-                break
-    return list(dict.fromkeys(found))
+def _checked_labels(context: Context, paths: Sequence[Path]) -> list[AnnotationFile]:
+    """A model that learnt from its own predictions would only grow surer of its mistakes."""
+    files = read_files(context, paths)
+    for file in files:
+        if unchecked := sum(row.is_unchecked for row in file.rows):
+            context.progress.say(f"{file.path}: left out {counted(unchecked, 'predicted event')} without a verdict.")
+    files = [replace(file, rows=tuple(row for row in file.rows if not row.is_unchecked)) for file in files]
+    if files and not any(file.rows for file in files):
+        raise InputError(f"{files[0].path} has no label, and no hit that was judged right.")
+    return files
 
 
 def _usual_features(context: Context, files: Sequence[AnnotationFile], parent: Parent | None) -> FeatureSet:
@@ -239,7 +240,10 @@ def _load(context: Context, files: Sequence[AnnotationFile], features: FeatureSe
         raise InputError(f"No annotation of {files[0].path} lies inside its video. Are the times in seconds?")
     if not (pairs := [pair for pair in dataset.pairs if not code_keys or code_key(pair.row.query) in code_keys]):
         raise InputError(f"{files[0].path} has no label of any of the codes on a video that was found.")
-    return with_every_window(replace(dataset, pairs=pairs), merge=True)
+    rejected = [replace(file, rows=file.wrong) for file in files if file.wrong]
+    wrong = for_training(load_dataset(context, rejected, [features])).pairs if rejected else []
+    wrong = [pair for pair in wrong if not code_keys or code_key(pair.row.query) in code_keys]
+    return with_every_window(replace(dataset, pairs=pairs, wrong=wrong), merge=True)
 
 
 def _warn_of_overlap(context: Context, training: Dataset, validation: Dataset) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -18,7 +17,7 @@ from grounding.models.pooling import pool
 from grounding.models.windows import draw_sample
 from grounding.samples import FIRST_WORD_ID, FOLDS, Query, Sample, Timeline
 from workflows.datasets.dataset import Dataset
-from workflows.encoders.queries import CodeEncoder, QueryEncoder, TextEmbedder, WordEncoder, query_encoder
+from workflows.encoders.queries import QueryEncoder, TextEmbedder, WordEncoder, query_encoder
 from workflows.features.store import FeatureKind
 from workflows.retrieval.calibration import constants_for
 from workflows.runs.checkpoints import pack_words, unpack_words
@@ -33,8 +32,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 COMMON_WORDS = 50_000
-# An epoch of the codes model goes over small sets up to this many times, for between these numbers of crops.
-_MOST_PASSES, _FEWEST_CROPS, _ENOUGH_CROPS = 5, 320, 640
 
 Arrays = dict[str, np.ndarray]
 
@@ -55,7 +52,9 @@ class Samples(Sequence[Sample]):
     def __getitem__(self, index: int | slice) -> Sample | list[Sample]:
         if isinstance(index, slice):
             return [self[position] for position in range(len(self))[index]]
-        return Sample(self.dataset.timeline(index), self.queries[index], self.dataset.pairs[index].row.windows)
+        row = self.dataset.pairs[index].row
+        truth, wrong = ((), row.windows) if row.correct is False else (row.windows, ())
+        return Sample(self.dataset.timeline(index), self.queries[index], truth, wrong, row.correct is None)
 
     def draw(self, index: int, random: np.random.Generator) -> Sample:
         """The sample as a model takes it: from the cache of clips, unless it has to be pooled afresh."""
@@ -75,7 +74,7 @@ class Samples(Sequence[Sample]):
 
     def _has_fixed_clips(self, index: int) -> bool:
         model = self._settings.model
-        return (
+        return self.dataset.pairs[index].row.correct is not False and (
             not model.reads_every_row and not 0 < model.window_seconds < self.dataset.features(index).duration_seconds
         )
 
@@ -112,13 +111,10 @@ def prepare(
     validation: Dataset,
     settings: Settings,
     parent: Parent | None,
-    codes: Sequence[str],
 ) -> Prepared:
     from grounding.models.base import Priors, Sizes
 
-    if codes:
-        return _prepared_codes(context, kind, training, validation, settings, parent, list(codes))
-
+    labelled, training = training, replace(training, pairs=[*training.pairs, *training.wrong])
     texts = [pair.row.query for pair in (*training.pairs, *validation.pairs)]
     words: list[str] = []
     word_vectors = bank = None
@@ -144,58 +140,13 @@ def prepare(
     samples = Samples(training, _in_folds(training, queries[: len(training.pairs)]), settings)
     samples.cache_clips()
     held_out = Samples(validation, queries[len(training.pairs) :], settings)
-    priors = Priors(samples, word_vectors, bank, constants_for(context.workspace, kind))
+    priors = Priors(
+        Samples(labelled, samples.queries[: len(labelled.pairs)], settings),
+        word_vectors,
+        bank,
+        constants_for(context.workspace, kind),
+    )
     return Prepared(samples, held_out, validation, words, encoder, sizes, priors, parent)
-
-
-def _prepared_codes(
-    context: Context,
-    kind: FeatureKind,
-    training: Dataset,
-    validation: Dataset,
-    settings: Settings,
-    parent: Parent | None,
-    codes: list[str],
-) -> Prepared:
-    from grounding.models.base import Priors, Sizes
-    from grounding.models.codes.model import CROP_ROWS
-    from grounding.models.codes.states import find_states
-
-    encoder = CodeEncoder(codes)
-    videos = _coded_videos(training, encoder, settings)
-    vectors = bank = None
-    if kind.has_text_encoder:
-        embedder = TextEmbedder.of(context, kind, "Zero-shot")
-        vectors, bank = np.array([query.vector for query in embedder.encode(codes)]), embedder.background
-    sizes = Sizes(
-        kind.dimension,
-        words=len(codes),
-        sentence=0 if bank is None else kind.dimension,
-        bank=0 if bank is None else len(bank),
-        states=parent.run.metadata.sizes["states"] if parent else len(find_states(videos, len(codes))),
-    )
-    # The model crops each video that it is given, so a video stands in an epoch once for each crop of it.
-    crops = np.array([max(1, videos.dataset.features(i).stored.row_count / CROP_ROWS) for i in range(len(videos))])
-    total = max(crops.sum(), np.clip(_MOST_PASSES * crops.sum(), _FEWEST_CROPS, _ENOUGH_CROPS))
-    edges = np.ceil(np.cumsum(crops) * total / crops.sum() - 1e-6).astype(int)
-    order = np.arange(len(videos)).repeat(np.diff(edges, prepend=0)).tolist()
-    epoch = replace(videos.dataset, pairs=[videos.dataset.pairs[index] for index in order])
-    samples = Samples(epoch, [videos.queries[index] for index in order], settings)
-    priors = Priors(videos, vectors, bank, constants_for(context.workspace, kind))
-    return Prepared(
-        samples, _coded_videos(validation, encoder, settings), validation, codes, encoder, sizes, priors, parent
-    )
-
-
-def _coded_videos(dataset: Dataset, encoder: CodeEncoder, settings: Settings) -> Samples:
-    """A sample for each video, with all its windows and the code of each."""
-    pairs, queries = [], []
-    for _, group in groupby(dataset.pairs, key=lambda pair: pair.features and pair.features.identity):
-        own = list(group)
-        texts, windows = zip(*((pair.row.query, window) for pair in own for window in pair.row.windows), strict=True)
-        pairs.append(replace(own[0], row=replace(own[0].row, windows=windows)))
-        queries.append(Query(word_ids=np.concatenate([np.asarray(each.word_ids) for each in encoder.encode(texts)])))
-    return Samples(replace(dataset, pairs=pairs), queries, settings)
 
 
 def _in_folds(dataset: Dataset, queries: Sequence[Query]) -> list[Query]:

@@ -28,6 +28,7 @@ from workflows.training.loop import Training
 from workflows.training.metrics_log import MetricsLog
 from workflows.training.plan import Plan, TrainingRequest, make_plan
 from workflows.training.prepare import prepare, word_vectors_fingerprint
+from workflows.training.prepare_codes import prepare_codes
 from workflows.training.ranks import Ranks, join_ranks
 from workflows.training.validation import HeldOut, Split, validated
 from workflows.workspace.claims import locked
@@ -105,7 +106,8 @@ def _train(context: Context, plan: Plan, metadata: RunMetadata, ranks: Ranks, lo
 
     def start(context: Context, folder: Path, split: Split, log: MetricsLog) -> Training:
         with ranks.first_one_first():
-            data = prepare(context, metadata.features, *split, plan.settings, plan.parent, plan.codes)
+            given = context, metadata.features, *split, plan.settings, plan.parent
+            data = prepare_codes(*given, plan.codes) if plan.codes else prepare(*given)
         metadata.sizes = dataclasses.asdict(data.sizes)
         return Training(folder, metadata.model_copy(), plan.settings, data, ranks, log, context)
 
@@ -144,7 +146,7 @@ def _record(context: Context, plan: Plan, metadata: RunMetadata) -> None:
 
 
 def _new_metadata(plan: Plan) -> RunMetadata:
-    videos = {mark for pair in plan.training.pairs for mark in pair.video_hashes}
+    videos = {mark for pair in (*plan.training.pairs, *plan.training.wrong) for mark in pair.video_hashes}
     videos |= set(plan.parent.run.metadata.training_videos.split() if plan.parent else ())
     return RunMetadata(
         name="",
@@ -182,7 +184,11 @@ def _default_name(context: Context, preset: str, metadata: RunMetadata) -> str:
 
 def _content(dataset: Dataset) -> str:
     rows = [(dataset.features(i).identity, pair.row.query, pair.row.windows) for i, pair in enumerate(dataset.pairs)]
-    return fingerprint(rows)
+    # Verdicts add to the list only where there are any, so that runs without them keep their fingerprints.
+    judged = [pair for pair in (*dataset.pairs, *dataset.wrong) if pair.features and pair.row.correct is not None]
+    return fingerprint(
+        [*rows, *((sorted(own.video_hashes), own.row.query, own.row.windows, own.row.correct) for own in judged)]
+    )
 
 
 def _identity(metadata: RunMetadata) -> str:

@@ -48,18 +48,21 @@ def video_ids(dataset: Dataset) -> list[str]:
     return [dataset.features(index).stored.video_id for index in range(len(dataset.pairs))]
 
 
-def split_videos(dataset: Dataset, folds: int) -> tuple[Split, list[Split]]:
+def split_videos(dataset: Dataset, folds: int, has_codes: bool) -> tuple[Split, list[Split]]:
     """The run's own training and validation sets, and those of each fold if it is cross-validated instead.
 
     Videos are taken in the order of their hashes, so that adding labels changes the split little.
     """
     ids, progress = video_ids(dataset), dataset.context.progress
-    videos = sorted(set(ids), key=fingerprint)
+    # A video that has only verdicts on codes can't tell a false alarm, so it is never held out.
+    coded = (id_ for id_, pair in zip(ids, dataset.pairs, strict=True) if not (has_codes and pair.row.correct))
+    videos = sorted(set(coded), key=fingerprint)
 
     def without(held: Sequence[str]) -> Split:
         is_held = np.isin(ids, held)
         training, validation = ([dataset.pairs[i] for i in np.flatnonzero(own)] for own in (~is_held, is_held))
-        return replace(dataset, pairs=training), replace(dataset, pairs=validation)
+        wrong = [pair for pair in dataset.wrong if pair.features and pair.features.stored.video_id not in held]
+        return replace(dataset, pairs=training, wrong=wrong), replace(dataset, pairs=validation, wrong=())
 
     if (folds := min(folds, len(videos))) > 1 and len(videos) < _FEW_VIDEOS and len(ids) < _FEW_PAIRS:
         held_out = [

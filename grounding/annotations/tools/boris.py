@@ -7,21 +7,25 @@ from itertools import accumulate, pairwise
 
 from grounding.annotations.annotation import Annotation, Problems, as_number
 from grounding.annotations.sheet import Sheet, filled
-from grounding.annotations.table import Column, Row, plain_title, read_rows
+from grounding.annotations.table import Column, Row, plain_row, plain_title, read_rows
 from grounding.errors import GroundingError
 
 # BORIS rounds times to a millisecond.
 _TICK_SECONDS = 0.0005
+# Of the table that BORIS imports.
+_IMPORTED_TITLES = {"time", "subject", "code", "modifier", "comment"}
 
 
 def recognises_sheet(sheet: Sheet) -> bool:
     titles = set(sheet.titles)
     own_titles = {"observationid", "mediafilename", "mediafilepath", "behaviortype", "behavioralcategory"}
-    return "behavior" in titles and bool(titles & own_titles)
+    return ("behavior" in titles and bool(titles & own_titles)) or titles >= _IMPORTED_TITLES
 
 
 def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     titles, known = sheet.titles, {}
+    if "behavior" not in titles:
+        return _read_imported(sheet, problems)
     # `Description` is that of the whole observation.
     if "query" not in titles:
         known["query"] = Column(titles.index("behavior"))
@@ -33,6 +37,29 @@ def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     if is_tabular:
         rows = _paired(titles, rows, problems)
     return read_rows(_on_their_videos(sheet, rows, problems), problems, from_tool=True)
+
+
+def _read_imported(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
+    """A code's rows start and stop it in turn, unless the comment calls one a point."""
+    started, rows = dict[tuple[str, ...], Row](), []
+    for place, cells in sheet.body(problems):
+        own = _fields(sheet.titles, row := Row(place, {}, cells, ()))
+        time, event = row.cell(sheet.titles.index("time")), (own.get("video", ""), own["subject"], own["code"])
+        start = (
+            time if own["comment"].startswith("point") else started.pop(event)["start"] if event in started else None
+        )
+        video = own.get("video") or problems.video_from_file_name()
+        row = plain_row(place, video, time if start is None else start, time, own["code"])
+        status = "predicted" if own["comment"].endswith(", predicted") else ""
+        row = replace(row, cells=[*row.cells, status], header=[None] * len(row.cells) + ["status"])
+        if start is None:
+            started[event] = row
+        else:
+            rows.append(row)
+    for row in started.values():
+        with problems.at(row.place):
+            raise GroundingError("this event has no stop. If it is a point, write `point` as its comment")
+    return read_rows(rows, problems, from_tool=True)
 
 
 def _fields(titles: Sequence[str], row: Row) -> dict[str, str]:

@@ -104,7 +104,7 @@ def _sample_paths(log_probabilities: np.ndarray, counts: np.ndarray) -> np.ndarr
         filtered[row] = belief / belief.sum(axis=1, keepdims=True)
         belief = filtered[row] @ transitions
 
-    random, ahead = np.random.default_rng(0), 1.0
+    random, ahead = np.random.default_rng(0), np.ones(1)
     paths = np.empty((_PATHS_FOR_EACH, len(weights), len(evidence)), np.int32)
     for row in reversed(range(len(evidence))):
         passed = (filtered[row] * ahead).cumsum(axis=-1)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from grounding.arrays import unit
 from grounding.models.base import LossTerm, Model, ModelSettings, Priors, Sizes, TextInput
 from grounding.models.codes.decoding import decode
-from grounding.models.codes.states import active_codes, count_transitions, find_states, nearest_states
+from grounding.models.codes.states import allowed_states, count_transitions, find_states
 from grounding.models.stored_constants import StoresConstants
 from grounding.moments import Answer
 from grounding.samples import Sample, Timeline
@@ -30,7 +30,6 @@ _DRIFT_ROWS = 6
 _OTHER_CROP, _OFFSET = 0.7, 0.5
 # Before training, a code's logit is this many times its similarity above that level.
 _ZERO_SHOT_GAIN, _ZERO_SHOT_LEVEL = 2.0, 1.0
-_IGNORED = -100
 
 
 class CodesSettings(ModelSettings):
@@ -50,7 +49,9 @@ class CodesSettings(ModelSettings):
 
 
 class Codes(Model, StoresConstants):
-    """A query's one word id is its code. A training sample is a whole video, with an id for each true window."""
+    """A query's one word id is its code. A training sample is a whole video, with an id for each true window and
+    then for each wrong one.
+    """
 
     Settings = CodesSettings
     settings: CodesSettings
@@ -117,13 +118,15 @@ class Codes(Model, StoresConstants):
         return (members @ logits + self.state_bias[:, None]).log_softmax(dim=2)
 
     def losses(self, samples: Sequence[Sample]) -> dict[str, LossTerm]:
-        inputs, targets = map(torch.stack, zip(*map(self._crop, samples), strict=True))
+        inputs, allowed = map(torch.stack, zip(*map(self._crop, samples), strict=True))
         rows = inputs[:, : len(self.spreads)]
         rows += self.settings.noise * self._noise(rows)
-        count = (targets != _IGNORED).sum()
+        # A row that allows every state teaches nothing, nor one whose verdicts allow none.
+        is_known = allowed.any(dim=1) & ~allowed.all(dim=1)
+        likelihoods = self(inputs).masked_fill(~allowed, -1e4).logsumexp(dim=2)
         return {
-            name: LossTerm(functional.nll_loss(own, targets, reduction="sum", ignore_index=_IGNORED), count)
-            for name, own in zip(("linear", "convolutions"), self(inputs), strict=True)
+            name: LossTerm(-(own * is_known).sum(), is_known.sum())
+            for name, own in zip(("linear", "convolutions"), likelihoods, strict=True)
         }
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
@@ -151,7 +154,7 @@ class Codes(Model, StoresConstants):
         return torch.cat([centred @ self.components, self.mean.new_tensor(logits)], dim=1)
 
     def _crop(self, video: Sample) -> tuple[Tensor, Tensor]:
-        """A random part of the video at a random speed: its (channels, rows) inputs, and each row's true state."""
+        """A random part of the video at a random speed: its (channels, rows) inputs and allowed (states, rows)."""
         timeline, key = video.timeline, id(video.timeline)
         if key not in self._inputs_by_timeline:
             self._inputs_by_timeline[key] = self._inputs(timeline).float()
@@ -162,10 +165,9 @@ class Codes(Model, StoresConstants):
         positions = offsets - offsets[-1] / 4 + place * max(count - offsets[-1] / 2, -1)
         rows, is_inside = positions.clip(0, count - 1).astype(int), (positions >= 0) & (positions < count)
         starts, ends = timeline.spans_seconds[rows].T
-        active = active_codes(video, starts + (positions % 1) * (ends - starts), self.sizes.words)
-        targets = np.where(is_inside, nearest_states(active, self.states.cpu().numpy()), _IGNORED)
+        allowed = allowed_states(video, starts + (positions % 1) * (ends - starts), self.states.cpu().numpy())
         inputs = self._inputs_by_timeline[key][rows].T * self.mean.new_tensor(is_inside)
-        return inputs, torch.as_tensor(targets, device=inputs.device)
+        return inputs, torch.as_tensor(allowed.T & is_inside, device=inputs.device)
 
     def _noise(self, rows: Tensor) -> Tensor:
         """New footage differs from the training videos in every row, for seconds at a time, and throughout."""

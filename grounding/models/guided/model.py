@@ -84,7 +84,7 @@ class Guided(Model, StoresConstants):
         similarity = Similarity(_array(self.bank_vectors), self.constants)
         # Every parameter gets a gradient, also from a batch without a moment, or devices would wait for each other.
         total = torch.stack([parameter.sum() for parameter in self.parameters()]).sum() * 0
-        labelled = [sample for sample in samples if sample.truth]
+        labelled = [sample for sample in samples if sample.truth or sample.wrong]
         for sample in labelled:
             steps = Steps.of(sample.timeline, similarity)
             posterior = Posterior(steps, self.constants)
@@ -92,7 +92,9 @@ class Guided(Model, StoresConstants):
             logits = self.head(posterior, steps.curves(direction), text, self._topics(direction))
             starts, ends = steps.spans_seconds.T
             spans = np.stack([starts[posterior.spans.first], ends[posterior.spans.last - 1]], axis=1)
-            overlaps = iou(spans[:, None], sample.truth).max(axis=1) + 1e-6
+            overlaps = iou(spans[:, None], sample.truth or sample.wrong).max(axis=1)
+            # Where all that is known is a wrong hit, any span that lies apart from it is right.
+            overlaps = (overlaps if sample.truth else 1 - overlaps) + 1e-6
             rewards = _IOU_POWER * np.log(np.maximum(overlaps / overlaps.max(), _LEAST_IOU), dtype=np.float32)
             total = total - (logits.log_softmax(0) + torch.as_tensor(rewards, device=logits.device)).logsumexp(0)
         return {"span": LossTerm(total, float(len(labelled)))}
