@@ -67,9 +67,11 @@ def nms(spans: np.ndarray, scores: np.ndarray, threshold: float, top: int) -> tu
     """The `top` best of (n, 2) spans, skipping empty ones and those whose IoU with a better one exceeds `threshold`."""
     order = np.argsort(-scores, kind="stable")
     order = order[spans[order, 1] > spans[order, 0]]
-    kept: list[Moment] = []
-    while len(order) and len(kept) < top:
-        best, order = order[0], order[1:]
-        kept.append(Moment(float(spans[best, 0]), float(spans[best, 1]), float(scores[best])))
-        order = order[iou(spans[order], spans[best]) <= threshold]
+    left, kept = np.vstack([spans[order].T, scores[order]], dtype=np.float64), list[Moment]()
+    while left.size and len(kept) < top:
+        start, end, score = left[:, 0].tolist()
+        kept.append(Moment(start, end, score))
+        starts, ends = left[:2, 1:]
+        overlaps = np.minimum(ends, end) - np.maximum(starts, start)
+        left = left[:, 1:].compress(overlaps / (np.maximum(ends, end) - np.minimum(starts, start)) <= threshold, axis=1)
     return tuple(kept)

@@ -180,6 +180,8 @@ def _within(segment: Segment, options: SearchOptions) -> Segment:
 
 def _clamped(moment: Moment, options: SearchOptions) -> Moment | None:
     earliest, latest = options.within_seconds
+    if earliest <= moment.start_seconds < moment.end_seconds <= latest:
+        return moment
     start, end = max(moment.start_seconds, earliest), min(moment.end_seconds, latest)
     return replace(moment, start_seconds=start, end_seconds=end) if start < end else None
 

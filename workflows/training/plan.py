@@ -275,6 +275,9 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
         # A usual moment should span a clip or two, and a long one fit in a window's half, which windows overlap by.
         # Windows hide a moment's place in its video, which the posterior's prior needs, so it gets longer clips.
         clip_seconds = np.median(lengths) * (1.5 if has_posterior else 0.5)
+        # Clips shorter than the rows would only repeat them.
+        own = map(training.features, range(len(training.pairs)))
+        clip_seconds = max(clip_seconds, *(each.duration_seconds / each.stored.row_count for each in own))
         needed = max(settings.model.clips * clip_seconds, 2 * np.percentile(lengths, 95))
         fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))
     return {key: value for key, value in fitted.items() if key not in chosen}

@@ -38,10 +38,9 @@ class WithPosterior(Model):
         evidence = self.posterior.read(samples, self.network)
         terms, votes = self.adapter.losses(self.network, samples, self._network_input(evidence))
         # The scorer learns alone, since a network that has memorized the labels would leave it nothing to explain.
-        return terms | {
-            "scorer": self.posterior.loss(samples, evidence.logits),
-            "posterior": self.posterior.loss(samples, evidence.logits.detach() + votes),
-        }
+        return terms | self.posterior.losses(
+            samples, scorer=evidence.logits, posterior=evidence.logits.detach() + votes
+        )
 
     def predict(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         """The posterior's moments, with the network's curves and word attention."""

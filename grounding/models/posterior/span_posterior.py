@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from grounding.evaluation.baselines import best_fixed_span
 from grounding.models.base import LossTerm, Sizes
+from grounding.models.batches import stack_truths
 from grounding.models.layers.inputs import InputSettings, PaperModel
 from grounding.models.posterior.cues import SHARPNESS
 from grounding.models.posterior.ridge_alignment import RidgeAlignment
@@ -72,12 +73,16 @@ class SpanPosterior(nn.Module):
             cosines = self.alignment(samples, network.word_vectors, clips)
             return Evidence(samples, clips, cosines, self.scorer(samples, clips, cosines))
 
-    def loss(self, samples: Sequence[Sample], logits: Tensor) -> LossTerm:
-        """The cross-entropy of the prior plus the (batch, candidates) logits."""
-        shares = self._shares()[:-1]
-        targets = np.stack([_soft_label(shares * sample.timeline.duration_seconds, sample) for sample in samples])
-        entropy = -((self.log_prior + logits).log_softmax(dim=1) * logits.new_tensor(targets)).sum()
-        return LossTerm(entropy, sum(bool(sample.truth) for sample in samples))
+    def losses(self, samples: Sequence[Sample], **logits: Tensor) -> dict[str, LossTerm]:
+        """For each of the (batch, candidates) logits, the cross-entropy of the prior plus those."""
+        truths, real = (part.numpy() for part in stack_truths(samples, 1))
+        overlaps = (iou(self._shares()[:-1], truths[:, :, None]) * real[..., None]).max(axis=1)
+        weights, labelled = (overlaps + 1e-4) ** _IOU_POWER, real.any(axis=1, keepdims=True)
+        targets = self.log_prior.new_tensor(weights / weights.sum(axis=1, keepdims=True) * labelled)
+        return {
+            name: LossTerm(-((self.log_prior + own).log_softmax(dim=1) * targets).sum(), int(labelled.sum()))
+            for name, own in logits.items()
+        }
 
     def answers(self, evidence: Evidence, logits: Tensor, top: int) -> list[Answer]:
         scores = self._expected_ious(self.log_prior + _SHARPENING * logits)
@@ -99,14 +104,6 @@ class SpanPosterior(nn.Module):
         probabilities, shares = logits.softmax(dim=1).cpu().numpy(), self._shares()
         parts = np.array_split(shares, -(-len(shares) // _CANDIDATES_AT_ONCE))
         return np.hstack([probabilities @ iou(shares[:-1, None], part) for part in parts])
-
-
-def _soft_label(spans_seconds: np.ndarray, sample: Sample) -> np.ndarray:
-    """The target probabilities of (n, 2) spans; all 0 for a sample without a moment."""
-    if not sample.truth:
-        return np.zeros(len(spans_seconds))
-    weights = (iou(spans_seconds[:, None], sample.truth).max(axis=1) + 1e-4) ** _IOU_POWER
-    return weights / weights.sum()
 
 
 def _density(labels: np.ndarray, candidates: np.ndarray, clips: int) -> np.ndarray:
