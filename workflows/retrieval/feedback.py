@@ -15,7 +15,7 @@ from workflows.retrieval.results import Match, Result, SearchResult
 # With verdicts, this many more hits are ranked, since those that resemble a right one may lie further down.
 _MORE_HITS = 30
 # What a hit's logit gains by its cosine with the nearest right moment, and loses by that with the nearest wrong one.
-_PULL, _PUSH = 6.0, 3.0
+_PULL, _PUSH = 4.0, 3.0
 
 # The mean row of a span of the video with this path, if it has features.
 Look = Callable[[str, Span], np.ndarray | None]
