@@ -23,6 +23,7 @@ _UNSEEN_CHANGES = 0.2
 # From this score on a span is an event.
 _FITTING_SCORE = 0.35
 _NMS_THRESHOLD = 0.6
+_FEWEST_RUNS = _PATHS_FOR_EACH
 
 
 def decode(
@@ -30,7 +31,7 @@ def decode(
 ) -> list[Answer]:
     """An answer for each code: its events, which fit, and then other spans, up to `top` moments in all."""
     paths = _sample_paths(log_probabilities, transitions)
-    by_code = [_Paths(own[paths], log_probabilities[:, own].max(axis=1)) for own in states.T]
+    by_code = [_Paths(own[paths], _likeliest_span(log_probabilities, transitions, own)) for own in states.T]
     answers = []
     for own, events in zip(by_code, _events(by_code, states), strict=True):
         spans, scores = np.concatenate([events, own.spans]), np.append(own.scores_of(events), own.scores)
@@ -47,18 +48,28 @@ def decode(
     return answers
 
 
+def _likeliest_span(log_probabilities: np.ndarray, counts: np.ndarray, has_code: np.ndarray) -> np.ndarray:
+    """The first row and the stop of the span of a code's usual length that has the most evidence for it."""
+    usual_rows = counts[has_code].sum() / max(counts[np.ix_(has_code, ~has_code)].sum(), 1)
+    length = int(np.clip(usual_rows, 1, len(log_probabilities)))
+    sums = np.append(0, log_probabilities[:, has_code].max(axis=1).cumsum())
+    return (sums[length:] - sums[:-length]).argmax() + np.array([0, length])
+
+
 class _Paths:
     """One code in the sampled paths, given as (paths, T) booleans. `spans` are its runs, as first row and stop."""
 
-    def __init__(self, is_active: np.ndarray, evidence: np.ndarray) -> None:
+    def __init__(self, is_active: np.ndarray, likeliest: np.ndarray) -> None:
         self.curve, rows = is_active.mean(axis=0), np.arange(is_active.shape[1], dtype=np.int32)
         # For each path and row, where the run through it begins and stops. Outside a run, the stop comes first.
         self._firsts = np.maximum.accumulate(np.where(is_active, 0, rows + 1), axis=1)
         self._stops = np.minimum.accumulate(np.where(is_active, len(rows), rows)[:, ::-1], axis=1)[:, ::-1]
         sampled = runs(np.pad(is_active, ((0, 0), (0, 1))).ravel()) % (len(rows) + 1)
-        # Where no path has the code, its likeliest row is still an answer.
-        self.spans = np.unique(sampled, axis=0) if len(sampled) else evidence.argmax() + np.array([[0, 1]])
+        self.spans = np.vstack([likeliest, np.unique(sampled, axis=0)])
         self.scores = self.scores_of(self.spans)
+        # Where hardly a path has the code, the likeliest span is a better answer than any of their runs.
+        if len(sampled) < _FEWEST_RUNS:
+            self.scores[0] = self.scores.max()
 
     def scores_of(self, spans: np.ndarray) -> np.ndarray:
         """Only the run through a span's middle can have an IoU over a half with it, so only that one is compared."""
