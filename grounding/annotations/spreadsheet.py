@@ -20,8 +20,10 @@ def recognises(document: InputFile) -> bool:
 
 
 def read(document: InputFile, problems: Problems) -> Iterator[Annotation]:
-    if (sheet := load_sheet(document)) is None:
-        return iter(())
+    return read_sheet(sheet, problems) if (sheet := load_sheet(document)) else iter(())
+
+
+def read_sheet(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     for tool in (boris, elan, label_studio):
         if tool.recognises_sheet(sheet):
             return tool.read_sheet(sheet, problems)

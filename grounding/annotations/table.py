@@ -31,7 +31,7 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@#])")
 # The prefix keeps a spreadsheet from taking the digits for a number.
 _CONTENT_ID = re.compile(r"sha256:([0-9a-f]{32})")
 # A spreadsheet saves TRUE and FALSE in its own language.
-_VERDICTS: dict[str, bool | None] = {
+VERDICTS: dict[str, bool | None] = {
     "": None,
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "right", "ja", "wahr", "oui", "vrai", "sí", "verdadero"), True),
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "wrong", "nein", "falsch", "non", "faux", "falso"), False),
@@ -117,8 +117,9 @@ def read_rows(rows: Sequence[Row], problems: Problems, from_tool: bool = False) 
             video, query, others = _text(row, "video"), clean_query(_text(row, "query")), _other_cells(row)
             own = {plain_title(title): cell.strip().lower() for title, cell in reversed(others)}
             content_id = _CONTENT_ID.fullmatch(own.get("contentid", ""))
-            if (verdict := own.get("correct", "")) not in _VERDICTS:
-                raise GroundingError(f"{verdict!r} under `correct` is no verdict. Write yes or no, or leave it empty")
+            if (verdict := own.get("correct", "")) not in VERDICTS:
+                advice = "Write yes or no, leave it empty, or rename a column that holds notes"
+                raise GroundingError(f"{verdict!r} under `correct` is no verdict. {advice}")
             points += [row.place] * (start == end)
             yield Annotation(
                 video,
@@ -128,7 +129,7 @@ def read_rows(rows: Sequence[Row], problems: Problems, from_tool: bool = False) 
                 video_id=content_id[1] if content_id else None,
                 extra=tuple(pair for pair in others if plain_title(pair[0]) not in ("contentid", "correct")),
                 may_be_hours=isinstance(row["end"], HoursOrMinutes),
-                correct=_VERDICTS[verdict],
+                correct=VERDICTS[verdict],
                 point_seconds=start if start == end else None,
             )
     problems.left_out("annotations without words", wordless)

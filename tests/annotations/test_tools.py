@@ -12,6 +12,14 @@ from grounding.errors import GroundingError
 
 EXPECTED = [("kitchen", 4.0, 9.52, "slices a kiwi"), ("kitchen", 8.0, 90.0, "washes up")]
 
+# The exports that hold a point event as well, with its text. It counts as the second around it.
+POINTS = dict.fromkeys(["BORIS", "Audacity"], "sneezes") | {"VIA with options": "knife"}
+
+
+def expected(name):
+    points = [("kitchen", 4.5, 5.5, text) for start, text in POINTS.items() if name.startswith(start)]
+    return [EXPECTED[0], *points, EXPECTED[1]]
+
 
 def table(*rows, delimiter="\t"):
     text = io.StringIO()
@@ -67,6 +75,7 @@ ELAN = table(
     "Ann~~00:00:05.000~5.0~00:00:06.000~6.0~00:00:01.000~1.0~",
     "Bo~P2~00:00:08.000~8.0~00:01:30.000~90.0~00:01:22.000~82.0~washes up",
 )
+AUDACITY = "4.000000\t9.520000\tslices a kiwi\n\\\t1.0\t2.0\n5.0\t5.0\tsneezes\n8.000000\t90.000000\twashes up\n"
 VIDEOS = '["kitchen.mp4"]'
 REGIONS = [
     {"ranges": [{"start": 101, "end": 238}], "timelinelabels": ["slices a kiwi"]},
@@ -82,7 +91,7 @@ def task(results, **data):
 
 # The content, and a note that must come with it.
 EXPORTS = {
-    "BORIS aggregated": (AGGREGATED, "point events, which have no length: 1, the first at line 3"),
+    "BORIS aggregated": (AGGREGATED, "point events count as the second around them: 1, the first at line 3"),
     "BORIS with a video column": (AGGREGATED.replace("Media file name", "video"), "read from 'Behavior'"),
     "BORIS with decimal commas": (AGGREGATED.replace(".000", ",000").replace(".520", ",520"), "point events"),
     "ELAN with moved columns": (
@@ -139,18 +148,16 @@ EXPORTS = {
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_gives_the_same_labels_and_says_what_was_assumed(tmp_path, name):
     rows, notes = read(tmp_path, EXPORTS[name][0])
-    assert rows == EXPECTED
+    assert rows == expected(name)
     assert EXPORTS[name][1] in notes
 
 
 @pytest.mark.parametrize(
-    "content",
-    [ELAN, TIERS, "4.000000\t9.520000\tslices a kiwi\n\\\t1.0\t2.0\n5.0\t5.0\tx\n8.000000\t90.000000\twashes up\n"],
-    ids=["ELAN", "ELAN tiers", "Audacity"],
+    ("name", "content"), [("ELAN", ELAN), ("ELAN tiers", TIERS), ("Audacity", AUDACITY)], ids=lambda value: value[:10]
 )
-def test_a_file_that_names_no_video_belongs_to_its_namesake(tmp_path, content):
+def test_a_file_that_names_no_video_belongs_to_its_namesake(tmp_path, name, content):
     rows, notes = read(tmp_path, content, "kitchen.txt")
-    assert rows == EXPECTED
+    assert rows == expected(name)
     assert "names no video" in notes
 
 
@@ -167,7 +174,7 @@ def test_boris_sheets_are_read_and_none_is_passed_over(tmp_path):
     for line in TABULAR.splitlines():
         book.active.append(line.split("\t"))
     book.save(content := io.BytesIO())
-    assert read(tmp_path, content.getvalue())[0] == EXPECTED
+    assert read(tmp_path, content.getvalue())[0] == expected("BORIS")
     book.copy_worksheet(book.active)
     book.save(content := io.BytesIO())
     with pytest.raises(GroundingError, match="each hold annotations"):
@@ -180,7 +187,8 @@ def test_boris_sheets_are_read_and_none_is_passed_over(tmp_path):
         (TABULAR.rpartition("obs1")[0], "line 4: this START has no STOP"),
         (TABULAR.replace("START", "STOP", 1), "line 2: 'slices a kiwi' has 'STOP' where START"),
         (TABULAR_7.replace("9.000,C:/v/kitchen", "9.000,C:/v/other"), "several videos"),
-        ("\n".join(AGGREGATED.splitlines()[::2]), "(?s)point events.*no annotations"),
+        (table("time~subject~code~modifier~comment", "4~~walk~~"), "line 2: this event has no stop"),
+        ('<ANNOTATION_DOCUMENT FORMAT="3.0"><HEADER>', "damaged ELAN file"),
         (MEDIA.replace("offset: 0", "offset: 500") + ELAN, "offset of 500 ms"),
         (table("Begin Time - PAL~End Time - PAL~Ann", "00:00:04:00~00:00:09:13~cuts"), "ELAN table. Export it"),
         ("kitchen.mp4\t4.0\t9.5\tslices a kiwi\n", "needs a header"),
@@ -233,7 +241,11 @@ def test_boris_events_go_to_the_videos_that_played_then(tmp_path, source, event,
 def test_boris_events_at_one_time_alternate(tmp_path):
     events = ["1~START", "1~START", "2~START", "5~STOP", "5~STOP", "7~STOP"]
     rows, _ = read(tmp_path, table("Media file path~Behavior~Time~Status", *(f"a.mp4~walk~{each}" for each in events)))
-    assert [row[1:3] for row in rows] == [(2, 5), (5, 7)]
+    assert [row[1:3] for row in rows] == [(0.5, 1.5), (2, 5), (5, 7)]
+
+
+def test_a_file_of_point_events_alone_is_read(tmp_path):
+    assert read(tmp_path, "\n".join(AGGREGATED.splitlines()[::2]))[0] == [("kitchen", 4.5, 5.5, "sneezes")]
 
 
 def test_exports_that_lack_what_is_needed_say_which_to_make(tmp_path, shared_data):

@@ -308,7 +308,9 @@ def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeyp
     def validation(name):
         labels = ["--annotations", library / "annotations.csv", "--val", library / "annotations.csv"]
         run_here("train", *TINY, *labels, "--set", "schedule=plateau", "--epochs", 1, "--run", name)
-        return find_run(WorkspaceFolder(extracted), name).metadata.validation
+        run = find_run(WorkspaceFolder(extracted), name)
+        last = json.loads(run.path.with_name("metrics.jsonl").read_text().splitlines()[-1])
+        return run.metadata.validation | {"loss": last["val"]["loss"]}
 
     def with_room_for_three(method):
         def call(model, samples, *arguments):
@@ -321,4 +323,4 @@ def test_validation_in_halves_gives_the_same_figures(library, extracted, monkeyp
     whole = validation("whole")
     monkeypatch.setattr(WithPosterior, "losses", with_room_for_three(WithPosterior.losses))
     monkeypatch.setattr(WithPosterior, "predict", with_room_for_three(WithPosterior.predict))
-    assert "loss" in whole and validation("halved") == pytest.approx(whole, rel=1e-4)
+    assert validation("halved") == pytest.approx(whole, rel=1e-4)

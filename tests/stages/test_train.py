@@ -80,7 +80,7 @@ def test_a_name_that_fits_two_videos_is_refused_until_it_has_a_folder(library, t
     run_here("extract", "--videos", tmp_path / "all", "--backbone", "pixels")
     vague = run_here(*QUICK, "--annotations", write_table(tmp_path / "a.csv", [("take", 0, 2, "x")]), expect=2).err
     assert "monday/take.mp4" in vague and "tuesday/take.mp4" in vague
-    rows = [("monday/take", 0, 2, "x"), ("C:\\films\\tuesday\\take.mp4", 0, 2, "y"), ("friday/take.mp4", 0, 2, "z")]
+    rows = [("monday/take", 0, 2, "x"), ("C:\\all\\tuesday\\take.mp4", 0, 2, "y"), ("friday/take.mp4", 0, 2, "z")]
     outcome = run_here(*QUICK, "--annotations", write_table(tmp_path / "b.csv", rows), "--json")
     assert outcome.json["training_pairs"] == 2 and "without features: friday/take.mp4" in outcome.err
 

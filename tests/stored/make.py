@@ -90,11 +90,11 @@ def make_calibration(folder):
 
 
 def make_labels(folder):
-    """A saved label, one with a note that was typed by hand, and a row that can't be read."""
+    """A saved label, a verdict with a note that was typed by hand, and a row that can't be read."""
     write_scenes(Path("videos/clip.mp4"), [("red", 4)])
     pipeline.Workspace().labels(add=Label("videos/clip.mp4", 1.5, 4.0, "=un écran rouge"))
     header, saved = (path := WorkspaceFolder().labels).read_text("utf-8").splitlines()
-    typed = [f"{folder}/videos/clip.mp4,{start},2,typed,,,check this" for start in (1, "soon")]
+    typed = [f"{folder}/videos/clip.mp4,{start},2,typed,,,no,check this" for start in (1, "soon")]
     path.write_text("\n".join([f"{header},notes", saved, *typed]), "utf-8")
     with Labels(WorkspaceFolder()).editing() as labels:
         Path("expected.json").write_text(json.dumps([vars(label) for label in labels], indent=1))
@@ -102,7 +102,7 @@ def make_labels(folder):
 
 
 def calibrated_spans(runner=run):
-    asked = ["localize", "clip0", "the thing with number 0", "--weights", "tower", "--json"]
+    asked = ["localize", "clip0", "the thing with number 0", "--weights", "tower", "--ignore-labels", "--json"]
     results = (runner(*asked, *model).json["results"][0] for model in (["--zero-shot"], ["--run", "guided"]))
     return [[result["moments"][0]["start"], result["moments"][0]["end"]] for result in results]
 
@@ -118,7 +118,7 @@ def _join_manifest():
 def moments_of(name, runner=run):
     video = "clip0" if name == "ablr" else "videos/clip0.mp4"
     options = ["--run", name, "--top", 2, "--device", "cpu", *(["--weights", "tower"] if name == "guided" else [])]
-    (result,) = runner("localize", video, QUERY, *options, "--json").json["results"]
+    (result,) = runner("localize", video, QUERY, *options, "--ignore-labels", "--json").json["results"]
     return [[moment["start"], moment["end"], moment["score"]] for moment in result["moments"]]
 
 

@@ -57,7 +57,7 @@ def train_command(name, epochs=4):
 def answers_of(name):
     """For each of two queries, the start, end and score of up to three moments."""
     video = ["shown4", "--weights", "tower"] if "curve" in name else ["clip4"]
-    asked = (["localize", *video, query, "--run", name] for query in QUERIES)
+    asked = (["localize", *video, query, "--run", name, "--ignore-labels"] for query in QUERIES)
     results = (run_here(*each, "--top", 3, "--device", "cpu", "--json").json["results"][0] for each in asked)
     return [[[moment[key] for key in ("start", "end", "score")] for moment in each["moments"]] for each in results]
 

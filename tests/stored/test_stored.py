@@ -52,7 +52,7 @@ def test_its_labels_and_its_index_are_read(expected):
     (label,) = Labels(WorkspaceFolder()).all()
     assert (Path(label.video).name, label.start_seconds, label.end_seconds) == ("clip0.mp4", 1.5, 4.0)
     assert label.query == "=un écran rouge"
-    found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--json")
+    found = run_here("search", QUERY, "--zero-shot", "--weights", "tower", "--top", 50, "--ignore-labels", "--json")
     assert len({moment["video"] for moment in found.json["moments"]}) == 5
     assert "Extracting" not in found.err
 
@@ -71,7 +71,7 @@ def test_its_labels_keep_their_ids_and_notes(version, tmp_path, monkeypatch):
     labels, table = Labels(WorkspaceFolder()).read()
     for label, stored in zip(labels, json.loads(Path("expected.json").read_text()), strict=True):
         assert json.loads(json.dumps({name: getattr(label, name) for name in stored})) == stored
-    assert len(labels) == 2 and "soon" in table.bad_rows[0].text
+    assert [label.correct for label in labels] == [None, False] and "soon" in table.bad_rows[0].text
 
 
 @pytest.mark.parametrize("version", ["partial-v1"])

@@ -13,12 +13,12 @@ NEW = Label("new.mp4", 1.234, 2.345, "added")
 @pytest.mark.parametrize(
     ("delimiter", "bad", "kept"),
     [
-        (",", "b.mp4,soon,2,bad,mine", "b.mp4,soon,2,bad,,,mine"),
-        (",", "b.mp4,3,2,bad,mine", "b.mp4,3,2,bad,,,mine"),
-        (",", "b.mp4,1,2,bad, with a comma,mine", "b.mp4,1,2,bad,,,with a comma,mine"),
+        (",", "b.mp4,soon,2,bad,mine", "b.mp4,soon,2,bad,,,,mine"),
+        (",", "b.mp4,3,2,bad,mine", "b.mp4,3,2,bad,,,,mine"),
+        (",", "b.mp4,1,2,bad, with a comma,mine", "b.mp4,1,2,bad,,,,with a comma,mine"),
         (",", 'b.mp4,1,2,"bad,mine', 'b.mp4,1,2,"bad,mine'),
-        (",", "just a remark", "just a remark,,,,,,"),
-        (";", "b.mp4;3,5;2,5;bad;mine", "b.mp4,3.5,2.5,bad,,,mine"),
+        (",", "just a remark", "just a remark,,,,,,,"),
+        (";", "b.mp4;3,5;2,5;bad;mine", "b.mp4,3.5,2.5,bad,,,,mine"),
     ],
 )
 def test_a_bad_row_costs_only_itself_and_is_kept_through_changes(workspace, delimiter, bad, kept):
@@ -33,7 +33,7 @@ def test_a_bad_row_costs_only_itself_and_is_kept_through_changes(workspace, deli
     assert [label.query for label in store.all()] == ["above", "below", "added"]
     with store.editing() as labels:
         labels.clear()
-    header = "video,start,end,query,content_id,label_uid,notes"
+    header = "video,start,end,query,content_id,label_uid,correct,notes"
     assert folder.labels.read_text("utf-8-sig").splitlines() == [header, kept]
     assert len(list(workspace.glob("labels-as-edited-*"))) == 1
 
@@ -57,7 +57,7 @@ def test_a_label_keeps_its_id_through_edits_and_rows_made_by_hand_get_their_own(
     assert [(label.id, label.query) for label in store.all()] == [(first, "blue"), (twin, "red")] and first != twin
 
     header, one, two = folder.labels.read_text("utf-8-sig").splitlines()
-    sorted_corrected_copied_and_typed = [two, one.replace("blue", "green"), one, "a.mp4,1,2,red,,,7"]
+    sorted_corrected_copied_and_typed = [two, one.replace("blue", "green"), one, "a.mp4,1,2,red,,,,7"]
     folder.labels.write_text("\n".join([header.replace("label_uid", "Label UID"), *sorted_corrected_copied_and_typed]))
     ids = [label.id for label in store.all()]
     assert ids[:2] == [twin, first] and len(set(ids)) == 4
@@ -70,3 +70,16 @@ def test_a_retitled_column_still_says_which_video_is_meant(workspace):
     (folder := WorkspaceFolder()).create()
     folder.labels.write_text(f"Video,Start,End,Query,Content ID\na.mp4,1,2,red,sha256:{'a' * 32}\n")
     assert [(label.video_id, label.extra) for label in Labels(folder).all()] == [("a" * 32, ())]
+
+
+@pytest.mark.parametrize("header", ["video,start,end,query,Correct,notes", "video,start,end,query,Correct,content_id"])
+def test_an_earlier_releases_file_opens_whole_though_its_correct_column_holds_other_words(workspace, header):
+    (folder := WorkspaceFolder()).create()
+    rows = [f"a.mp4,{start},9,red,{cell}," for start, cell in enumerate(["Ask Ann", "no", "", "yes"])]
+    folder.labels.write_text("\n".join([header, *rows, "a.mp4,5,9,red"]))
+    for _ in ("as it was", "as it is saved now"):
+        labels, table = Labels(folder).read()
+        assert [label.correct for label in labels] == [None, False, None, True, None] and not table.bad_rows
+        assert [dict(label.extra)["correct (notes)"] for label in labels] == ["Ask Ann", "", "", "", ""]
+        with Labels(folder).editing():
+            pass

@@ -22,7 +22,8 @@ def training_needs(context: Context, library: WatchedLibrary) -> TrainingNeeds:
     from workflows.training.plan import TrainingRequest, annotation_paths
 
     try:
-        videos = len({video.id for video in library.videos_of(Labels(context.workspace).all()) if video})
+        labels = [label for label in Labels(context.workspace).all() if label.correct is not False]
+        videos = len({video.id for video in library.videos_of(labels) if video})
         paths = annotation_paths(context, TrainingRequest())[0]
     except GroundingError:
         return TrainingNeeds(possible=False, validated=False, note="Training needs a labels file that can be read.")

@@ -10,8 +10,8 @@ from pathlib import Path
 from grounding.annotations import Annotation, spreadsheet
 from grounding.annotations.annotation import Problems
 from grounding.annotations.document import InputFile
-from grounding.annotations.sheet import Sheet, load_sheet
-from grounding.annotations.table import find_columns, plain_title
+from grounding.annotations.sheet import Sheet, filled, load_sheet
+from grounding.annotations.table import VERDICTS, find_columns, plain_title
 from grounding.errors import GroundingError
 
 # Not "label_id", which people's own tables use for the number of a class.
@@ -43,11 +43,11 @@ def read_label_table(path: Path) -> LabelTable:
     """Raises GroundingError only if the file as a whole can't be read, as when its header is gone."""
     if not path.is_file():
         return LabelTable()
-    document, sheet, unsplit = _without_open_quotes(InputFile.load(path))
+    sheet, unsplit = _without_open_quotes(InputFile.load(path))
     if sheet is None:
         return LabelTable()
-    causes = _Causes(path)
-    rows = tuple(spreadsheet.read(document, causes))
+    causes, sheet = _Causes(path), _with_notes_apart(sheet)
+    rows = tuple(spreadsheet.read_sheet(sheet, causes))
     columns = find_columns(sheet.header, Problems(path))
     titles = {index: str(title) for index, title in enumerate(sheet.header) if str(title or "").strip()}
     known: list[int | None] = [columns[name].index for name in COLUMNS[:4]]
@@ -63,12 +63,26 @@ def is_own_column(title: str, names: Sequence[str] = COLUMNS[4:]) -> bool:
     return plain_title(title) in map(plain_title, names)
 
 
-def _without_open_quotes(document: InputFile) -> tuple[InputFile, Sheet | None, list[BadRow]]:
+def _with_notes_apart(sheet: Sheet) -> Sheet:
+    """A file without ids is older than verdicts, so `correct` may hold any words. Those move to a column of notes."""
+    if "correct" not in sheet.titles or plain_title(ID_COLUMN) in sheet.titles:
+        return sheet
+    at, lines = sheet.titles.index("correct"), []
+    for number, (place, cells) in enumerate(sheet.lines):
+        own = "".join(filled(cells[at : at + 1]))
+        pair = (own, "correct (notes)") if number == sheet.header_index else (own, "")
+        pair = ("", own) if number > sheet.header_index and own.lower() not in VERDICTS else pair
+        lines.append((place, [*cells[:at], *pair, *cells[at + 1 :]] if own or cells[at:] else cells))
+    has_notes = any(filled(cells[at + 1 : at + 2]) for _, cells in lines[sheet.header_index + 1 :])
+    return replace(sheet, lines=lines) if has_notes else sheet
+
+
+def _without_open_quotes(document: InputFile) -> tuple[Sheet | None, list[BadRow]]:
     """An open quote swallows the lines below it, so its line is set aside and the rest are split again."""
     unsplit: list[BadRow] = []
     while True:
         try:
-            return document, load_sheet(document), unsplit
+            return load_sheet(document), unsplit
         except GroundingError as error:
             found = re.search(r", line (\d+): (a quote is not closed[^.]*)", str(error))
             lines = (document.text or "").split("\n")

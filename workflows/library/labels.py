@@ -88,7 +88,8 @@ class Labels:
 def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], removed: Sequence[Label]) -> list[Label]:
     """All labels after these changes. An error undoes them all.
 
-    A label that is there already is not added again. One that is both removed and added keeps its id.
+    A label that is there already is not added again. One that is both removed and added keeps its id. A verdict takes
+    the place of the opposite one.
     """
     store, new = Labels(context.workspace), [_checked(context, label, video) for label, video in added]
     if new or removed:
@@ -97,9 +98,12 @@ def edit_labels(context: Context, added: Sequence[tuple[Label, VideoFile]], remo
             if not gone <= {label.id for label in labels}:
                 raise InputError("A label that is to be removed is not there. Take it from the current labels.")
             kept = [label for label in labels if label.id not in gone]
+            opposed = {replace(label, correct=not label.correct).revision for label in new if label.correct is not None}
+            labels[:] = [label for label in kept if label.revision not in opposed]
+            known = {label.revision for label in labels}
             for label in new:
-                kept += [] if any(each.revision == label.revision for each in kept) else [label]
-            labels[:] = kept
+                labels += [] if label.revision in known else [label]
+                known.add(label.revision)
     return store.all()
 
 

@@ -19,7 +19,7 @@ from workflows.workspace.errors import InputError
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.videos import VideoFile, file_mark
 
-# A hit is the one that was judged if it has this IoU with it, or lies mostly inside it.
+# A hit is the one that was judged if it has this IoU with it, lies mostly inside it, or holds most of a right one.
 _SAME_IOU = 0.3
 # By their text, the rows with their labels' ids.
 _Table = dict[str, list[tuple[Annotation, str | None]]]
@@ -39,7 +39,8 @@ class Fact:
 
     def covers(self, span: Span) -> bool:
         shared = min(span[1], self.span[1]) - max(span[0], self.span[0])
-        return 2 * shared >= span[1] - span[0] or bool(iou(span, self.span) >= _SAME_IOU)
+        spans = [span] if self.row.correct is False else [span, self.span]
+        return any(2 * shared >= end - start for start, end in spans) or bool(iou(span, self.span) >= _SAME_IOU)
 
 
 class Facts:

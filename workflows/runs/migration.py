@@ -23,6 +23,9 @@ _MOVED_WEIGHTS = {
 
 
 def migrate_metadata(stored: Mapping[str, Any]) -> dict[str, Any]:
+    if stored["settings"]["model"] in ("msat", "ablr"):
+        # A run from before this setting is the same run as one that leaves it off.
+        stored = {**stored, "settings": {"noise": 0.0} | stored["settings"]}
     if not _is_format_1(stored):
         return dict(stored)
     settings = dict(stored["settings"])

@@ -44,7 +44,8 @@ def _read_imported(sheet: Sheet, problems: Problems) -> Iterator[Annotation]:
     started, rows = dict[tuple[str, ...], Row](), []
     for place, cells in sheet.body(problems):
         own = _fields(sheet.titles, row := Row(place, {}, cells, ()))
-        time, event = row.cell(sheet.titles.index("time")), (own.get("video", ""), own["subject"], own["code"])
+        time = row.cell(sheet.titles.index("time"))
+        event = tuple(own.get(title, "") for title in ("video", "subject", "code", "modifier"))
         start = (
             time if own["comment"].startswith("point") else started.pop(event)["start"] if event in started else None
         )
