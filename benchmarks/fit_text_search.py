@@ -4,7 +4,7 @@
 
 Questions about the tutorials teach it long passages. The splices' training captions teach it short ones and changes of
 subject: one to three captions of each clip make up a talk, and another is the query. Each query is also put to a text
-that it is not about.
+that it is not about. For the multilingual encoder, every other query's words are scrambled, as if foreign.
 """
 
 import argparse
@@ -22,13 +22,14 @@ import torch
 
 from benchmarks.bench import print_table
 from extractors.storage.downloads import cache_folder
-from extractors.text.sentence_encoder import SentenceEncoder
+from extractors.text.sentence_encoder import MODEL_NAME, MULTILINGUAL_MODEL_NAME, SentenceEncoder
 from extractors.timed_text.subtitles import read_subtitle_file
 from grounding.moments import Span, iou
 from grounding.text_search import Document, TextQuery, subject_of
 from grounding.text_search.answer import fitting_score
 from grounding.text_search.passage_features import MOST_SENTENCES, PassageFeatures, Passages
 from grounding.text_search.passage_model import INSIDE_SCALE, ROLES, WEIGHTS_FILE, PassageModel
+from grounding.text_search.query import Phrase
 from grounding.text_search.speech import match_speech
 from grounding.timed_text import Cue, TimedText
 from workflows.encoders.cache import EmbeddingCache
@@ -90,19 +91,28 @@ def talks_of_captions(data: Path, chance: random.Random) -> Iterator[tuple[Timed
         yield TimedText("speech", cues, 5 * len(lines), ""), asked
 
 
-def load(data: Path, by_meaning: bool) -> list[Example]:
+def embeddings_of(model: str) -> EmbeddingCache:
+    return EmbeddingCache(cache_folder() / "sentences" / f"fitting-{model.partition('/')[2]}")
+
+
+def load(data: Path, name: str) -> list[Example]:
     chance = random.Random(0)
     texts, labels = zip(*tutorials(data, chance), *talks_of_captions(data, chance), strict=True)
     documents = [Document.of(text) for text in texts]
     sentences = [sentence for document in documents for sentence in document.sentences]
     sentences += [subject_of(query) for own in labels for _, query, _ in own]
-    embedded = EmbeddingCache(cache_folder() / "sentences" / "fitting").vectors(sentences, SentenceEncoder().encode)
-    vectors = dict(zip(sentences, embedded if by_meaning else embedded[:, :0], strict=True))
+    model = MULTILINGUAL_MODEL_NAME if name == "multilingual" else MODEL_NAME
+    embedded = embeddings_of(model).vectors(sentences, SentenceEncoder(model).encode)
+    vectors = dict(zip(sentences, embedded[:, :0] if name == "words" else embedded, strict=True))
     examples = []
     for number, (document, own) in enumerate(zip(documents, labels, strict=True)):
         passages = Passages(document, np.stack([vectors[sentence] for sentence in document.sentences]))
         for kind, text, truth in own:
             query = TextQuery.of(text, vectors[subject_of(text)])
+            if name == "multilingual" and len(examples) % 2:
+                query = replace(
+                    query, subject=Phrase(tuple(f"zq{term[::-1]}x" for term in query.subject.terms)), phrases=()
+                )
             examples.append(Example(kind, number % FOLDS, passages, query, truth, passages.features(query)))
     return examples
 
@@ -229,9 +239,9 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     whole, folds = {}, {}
-    for name in ("meaning", "words"):
+    for name in ("meaning", "words", "multilingual"):
         print(f"By {name}, in percent:\n")
-        present = load(arguments.data, by_meaning=name == "meaning")
+        present = load(arguments.data, name)
         absent = elsewhere(present)
         folds[name] = cross_validate(present, absent)
         if arguments.write:

@@ -3,6 +3,7 @@
     python -m benchmarks.text_search --data ../shared/data [--folds FOLDER] [--narrated FOLDER WORKSPACE] [NAME ...]
 
 `--folds` is what benchmarks.fit_text_search wrote: each tutorial is then answered with weights that never saw it.
+`--translations FILE` adds rows for the questions that it translates.
 `--narrated` is what benchmarks.narrated made.
 """
 
@@ -27,7 +28,7 @@ import numpy as np
 import pipeline
 from benchmarks import search
 from benchmarks.bench import Bench, print_table
-from extractors.storage.downloads import cache_folder
+from benchmarks.fit_text_search import embeddings_of
 from extractors.text.sentence_encoder import SentenceEncoder
 from extractors.timed_text.lines import Line
 from extractors.timed_text.subtitles import read_subtitle_file
@@ -36,7 +37,6 @@ from grounding.text_search import Document, passage_model, subject_of
 from grounding.text_search.query import Phrase
 from grounding.timed_text import Cue, TimedText
 from tests.text_search.talks import TALKS
-from workflows.encoders.cache import EmbeddingCache
 from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
 from workflows.workspace.folder import WorkspaceFolder
@@ -65,9 +65,10 @@ def write_blank(path: Path, seconds: float, lines: Sequence[Line]) -> None:
 @contextmanager
 def remembering_sentences() -> Iterator[None]:
     """The same sentences come up in many texts here, so each is encoded once. Nothing is timed in this block."""
-    cache, encode, known = EmbeddingCache(cache_folder() / "sentences" / "fitting"), SentenceEncoder.encode, {}
+    encode, by_model = SentenceEncoder.encode, defaultdict(dict)
 
     def remembered(encoder: SentenceEncoder, sentences: Sequence[str]) -> np.ndarray:
+        cache, known = embeddings_of(encoder.name), by_model[encoder.name]
         if new := [sentence for sentence in sentences if sentence not in known]:
             known.update(zip(new, cache.vectors(new, lambda batch: encode(encoder, batch)), strict=True))
         return np.stack([known[sentence] for sentence in sentences])
@@ -93,6 +94,7 @@ class Measures:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder = arguments, folder
         self.labels = json.loads((arguments.data / "tutorials" / "labels.json").read_bytes())
+        self.translated = json.loads(arguments.translations.read_bytes()) if arguments.translations else {}
         self.scripts = {name: read_subtitle_file(arguments.data / "tutorials" / f"{name}.srt") for name in self.labels}
 
     @cached_property
@@ -110,20 +112,31 @@ class Measures:
             names = list(json.loads((narrated[0] / "labels.json").read_bytes()))
             rows += [["Those narrated, subtitles", self._by_speech(names, *subtitled)]]
             rows += [["Those narrated, recognised", self._by_speech(names, *narrated)]]
+        if translated := self.translated:
+            for title, queries in {
+                "Those translated": dict(zip(translated, translated, strict=True)),
+                "Their translations": translated,
+            }.items():
+                rows += [[title, self._by_speech(list(self.labels), *subtitled, queries)]]
         print_table(["By speech", "mIoU, cross-validated" if self.arguments.folds else "mIoU, as fitted"], rows)
 
-    def _by_speech(self, names: list[str], videos: Path, workspace: Path) -> str:
-        scores, counts = [], []
+    def _by_speech(self, names: list[str], videos: Path, workspace: Path, queries: dict[str, str] | None = None) -> str:
+        scores, counts, labels = [], [], dict(self.labels)
+        for name, own in self.labels.items() if queries else ():
+            pairs = [
+                (queries[text], span)
+                for text, span in zip(own["sentences"], own["timestamps"], strict=True)
+                if text in queries
+            ]
+            labels[name] = own | {"sentences": [text for text, _ in pairs], "timestamps": [span for _, span in pairs]}
         for fold in range(_FOLDS):
-            own = [name for name in list(self.labels)[fold::_FOLDS] if name in names]
-            (path := self.folder / "fold.json").write_text(
-                json.dumps({f"{videos / n}.mp4": self.labels[n] for n in own})
-            )
+            own = [name for name in list(self.labels)[fold::_FOLDS] if name in names and labels[name]["sentences"]]
+            (path := self.folder / "fold.json").write_text(json.dumps({f"{videos / n}.mp4": labels[n] for n in own}))
             with self._weights(fold):
                 evaluation = pipeline.Workspace(workspace).evaluate(path, by="speech")
             scores.append(evaluation.metrics["mIoU"])
             counts.append(evaluation.pairs)
-        return f"{np.average(scores, weights=counts):.1f}"
+        return f"{np.average(scores, weights=counts):.1f} ({sum(counts):,} questions)"
 
     @contextmanager
     def _weights(self, fold: int) -> Iterator[None]:
@@ -138,11 +151,14 @@ class Measures:
         matcher, rows = TextMatcher(Context(WorkspaceFolder(self.folder / "talks"))), defaultdict(list)
         for name, (lines, questions) in TALKS.items():
             cues = tuple(Cue(5 * n, 5 * n + 4.6, line) for n, line in enumerate(lines))
-            answers = matcher.answer(TimedText("speech", cues, 5 * len(lines), name), list(questions), 1)
-            for answer, (first, last) in zip(answers, questions.values(), strict=True):
+            others = {self.translated[text]: own for text, own in questions.items() if text in self.translated}
+            asked = questions | others
+            answers = matcher.answer(TimedText("speech", cues, 5 * len(lines), name), list(asked), 1)
+            for answer, (text, (first, last)) in zip(answers, asked.items(), strict=True):
                 start, end = next(((each.start_seconds, each.end_seconds) for each in answer.moments), (0, 0))
                 row = 100 * iou((start, end), (5 * first, 5 * last + 4.6)), end - start, max(0, 5 * first - start)
-                rows["One sentence" if first == last else "Several"].append((*row, 100 * answer.found))
+                kind = ("One sentence" if first == last else "Several") + ", translated" * (text in others)
+                rows[kind].append((*row, 100 * answer.found))
         table = [[kind, f"{len(own)}", *(f"{x:.1f}" for x in np.mean(own, axis=0))] for kind, own in rows.items()]
         print_table(["Answer", "Questions", "mIoU", "Mean seconds", "Seconds early", "Found"], table)
 
@@ -280,6 +296,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--data", type=Path, required=True, help="a folder with tutorials/ and splices/")
     parser.add_argument("--folds", type=Path)
+    parser.add_argument("--translations", type=Path, help="a JSON object from some questions to their translations")
     parser.add_argument("--narrated", type=lambda path: Path(path).resolve(), nargs=2, metavar=("FOLDER", "WORKSPACE"))
     parser.add_argument("--hours", type=int, default=100)
     arguments = parser.parse_args()

@@ -20,6 +20,12 @@ else:
     DETACHED = {"start_new_session": True}
 
 
+def lower_priority() -> None:
+    """Of this process, and of the threads and processes that it starts from now on."""
+    with suppress(psutil.AccessDenied):  # It is lower already.
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+
+
 def end_with(parent_pid: int) -> None:
     """End this process, without any clean-up, as soon as that one has ended.
 

@@ -17,7 +17,7 @@ class Moment:
     start_seconds: float
     end_seconds: float
     score: float
-    # What matched: "picture", "speech" or "text" (on screen); and for the last two, the words.
+    # What matched: "picture", "speech", "text" (on screen) or the file's "name"; and for all but the first, the words.
     track: str = field(default="picture", compare=False)
     words: str | None = field(default=None, compare=False)
     # False: it is no better than a chance match in all that was searched. None: the model can't tell.

@@ -31,7 +31,10 @@ def search_options(keywords: Mapping[str, Any]) -> tuple[SearchOptions, dict[str
     names = {option.name for option in fields(SearchOptions)}
     given = {name: value for name, value in keywords.items() if name in names}
     given |= {"run": as_text(given.get("run")), "features": joined(given.get("features"))}
-    given["by"] = [by] if isinstance(by := given.get("by") or (), str) else list(by)
+    for name in ("by", "folder", "exclude", "name"):
+        own = () if given.get(name) is None else given[name]
+        given[name] = [*map(str, [own] if isinstance(own, str | os.PathLike) else own)] or None
+    given |= {name: str(given[name]) for name in ("since", "until") if given.get(name)}
     return SearchOptions(**given), {name: value for name, value in keywords.items() if name not in names}
 
 

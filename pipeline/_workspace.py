@@ -232,6 +232,7 @@ class Workspace:
         paths = predictions, train_annotations, write_predictions, write_submission, write_scores, report
         given, training, *outputs = map(as_path, paths)
         with self._searching(keywords) as (context, options):
+            options.refuse_filters()
             labels, files = as_paths(annotations, "annotations"), EvaluationFiles(*outputs)
             files.check([*labels, given, training])
             request = EvaluationRequest(
@@ -314,8 +315,8 @@ class Workspace:
         """
         with self._searching(keywords) as (context, options):
             queries, results = checked_queries(query, options), []
-            searchers = Searchers(open_library(context, self._localizers, as_paths(videos, "videos"), options))
-            for result in searchers.answer(Searcher.search, queries, options, only_these=True):
+            opener = open_library(context, self._localizers, as_paths(videos, "videos"), options)
+            for result in Searchers(opener).answer(Searcher.search, queries, opener.options, only_these=True):
                 on_result(result)
                 results.append(result)
         return results[0] if isinstance(query, str | None) else results
@@ -379,7 +380,7 @@ class Workspace:
         With `speech` or `text`, only those are recognised, and switched on. Returns how many videos have each source
         ("picture", or as in `Extraction.tracks`), and the failures.
         """
-        with self._searching(keywords | {"retry_failed": True}) as (context, options):
+        with self._searching({"retry_failed": True} | keywords) as (context, options):
             return prepare_library(context, self._localizers, options, TrackChoice(speech or None, text or None))
 
     def save(
@@ -488,10 +489,13 @@ class Workspace:
                 Library(context).forget(folder)
             return Library(context).folders()
 
-    def videos(self, *, run: PathLike | None = None, zero_shot: bool = False, rescan: bool = True) -> LibraryState:
-        """Each video's state for the model that a search would take. Without `rescan`, as last seen."""
-        with self._running():
-            return self._overview.videos(SearchOptions(as_text(run), zero_shot), rescan)
+    def videos(self, *, rescan: bool = True, open_new: bool = True, **keywords: Any) -> LibraryState:
+        """The videos that pass the filters, each with its state for the model that a search would take.
+
+        Without `rescan`, as last seen. Without `open_new`, a file that no stage has read has no length or date yet.
+        """
+        with self._searching(keywords) as (context, options):
+            return self._overview.videos(context, options, rescan, open_new)
 
     def watch(self) -> WatchedLibrary:
         """The library's videos by id, for a program that stays open while their files change."""

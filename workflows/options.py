@@ -2,14 +2,17 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from extractors.errors import Option, Remedy
 from workflows.workspace.errors import InputError
 
 TRACKS = ("picture", "speech", "text")
+# The options that choose among the videos of a library.
+FILTERS = ("folder", "exclude", "name", "since", "until")
 MOST_MOMENTS = 1000
 # A count that no library reaches.
 _EVERY_MOMENT = 10**9
@@ -37,6 +40,11 @@ class SearchOptions:
     min_score: float | None = _option("Leave out moments that score less, from 0 to 1.", "SCORE")
     from_: float | None = _option("Look only from here on, such as 90 or 1:30.", "TIME")
     to: float | None = _option("Look only up to here.", "TIME")
+    folder: list[str] | None = _option("Only videos in this folder, by its path or its name. Repeatable.", "FOLDER")
+    exclude: list[str] | None = _option("Leave out the videos in this folder. Repeatable.", "FOLDER")
+    name: list[str] | None = _option("Only files whose name has this text or fits this pattern. Repeatable.", "PATTERN")
+    since: str | None = _option("Only videos recorded in or after 2024, 2024-05 or 2024-05-31.", "DATE")
+    until: str | None = _option("Only videos recorded in or before it.", "DATE")
     vlm: str | None = _option("Re-rank with a large model behind the OpenAI chat API.", "URL", on_page=False)
     vlm_model: str | None = _option("That model's name on its server.", "NAME", on_page=False)
     vlm_frames: int | None = _option("How many frames of a moment it sees: 3, or at most 5.", "N", on_page=False)
@@ -62,6 +70,25 @@ class SearchOptions:
         start, end = self.within_seconds
         if not 0 <= start < end:
             raise InputError(f"There is no time from {start:g} s to {end:g} s.")
+        for day in filter(None, (self.since, self.until)):
+            if not _is_date(day):
+                raise InputError(f"{day!r} is not a date. Write it as 2024, 2024-05 or 2024-05-31.")
+        if self.since and self.until and self.since[: len(self.until)] > self.until:
+            raise InputError(f"There is no day from {self.since} to {self.until}.")
+        texts = (text for own in (self.folder, self.exclude, self.name) for text in own or ())
+        if any(not text.strip() or "\0" in text for text in texts):
+            raise InputError("A filter's folder or name can't be empty, or hold a null character.")
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FILTERS if getattr(self, name)}
+
+    def unfiltered(self) -> "SearchOptions":
+        return replace(self, **cast(dict[str, Any], dict.fromkeys(FILTERS)))
+
+    def refuse_filters(self) -> None:
+        for name in self.filters:
+            raise InputError("Filters choose among a library's videos.", Remedy("Leave out {}.", Option(name)))
 
     @property
     def tracks(self) -> set[str]:
@@ -79,3 +106,11 @@ class SearchOptions:
         """How many moments one of that many videos may have, so that it doesn't crowd out the others."""
         share = max(_PER_VIDEO, math.ceil(self.count * _PER_VIDEO / 10), math.ceil(self.count / videos))
         return _EVERY_MOMENT if self.all or videos == 1 else share
+
+
+def _is_date(text: str) -> bool:
+    whole = text + {4: "-01-01", 7: "-01"}.get(len(text), "")
+    try:
+        return date.fromisoformat(whole).isoformat() == whole
+    except ValueError:
+        return False

@@ -1,6 +1,6 @@
-"""A small frozen sentence encoder. It matches queries with timed text, and stands in for ABLR's Skip-thought vectors.
+"""Small frozen sentence encoders. They match queries with timed text; one stands in for ABLR's Skip-thought vectors.
 
-It runs in numpy, since importing transformers takes far longer than answering a query.
+They run in numpy, since importing transformers takes far longer than answering a query.
 """
 
 import math
@@ -16,31 +16,31 @@ from extractors.backbones.weights.tensor_files import TensorFiles
 from extractors.errors import ExtractorError
 from extractors.threads import in_parts, serial_numpy
 
-MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY
-# The model is pinned by its hash, so its shape is known.
-DIMENSION = 384
-_LAYERS, _HEADS, _MOST_TOKENS = 6, 12, 256
+MODEL_NAME, MULTILINGUAL_MODEL_NAME = hub.SENTENCE_ENCODER_REPOSITORY, hub.MULTILINGUAL_ENCODER_REPOSITORY
+# The models are pinned by their hashes, so their shapes are known.
+DIMENSION, _HEADS = 384, 12
+_LAYERS_AND_MOST_TOKENS = {MODEL_NAME: (6, 256), MULTILINGUAL_MODEL_NAME: (12, 128)}
 _BATCH_TOKENS = 192
 
 
-def sentence_encoder_folder() -> Path:
+def sentence_encoder_folder(name: str = MODEL_NAME) -> Path:
     """The model's folder, downloaded if need be."""
-    return hub.model_folder(MODEL_NAME, (*hub.TEXT_FILES, "tokenizer.json"))
+    return hub.model_folder(name, (*hub.TEXT_FILES, "tokenizer.json"))
 
 
 class SentenceEncoder:
-    def __init__(self) -> None:
+    def __init__(self, name: str = MODEL_NAME) -> None:
         from tokenizers import Tokenizer
 
-        folder = sentence_encoder_folder()
-        self._tensors = TensorFiles(hub.weights_in(folder))
+        folder, (self._layers, most_tokens) = sentence_encoder_folder(name), _LAYERS_AND_MOST_TOKENS[name]
+        self.name, self._tensors = name, TensorFiles(hub.weights_in(folder))
         self._tensor = cache(self._tensors.read)
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # The library raises no narrower class.
             raise ExtractorError(f"{folder / 'tokenizer.json'} is damaged. Delete it, and try again.") from error
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        self._tokenizer.enable_truncation(most_tokens)
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         """The unit-length mean of each sentence's token states, as the model was trained to give."""
@@ -59,7 +59,7 @@ class SentenceEncoder:
         states = self._tensor("embeddings.word_embeddings.weight")[np.concatenate(batch)]
         states += self._tensor("embeddings.position_embeddings.weight")[[i for ids in batch for i in range(len(ids))]]
         states = self._norm(states + self._tensor("embeddings.token_type_embeddings.weight")[0], "embeddings")
-        for layer in (f"encoder.layer.{index}" for index in range(_LAYERS)):
+        for layer in (f"encoder.layer.{index}" for index in range(self._layers)):
             parts = [self._linear(states, f"{layer}.attention.self.{name}") for name in ("query", "key", "value")]
             mixed = np.concatenate([_attend(*(part[first:stop] for part in parts)) for first, stop in pairwise(edges)])
             attended = self._linear(mixed, f"{layer}.attention.output.dense")

@@ -36,6 +36,8 @@ class MediaInfo:
     # Also where the header doesn't tell its channels.
     sound_tracks: int = 0
     is_transparent_or_cropped: bool = False
+    # When it was recorded, in ISO 8601, if the container says.
+    recorded: str | None = None
     # Of each embedded stream, if they were asked for.
     subtitles: list[list[Subtitle]] = field(default_factory=list, compare=False)
 

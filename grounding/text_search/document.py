@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -76,13 +76,19 @@ class Document:
             np.empty((len(edges) - 1, 0), np.float32),
         )
 
-    def with_vectors(self, vectors: np.ndarray) -> "Document":
-        """The encoder knows only English. Its vectors for other sentences would match queries by chance."""
+    @property
+    def is_english(self) -> np.ndarray:
+        """For each sentence. The English encoder's vectors for the others would match queries by chance."""
         is_stop = np.isin(self.terms[:, 0], hashes(STOP_WORDS)[:, 0])
         # Slides leave out the small words in any language.
         if self.track == "speech" and len(is_stop) >= _FEWEST_TERMS_JUDGED and is_stop.mean() < _LEAST_STOP_SHARE:
-            return replace(self, vectors=np.zeros_like(vectors))
-        return replace(self, vectors=vectors * np.array([*map(_has_english_letters, self.sentences)], bool)[:, None])
+            return np.zeros(len(self.sentence_words), bool)
+        return np.array([*map(_has_english_letters, self.sentences)], bool)
+
+    @property
+    def has_meaning(self) -> bool:
+        """Whether most of its sentences have a vector."""
+        return bool(2 * np.count_nonzero(self.vectors.any(axis=1)) >= len(self.vectors))
 
     @property
     def sentences(self) -> list[str]:

@@ -19,10 +19,10 @@ from grounding.text_search.speech import match_speech
 def match(document: Document, queries: Sequence[TextQuery], top: int, searched: int = 0) -> list[Answer]:
     """Up to `top` moments for each query. `searched` counts the sentences of the library, if the text is part of one.
 
-    A query without an embedding is matched by its words alone, and so is speech that is mostly not English.
+    A query without an embedding is matched by its words alone, and so is speech that has none.
     """
     least_fitting = fitting_score(max(searched, len(document.vectors)))
-    is_english = 2 * np.count_nonzero(document.vectors.any(axis=1)) >= len(document.vectors)
+    has_meaning = document.has_meaning
 
     def vectors(dimension: int) -> np.ndarray:
         return document.vectors[:, :dimension].astype(np.float32, copy=False)
@@ -34,9 +34,10 @@ def match(document: Document, queries: Sequence[TextQuery], top: int, searched: 
             return no_match(document, query)
         if document.track == "text":
             return match_screen(document, vectors(len(query.vector)), query, top)
-        dimension = len(query.vector) if is_english else 0
+        dimension = len(query.vector) if has_meaning else 0
         query = replace(query, vector=query.vector[:dimension])
-        return match_speech(passages(dimension), fitted_model(dimension > 0), query, top, least_fitting)
+        model = fitted_model("words" if not dimension else "multilingual" if query.is_multilingual else "meaning")
+        return match_speech(passages(dimension), model, query, top, least_fitting)
 
     return [*map(answer, queries)]
 

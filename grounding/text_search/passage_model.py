@@ -69,5 +69,5 @@ class PassageModel:
 
 
 @cache
-def fitted_model(by_meaning: bool) -> PassageModel:
-    return PassageModel(**json.loads(WEIGHTS_FILE.read_bytes())["meaning" if by_meaning else "words"])
+def fitted_model(name: str) -> PassageModel:
+    return PassageModel(**json.loads(WEIGHTS_FILE.read_bytes())[name])

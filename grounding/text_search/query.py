@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -28,6 +28,8 @@ _SCENE = re.compile(
     r"|diagram|chart|graph|plot|map|logo|red|green|blue|yellow|orange|purple|black|white)s?\b"
 )
 _STOP_WEIGHT = 0.35
+# In nats. No English query of the benchmarks was this much likelier in another language.
+_ENGLISH_MARGIN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,30 +79,50 @@ class TextQuery:
     # It names a topic or asks how or what to do, so one sentence is seldom the whole answer.
     wants_explanation: bool
     describes_scene: bool
+    # Whether the vector is the multilingual encoder's, which has a passage model of its own.
+    is_multilingual: bool = False
 
     @classmethod
-    def of(cls, text: str, vector: np.ndarray | None) -> "TextQuery":
+    def of(cls, text: str, vector: np.ndarray | None, is_multilingual: bool = False) -> "TextQuery":
         text, subject = _lowered(text), subject_of(text)
         is_quoted, is_topic = _quotation(text) is not None, bool(_TOPIC_LEAD_IN.match(text))
         texts = [subject] if is_quoted else [text] if is_topic else dict.fromkeys([text, subject])
-        # The encoder knows English. To it, any two sentences in another script are alike.
-        is_latin = [unicodedata.name(letter, "").startswith("LATIN") for letter in subject if letter.isalpha()]
         return cls(
             subject=Phrase.of(subject),
             phrases=tuple(phrase for phrase in map(Phrase.of, texts) if phrase.terms),
-            vector=np.empty(0, np.float32) if vector is None or 2 * sum(is_latin) < len(is_latin) else vector,
+            vector=np.empty(0, np.float32) if vector is None else vector,
             is_quoted=is_quoted,
             is_question=not is_quoted and (is_topic or (subject == text and bool(_QUESTION.search(text)))),
             wants_explanation=is_topic or bool(_HOW_TO.search(text)),
             describes_scene=subject == text and bool(_SCENE.search(text)),
+            is_multilingual=is_multilingual,
         )
 
 
-def subject_of(query: str) -> str:
-    """The part of a query that is to be found."""
+@lru_cache(4096)
+def may_be_english(query: str) -> bool:
+    """A word or two in Latin letters can seldom be told from English, and count as that."""
+    subject = subject_of(query)
+    is_latin = [unicodedata.name(letter, "").startswith("LATIN") for letter in subject if letter.isalpha()]
+    if 2 * sum(is_latin) < len(is_latin):
+        return False
+    # Most English queries are told without loading the classifier.
+    if subject.isascii() and (
+        len(terms := Phrase.of(subject).terms) < 2 or len(STOP_WORDS & {*terms}) > len(terms) / 3 + 0.5
+    ):
+        return True
+    import py3langid
+
+    scores = dict(py3langid.rank(subject))
+    return max(scores.values()) - scores["en"] <= _ENGLISH_MARGIN
+
+
+def subject_of(query: str, as_typed: bool = False) -> str:
+    """The part of a query that is to be found, in lower case unless it is wanted `as_typed`."""
     text = _lowered(query)
     rest = _quotation(text) or (_TOPIC_LEAD_IN if _TOPIC_LEAD_IN.match(text) else _LEAD_IN).sub("", text)
-    return rest if Phrase.of(rest).terms else text
+    subject = rest if Phrase.of(rest).terms else text
+    return typed[0] if as_typed and (typed := re.search(re.escape(subject), query, re.IGNORECASE)) else subject
 
 
 def _quotation(text: str) -> str | None:

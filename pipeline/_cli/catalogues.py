@@ -54,7 +54,8 @@ def presets(terminal: Terminal, _: object, name: str | None) -> None:
     names=argument(
         list[str],
         "[NAME]...",
-        "A backbone, hf:NAME, the GloVe set 6B or 840B, sentence-encoder, whisper or whisper:NAME."
+        "A backbone, hf:NAME, the GloVe set 6B or 840B, sentence-encoder, multilingual-encoder, whisper or"
+        " whisper:NAME."
         " By default c3d, siglip2 and 6B.",
         None,
     )

@@ -22,6 +22,7 @@ from workflows.workspace.progress import counted
     boris=switch("Also write a table for each video that BORIS imports."),
     to_check=option(int, "N", "How many doubtful events to list in to-check.csv.", 100, min=0),
     videos=options.VIDEOS,
+    **options.FILTER,
     **options.only(options.SEARCH, "run", "zero_shot", "features", "min_score", "ignore_labels"),
     **options.COMPUTE,
 )

@@ -12,6 +12,7 @@ from pipeline._cli import options
 from pipeline._cli.command import command
 from pipeline._cli.options import argument, option, switch
 from pipeline._cli.terminal import Terminal
+from workflows.workspace.errors import PipelineError
 
 _STRIDE = option(float, "SECONDS", "The time from one row to the next.")
 
@@ -47,11 +48,46 @@ def _shard(text: str) -> tuple[int, int]:
     shard=option(str, "K/N", "Take only share K of N, balanced by size.", parser=_shard),
     ray=option(str, "ADDRESS", "Work on a Ray cluster; local starts one."),
     retry_failed=switch("Try videos that failed before again."),
+    watch=switch("Go on, at low priority, and extract files as they arrive or change."),
     **options.COMPUTE,
 )
-def extract(terminal: Terminal, opened: "pipeline.Workspace", **keywords: Any) -> None:
+def extract(terminal: Terminal, opened: "pipeline.Workspace", watch: bool, **keywords: Any) -> None:
     """Turn videos into features, skipping those that are done."""
-    result = opened.extract(**keywords)
+    if watch:
+        _watch(terminal, opened, **keywords)
+    _show(terminal, result := opened.extract(**keywords))
+    if result.extracted or result.cached:
+        from extractors.backbones import has_text_encoder
+
+        ask = '`pipeline search "a sentence"`, or with labels ' if has_text_encoder(result.backbone) else ""
+        terminal.line(f"Next: {ask}`pipeline train`.")
+    terminal.finish(asdict(result), failed=bool(result.failed))
+
+
+def _watch(terminal: Terminal, opened: "pipeline.Workspace", videos: list[Path] | None, **keywords: Any) -> None:
+    """It ends only when it is stopped. The first pass refuses wrong options, and later errors are warnings."""
+    from extractors.processes import lower_priority
+
+    lower_priority()
+    keywords["watching"] = True
+    opened.library(add=videos)
+    _show(terminal, last := opened.extract(videos, **keywords))
+    terminal.finish(asdict(last))
+    terminal.say("Watching for new and changed files. Ctrl-C stops it.")
+    keywords["retry_failed"] = False
+    for _ in filter(None, opened.watch().follow(from_nothing=True)):
+        try:
+            reachable = [path for path in videos or () if path.exists()] or videos
+            result = opened.extract(reachable, **keywords)
+        except PipelineError as error:
+            terminal.warn(str(error))
+            continue
+        if result.extracted or result.failed != last.failed:
+            _show(terminal, last := result)
+            terminal.finish(asdict(result))
+
+
+def _show(terminal: Terminal, result: "pipeline.Extraction") -> None:
     terminal.list_failures("Failed", result.failed)
     if result.failed:
         terminal.say("A failed video is tried again when its file changes, or with --retry-failed.")
@@ -59,12 +95,6 @@ def extract(terminal: Terminal, opened: "pipeline.Workspace", **keywords: Any) -
     terminal.line(f"{counts}, with {result.backbone}.")
     if worded := [f"{count:,} {source}" for source, count in result.tracks.items() if count or source != "subtitles"]:
         terminal.line(f"Videos with words: {', '.join(worded)}.")
-    if result.extracted or result.cached:
-        from extractors.backbones import has_text_encoder
-
-        ask = '`pipeline search "a sentence"`, or with labels ' if has_text_encoder(result.backbone) else ""
-        terminal.line(f"Next: {ask}`pipeline train`.")
-    terminal.finish(asdict(result), failed=bool(result.failed))
 
 
 @command(

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import pipeline
 from grounding.timecodes import format_duration
 from pipeline._cli.command import command
-from pipeline._cli.options import option, switch
+from pipeline._cli.options import FILTER, option, switch
 from pipeline._cli.terminal import Terminal
+from workflows.workspace.progress import counted
 
 _MOST_FAILURES_SHOWN = 20
 _SET_COUNTS = ("done", "fast", "partial", "missing")
@@ -55,10 +57,19 @@ def status(terminal: Terminal, opened: "pipeline.Workspace") -> None:
     terminal.finish(report)
 
 
-@command(forget=option(list[Path], "PATH", "Stop searching this folder. Its features stay. Repeatable."))
-def library(terminal: Terminal, opened: "pipeline.Workspace", forget: list[Path] | None) -> None:
-    """List the folders that a search covers, or forget one."""
+@command(
+    list_=switch("List the videos, with their length, date, tracks and state. Any filter does so too."),
+    **FILTER,
+    forget=option(list[Path], "PATH", "Stop searching this folder. Its features stay. Repeatable."),
+)
+def library(
+    terminal: Terminal, opened: "pipeline.Workspace", list_: bool, forget: list[Path] | None, **filters: Any
+) -> None:
+    """List the folders or the videos that a search covers, or forget a folder."""
     folders = opened.library(forget=forget)
+    if list_ or any(value is not None for value in filters.values()):
+        _list_videos(terminal, opened.videos(**filters))
+        return
     rows = [[folder.videos, folder.path + ("" if folder.reachable else " (can't be reached)")] for folder in folders]
     if rows:
         terminal.table(["videos", "folder"], rows, "><")
@@ -87,6 +98,24 @@ def clean(terminal: Terminal, opened: "pipeline.Workspace", dry_run: bool, **key
         terminal.line("Nothing to remove.")
     paths, videos = [str(one.path) for one in removals], sorted({one.video for one in removals if one.video})
     terminal.finish({"removed": paths, "videos": videos, "bytes": sizes.total(), "dry_run": dry_run})
+
+
+def _list_videos(terminal: Terminal, state: "pipeline.LibraryState") -> None:
+    rows = [
+        [_length(own.duration or 0), (own.recorded or "-")[:10], " ".join(own.tracks) or "-", own.state, name]
+        for own in state.videos
+        for name in (own.name, *own.copies)
+    ]
+    if rows:
+        terminal.table(["length", "recorded", "tracks", "state", "video"], sorted(rows, key=itemgetter(-1)), "><<<<")
+    seconds = sum(own.duration or 0 for own in state.videos)
+    terminal.line(
+        f"{counted(len(state.videos), 'video')}, {format_duration(seconds)}; the states are for {state.model}."
+    )
+    failed = [f"{own.name}: {own.reason}" for own in state.videos if own.state == "failed"]
+    terminal.list_failures("Failed", [*failed, *state.unreadable], _MOST_FAILURES_SHOWN)
+    terminal.list_failures("Can't be reached", [folder.path for folder in state.unreachable])
+    terminal.finish(asdict(state))
 
 
 def _track_row(own: dict[str, Any]) -> list[object]:

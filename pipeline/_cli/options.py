@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 
 from grounding.errors import GroundingError
 from grounding.timecodes import parse_seconds
-from workflows.options import SearchOptions
+from workflows.options import FILTERS, SearchOptions
 
 # From a keyword to the parameter that Typer reads.
 Flag = Callable[[str], Parameter]
@@ -71,6 +71,7 @@ SEARCH = {
     for field in fields(SearchOptions)
     for metavar, help in [(field.metadata["metavar"], field.metadata["help"])]
 }
+FILTER = {name: SEARCH.pop(name) for name in FILTERS}
 VLM = only(SEARCH, "vlm", "vlm_model", "vlm_frames")
 OUTPUTS = {
     "clip": option(Path, "FILE", "Cut each query's best moment out to a video file, or all that fit into a folder."),

@@ -63,6 +63,7 @@ def localize(
     query=argument(str, "QUERY", "A sentence, in quotes.", None),
     file=QUERIES_FILE,
     videos=options.VIDEOS,
+    **options.FILTER,
     **options.COMPUTE,
     **options.SEARCH,
     **options.OUTPUTS,

@@ -86,7 +86,9 @@ class OutputFiles:
             panels = [panel for result in results for panel in _by_video(result)]
             if len(panels) > MAX_PANELS:
                 progress.say(f"The plot shows the first {MAX_PANELS} of {len(panels)} answers.")
-            plot_timelines(panels[:MAX_PANELS], self.plot, frame_rates)
+            plot_timelines(
+                panels[:MAX_PANELS], self.plot, frame_rates, not any(isinstance(each, Result) for each in results)
+            )
             note_written(self.plot)
             wrote(self.plot)
         if self.clip and matches:

@@ -57,6 +57,7 @@ _OTHER_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsof
 _WIDTH, _LEFT, _RIGHT = 11.0, 0.65, 0.35
 _SPAN = _WIDTH - _LEFT - _RIGHT
 _HEADING, _STRIP, _CURVES, _MOMENT, _AXIS, _WORDS, _GAP = 0.72, 0.66, 1.45, 0.22, 0.36, 0.34, 0.07
+_HITS = 1.1
 _MOMENTS_SHOWN = 10
 _TICK_STEPS_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
 
@@ -66,18 +67,28 @@ def check_plot_path(destination: Path) -> None:
     check_destination(destination, (".png", ".svg", ".pdf"), "a plot")
 
 
-def plot_timelines(panels: Sequence[Result], destination: Path, frame_rates: Mapping[str, float] = {}) -> None:
-    """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words."""
+def plot_timelines(
+    panels: Sequence[Result], destination: Path, frame_rates: Mapping[str, float] = {}, with_hits: bool = False
+) -> None:
+    """One panel under another: thumbnails, the model's curves, the ranked moments, and attention to words.
+
+    `with_hits` adds a frame of each moment, which the evenly spaced thumbnails of a long video would miss.
+    """
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plot shows from 1 to {MAX_PANELS} answers, not {len(panels)}.")
     videos = {panel.video: panel.duration_seconds for panel in panels if Path(panel.video).is_file()}
     with DecoderProcess(frame_rates=frame_rates) as decoder:
         strips = {video: _film_strip(decoder, video, duration) for video, duration in videos.items()}
-    layouts = [_heights(panel, has_strip=strips.get(panel.video) is not None) for panel in panels]
+        hits = [
+            _hit_frames(decoder, each) if with_hits and strips.get(each.video) is not None else [] for each in panels
+        ]
+    layouts = [
+        _heights(each, strips.get(each.video) is not None, bool(own)) for each, own in zip(panels, hits, strict=True)
+    ]
     height = sum(sum(layout.values()) for layout in layouts) + _GAP
     with _drawing(destination, (_WIDTH, height), list(map(Path, videos))) as figure:
         top = height
-        for panel, layout in zip(panels, layouts, strict=True):
+        for panel, layout, frames in zip(panels, layouts, hits, strict=True):
             parts = {}
             for name, inches in layout.items():
                 top -= inches
@@ -89,6 +100,8 @@ def plot_timelines(panels: Sequence[Result], destination: Path, frame_rates: Map
             if "curves" in parts:
                 _draw_curves(parts["curves"], panel)
             _draw_moments(parts["moments"], panel)
+            if frames:
+                _draw_hits(parts["hits"], frames)
             if "words" in parts:
                 _draw_words(parts["words"], panel)
 
@@ -151,13 +164,14 @@ def styled() -> Iterator[None]:
         yield
 
 
-def _heights(panel: Result, has_strip: bool) -> dict[str, float]:
+def _heights(panel: Result, has_strip: bool, has_hits: bool) -> dict[str, float]:
     heights = {
         "heading": _HEADING,
         "strip": _STRIP + _GAP if has_strip else 0,
         "curves": _CURVES if panel.curves else 0,
         "moments": _MOMENT * max(1, len(panel.moments[:_MOMENTS_SHOWN])) + 2 * _GAP,
         "axis": _AXIS,
+        "hits": _HITS if has_hits else 0,
         "words": _WORDS if panel.word_attention else 0,
     }
     return {name: inches for name, inches in heights.items() if inches}
@@ -170,6 +184,22 @@ def _film_strip(decoder: DecoderProcess, video: str, duration_seconds: float) ->
     count = int(np.clip(round(_SPAN / _STRIP * size[1] / size[0]), 1, 40))
     pictures = decoder.thumbnails(video, (np.arange(count) + 0.5) * duration_seconds / count, height=144)
     return np.hstack([np.pad(picture, ((0, 0), (0, 3), (0, 0)), constant_values=255) for picture in pictures])[:, :-3]
+
+
+def _hit_frames(decoder: DecoderProcess, panel: Result) -> list[np.ndarray]:
+    middles = [(moment.start_seconds + moment.end_seconds) / 2 for moment in panel.moments[:_MOMENTS_SHOWN]]
+    return [decoder.thumbnails(panel.video, [middle], height=216)[0] for middle in middles]
+
+
+def _draw_hits(axes: Axes, frames: Sequence[np.ndarray]) -> None:
+    height, width = frames[0].shape[:2]
+    step = min(((_HITS - _GAP) * width / height + _GAP) / _SPAN, 1 / len(frames))
+    for place, frame in enumerate(frames):
+        own = axes.inset_axes((place * step, 0, step - _GAP / _SPAN, 1))
+        own.imshow(frame)
+        own.set_axis_off()
+        ground = {"facecolor": "white", "linewidth": 0, "pad": 1.5}
+        own.text(0.03, 0.94, f"#{place + 1}", transform=own.transAxes, va="top", fontsize=8, bbox=ground)
 
 
 def _draw_heading(axes: Axes, panel: Result) -> None:

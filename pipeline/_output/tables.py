@@ -50,7 +50,7 @@ def _matches(row: Annotation, video: str, duration_seconds: float) -> list[Match
     words = cells.get("words", "")
     words = words[1:] if as_spreadsheet_text(words[1:]) == words else words
     score, track = row.number("score", 0.0), cells.get("track", "").lower()
-    track = track if track in ("speech", "text") else "picture"
+    track = track if track in ("speech", "text", "name") else "picture"
     matches = []
     for start, end in row.windows:
         if start >= duration_seconds:

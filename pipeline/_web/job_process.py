@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from extractors.errors import Remedy
-from extractors.processes import end_with
+from extractors.processes import end_with, lower_priority
 from extractors.storage.downloads import downloads_as_tasks
 from pipeline._output.runs import verdict
 from pipeline._web.reporting import Reported
@@ -35,8 +35,10 @@ def _report_outcome(summary: str, failures: Sequence[Failure]) -> None:
     _report(outcome="\n".join([summary, *map(str, failures[:_MOST_FAILURES_NAMED])]))
 
 
-def _extract(workspace: Workspace, run: str | None, zero_shot: bool) -> None:
-    counts, failures = workspace.prepare(run=run, zero_shot=zero_shot)
+def _extract(workspace: Workspace, run: str | None, zero_shot: bool, watching: bool = False) -> None:
+    if watching:
+        lower_priority()
+    counts, failures = workspace.prepare(run=run, zero_shot=zero_shot, watching=watching, retry_failed=not watching)
     _report_outcome(f"{counts['picture']:,} ready", failures)
 
 

@@ -10,7 +10,7 @@ from workflows.options import SearchOptions
 
 _MOST_MOMENTS = 100
 ID_PATTERN = "^[0-9a-f]{32}$"
-Track = Literal["picture", "speech", "text"]
+Track = Literal["picture", "speech", "text", "name"]
 
 
 class _Request(BaseModel):
@@ -130,7 +130,7 @@ class Moment(BaseModel):
     end: float
     score: float
     fits: bool | None = Field(description="False if it is only among the nearest; null if the model can't tell.")
-    track: str = Field(description='What matched: "picture", "speech" or "text" (on screen).')
+    track: str = Field(description='What matched: "picture", "speech", "text" (on screen) or "name".')
     words: str | None
     curve: Curve | None
     peak: float | None = Field(default=None, description="When it is most like the picture that was searched by.")

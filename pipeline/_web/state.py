@@ -3,13 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from fastapi import HTTPException
 
 from extractors.storage.downloads import downloads_as_tasks
-from pipeline import InputError, Listing, Result, SearchResult, Workspace
+from pipeline import InputError, Listing, PipelineError, Result, SearchResult, Workspace
 from pipeline._web.exports import Exports
 from pipeline._web.jobs import Jobs
 from pipeline._web.labelling import Labelling
@@ -41,8 +42,25 @@ class ServerState:
         self._warm: tuple[object, Callable[..., SearchResult], list[str]] | None = None
         self.library, self.media = self.workspace.watch(), self.workspace.media()
         self.jobs, self.exports, self.labelling = Jobs(path, compute), Exports(path), Labelling(self.workspace)
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._extract_arrivals, daemon=True)
+        self._watcher.start()
+
+    def _extract_arrivals(self) -> None:
+        is_waiting = False
+        for has_arrived in self.library.follow(self._closing):
+            if is_waiting := is_waiting or has_arrived:
+                with suppress(PipelineError):  # Such as while another job runs. It is tried again in a second.
+                    if not (self.jobs.latest and self.jobs.latest.state == "running"):
+                        library = self.workspace.videos(rescan=False, open_new=False)
+                        if any(video.state == "waiting" and not video.reason for video in library.videos):
+                            self.jobs.start("extract", run=library.run, zero_shot=not library.run, watching=True)
+                        is_waiting = False
 
     def close(self) -> None:
+        self._closing.set()
+        # It may be hashing a large file, which is not worth waiting for.
+        self._watcher.join(timeout=2)
         for part in (self.jobs, self.media, self.exports):
             part.close()
 

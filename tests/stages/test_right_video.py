@@ -26,7 +26,7 @@ def words_only(monkeypatch):
     """The sentence encoder can't be downloaded. Returns a list with an item for each try."""
     tries = []
 
-    def fail():
+    def fail(name):
         tries.append(1)
         raise DownloadError("No network.")
 

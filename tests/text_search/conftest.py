@@ -1,7 +1,7 @@
 import pytest
 
 from extractors.errors import DownloadError
-from extractors.text.sentence_encoder import sentence_encoder_folder
+from extractors.text.sentence_encoder import MULTILINGUAL_MODEL_NAME, sentence_encoder_folder
 from grounding.timed_text import Cue, TimedText
 from workflows.retrieval.texts import TextMatcher
 from workflows.workspace.context import Context
@@ -28,6 +28,14 @@ def span(moment):
 def encoder_folder():
     try:
         return sentence_encoder_folder()
+    except DownloadError as error:
+        pytest.skip(f"needs the model hub: {error.reason}")
+
+
+@pytest.fixture(scope="session")
+def multilingual_folder(encoder_folder):
+    try:
+        return sentence_encoder_folder(MULTILINGUAL_MODEL_NAME)
     except DownloadError as error:
         pytest.skip(f"needs the model hub: {error.reason}")
 

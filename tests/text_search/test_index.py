@@ -65,6 +65,24 @@ def test_the_index_reads_the_promising_videos_and_answers_as_each_would_alone(tm
     assert few == many and len(few) < len(files) and "slides" in few
 
 
+def test_languages_are_matched_across_and_english_needs_no_second_encoder(tmp_path, multilingual_folder):
+    german = said(
+        "Die Prüfung wurde auf Freitag verschoben, weil der große Hörsaal am Donnerstag gestrichen wird.",
+        "Die Löwen werden mittags gefüttert und schlafen danach den ganzen Nachmittag unter den großen Bäumen.",
+    )
+    english = {"tour": [Stored(said(*TALKS["tour"][0]))], "flight": [Stored(said(*TALKS["flight"][0])), Stored(german)]}
+    assert best_video(matcher_in(tmp_path).open_index(english), "where are the toilets?") == "tour"
+    assert len(list(tmp_path.glob("index/texts-*"))) == 1
+    index = matcher_in(tmp_path).open_index({"tour": english["tour"], "zoo": [Stored(german)]})
+    for query, video in {
+        "Wie dick sind die Mauern?": "tour",
+        "厕所在哪里？": "tour",
+        "when do the lions eat?": "zoo",
+    }.items():
+        assert best_video(index, query) == video
+        assert video not in dict(index.answers(query, 5, {"tour", "zoo"} - {video}))
+
+
 def test_an_index_grows_in_few_files_and_mends_itself(tmp_path, encoder_folder):
     matcher, files = matcher_in(tmp_path), talks(12)
     for count in range(1, 13):
@@ -93,7 +111,7 @@ def test_a_workspace_that_takes_no_files_still_answers(tmp_path, encoder_folder)
 
 
 def test_without_the_encoder_words_still_match_with_one_warning(tmp_path, monkeypatch):
-    def unreachable():
+    def unreachable(name):
         raise DownloadError("Could not download it.")
 
     class Heard(Progress):

@@ -94,7 +94,14 @@ def test_a_question_gets_its_passage(ask, query, truth):
 
 @pytest.mark.parametrize(
     "query",
-    ["room 205", "it takes place in room 205", '"moved to Monday"', "Kowalski", "a dog runs on a beach", "明日"],
+    [
+        "room 205",
+        "it takes place in room 205",
+        '"moved to Monday"',
+        "Kowalski",
+        "a dog runs on a beach",
+        "海辺を走る犬",
+    ],
 )
 def test_what_is_not_said_is_not_found(ask, query):
     answer = ask(LECTURE, query)

@@ -53,7 +53,7 @@ def test_text_that_is_no_evidence_gives_no_moment(localize, lines):
     assert [(result.found, result.moments) for result in localize(lines, SCENES)] == [(False, ())] * len(SCENES)
 
 
-def test_another_language_is_matched_by_its_words_and_not_by_meaning(localize):
+def test_another_language_is_matched_by_its_words_and_not_by_chance(localize):
     lines = [
         "Die Prüfung wurde auf Freitag verschoben.",
         "Bitte bringen Sie einen Bleistift und ein Blatt Papier mit.",

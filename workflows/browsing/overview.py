@@ -27,9 +27,10 @@ class Overview:
         self._context, self.library = context, WatchedLibrary(context)
         self._known: tuple[str, dict[tuple[SearchOptions, CodeRuns], _Ready]] = "", {}
 
-    def videos(self, choice: SearchOptions, rescan: bool) -> LibraryState:
+    def videos(self, context: Context, options: SearchOptions, rescan: bool, open_new: bool) -> LibraryState:
         listing = self.library.refresh() if rescan else self.library.listing
-        return describe_library(self._context, listing, *self._ready(choice))
+        choice = SearchOptions(options.run, options.zero_shot, options.features)
+        return describe_library(context, listing, *self._ready(choice), options, open_new)
 
     def runs(self) -> list[dict[str, Any]]:
         self.library.recorded()

@@ -1,20 +1,23 @@
 """Each video's state for one model: ready, waiting, or failed and why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 from typing import Literal
 
 from extractors.video.formats import AUDIO_SUFFIXES
 from workflows.browsing.watching import Listing
-from workflows.extraction.tracks import unsearched_sound, with_picture
+from workflows.extraction.misread import drop_misread
+from workflows.extraction.tracks import stored_tracks, unsearched_sound, with_picture
 from workflows.extraction.tracks.registry import track_sets
 from workflows.extraction.tracks.store import TrackSet
-from workflows.extraction.tracks.subtitles import STREAMS, ensure_streams
+from workflows.extraction.tracks.subtitles import STREAMS, ensure_streams, recording_times
 from workflows.features.loading import VideoFeatures
 from workflows.features.partial import PartialStore
 from workflows.features.store import key_of
 from workflows.library.library import Folder
+from workflows.options import SearchOptions
+from workflows.retrieval.filters import filtered
 from workflows.retrieval.selection import Selection
 from workflows.workspace.context import Context
 from workflows.workspace.videos import Failure, VideoFile, suffix_of
@@ -26,6 +29,11 @@ _ONLY_SOUND = "It has only sound, and can be searched once it is transcribed."
 class VideoState:
     id: str
     name: str
+    path: str
+    # The local time, as 2024-05-31T18:00:00: the container's, or else that of the file's last change.
+    recorded: str | None
+    # Those that a search reads as they are now.
+    tracks: list[str]
     # Whether it has the features that the model reads.
     ready: bool
     state: Literal["ready", "waiting", "failed"]
@@ -58,13 +66,25 @@ class LibraryState:
 
 
 def describe_library(
-    context: Context, listing: Listing, selection: Selection, ready: Mapping[str, VideoFeatures]
+    context: Context,
+    listing: Listing,
+    selection: Selection,
+    ready: Mapping[str, VideoFeatures],
+    options: SearchOptions,
+    open_new: bool,
 ) -> LibraryState:
-    videos, workspace = list(listing.videos.values()), context.workspace
+    files = [replace(listing.videos[id_], path=path) for path, (id_, _) in listing.files.items()]
+    passed, workspace = dict[str, list[VideoFile]](), context.workspace
+    for video in filtered(context, files, options):
+        passed.setdefault(video.id, []).append(video)
+    videos = [own[0] for own in passed.values()]
     # Opening every file would hold up the page, so the others' sound is counted once a job or a search has met them.
     met = set(TrackSet(workspace, STREAMS).keys())
-    opened = [video for video in videos if video.id in met or suffix_of(video.path) in AUDIO_SUFFIXES]
+    opened = [video for video in videos if open_new or video.id in met or suffix_of(video.path) in AUDIO_SUFFIXES]
+    if open_new:
+        drop_misread(context, [TrackSet(workspace, STREAMS)], opened)
     streams, errors = ensure_streams(context, opened)
+    times, texts = recording_times(opened, streams), stored_tracks(context, opened, streams)
     unheard = {video.id for video in unsearched_sound(context, opened)}
     only_sound = {video.id for video in opened} - {video.id for video in with_picture(context, opened)}
     read = {key for each in track_sets(workspace) if each.track == "text" for key in each.keys()}  # noqa: SIM118
@@ -72,7 +92,7 @@ def describe_library(
     partial = {id_ for features in selection.sets for id_ in PartialStore(features).searchable(waiting)}
 
     def described(video: VideoFile) -> VideoState:
-        name, own, held = listing.names[video.id], ready.get(video.id), streams.get(video.id)
+        name, own, held = listing.files[video.path][1], ready.get(video.id), streams.get(video.id)
         is_ready = own is not None or (video.id in only_sound and video.id not in unheard)
         failure = None if is_ready or video.id in only_sound else _failure(context, selection, video)
         failure = failure or (None if is_ready else errors.get(video.id))
@@ -81,13 +101,16 @@ def describe_library(
         return VideoState(
             id=video.id,
             name=name,
+            path=video.path,
+            recorded=times.get(video),
+            tracks=[*["picture"] * bool(own), *dict.fromkeys(file.track for file in texts.get(video.id, ()))],
             ready=is_ready,
             state="ready" if is_ready else "failed" if failure else "waiting",
             reason=reason and reason.removeprefix(f"{video.path}: ").replace(video.path, name),
             warning=" ".join(notes) or None,
             duration=own.duration_seconds if own else held.duration_seconds if held else None,
             partial=video.id in partial and not failure,
-            copies=list(listing.copies.get(video.id, {}).values()),
+            copies=[listing.files[copy.path][1] for copy in passed[video.id][1:]],
             uploaded=listing.uploaded.get(video.id, []),
         )
 

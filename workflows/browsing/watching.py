@@ -3,14 +3,14 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from extractors.storage.atomic import publish
-from extractors.video.formats import AUDIO_SUFFIXES
+from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES
 from workflows.extraction.tracks import TrackChoice, remember_track_choice
 from workflows.extraction.tracks.registry import takes_audio
 from workflows.library.labels import Label
@@ -19,10 +19,12 @@ from workflows.library.sidecars import find_sidecars
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
 from workflows.workspace.folder import fingerprint, stamp
-from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status
+from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status, suffix_of
 
 # However large the library or slow its disk, watching it takes at most this share of the time.
 _MOST_SHARE_OF_TIME = 0.05
+# A network drive may report no changes (see "Known Problems" in the docs of notify, on which watchfiles is built).
+_POLL_SECONDS = 10.0
 _WATCHED = ("manifest/*", "features/*", "features/*/partial", "runs/*", "choices/*", "calibration/*")
 
 
@@ -58,7 +60,7 @@ def add_sources(context: Context, sources: Sequence[Path]) -> None:
     """An empty folder is no mistake here: the videos that are put into it later are noticed."""
     if all(source.is_dir() for source in sources) and Library(context).files_in(sources) == ([], []):
         context.workspace.create()
-        context.workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
+        Library(context).remember(sources)
         return
     for failure in Library(context).add(sources)[1]:
         context.progress.warn(str(failure))
@@ -71,8 +73,6 @@ class WatchedLibrary:
         self._context, self._library, self._lock = context, Library(context), threading.RLock()
         # Beside the labels, since neither can be made again. `clean` leaves both alone.
         self.uploads = context.workspace.root / "uploads"
-        self._next_look = 0.0
-        self._last_seen: dict[str, str | None] = {}
         self.listing = Listing(recorded=-1)
         self.refresh()
 
@@ -93,18 +93,54 @@ class WatchedLibrary:
                 self.listing = self._scan(files, folders)
             return self.listing
 
-    def poll(self) -> None:
-        """Refresh, if a look is due and sees what the last one did: a file that is being copied isn't hashed yet."""
-        if time.monotonic() < self._next_look or not self._lock.acquire(blocking=False):
-            return
-        try:
-            started, (files, folders) = time.monotonic(), self._look()
-            self._next_look = started + (time.monotonic() - started) / _MOST_SHARE_OF_TIME
-            if files == self._last_seen and self._differs(files, folders):
-                self.listing = self._scan(files, folders)
-            self._last_seen = files
-        finally:
-            self._lock.release()
+    def follow(self, stop: threading.Event | None = None, from_nothing: bool = False) -> Iterator[bool]:
+        """Keep the listing current until `stop`. About every second, whether new or changed files are now whole.
+
+        With `from_nothing`, those that are there already count as new.
+        """
+        seen = self.listing.file_marks
+        taken, looked, cost, is_due = {} if from_nothing else seen, time.monotonic(), 0.0, True
+        for has_events in self._events(stop or threading.Event()):
+            is_due, started, arrived = is_due or has_events, time.monotonic(), False
+            if started - looked >= max(cost / _MOST_SHARE_OF_TIME, 0 if is_due else _POLL_SECONDS):
+                with suppress(OSError, InputError):  # A drive went during the look. The next one does without it.
+                    files, folders = self._look()
+                    looked, cost = time.monotonic(), time.monotonic() - started
+                    changed = {path for path, mark in files.items() if taken.get(path) != mark}
+                    # Two looks must agree as well, since a file server's clock may be behind.
+                    busy = {path for path in changed if seen.get(path) != files[path]}
+                    busy |= self._library.being_written(changed - busy)
+                    self._library.take_out_removed(removed := seen.keys() - files.keys())
+                    if changed - busy or removed or (not busy and self._differs(files, folders)):
+                        self.refresh()
+                    seen, taken = files, {path: files[path] for path in files.keys() - busy}
+                    arrived, is_due = bool(changed - busy), bool(busy)
+            yield arrived
+
+    def _events(self, stop: threading.Event) -> Iterator[bool]:
+        """Whether the system has reported a change in the library's folders, about every second."""
+        import watchfiles
+
+        own = f"{self._context.workspace.root}{os.sep}"
+        while not stop.is_set():
+            # It fails when there are more folders than the system will watch, or one goes. The polls remain.
+            with suppress(OSError, RuntimeError):
+                sources = self._library.sources
+                for changes in watchfiles.watch(
+                    *sources,
+                    watch_filter=None,
+                    stop_event=stop,
+                    rust_timeout=1000,
+                    yield_on_timeout=True,
+                    force_polling=False,
+                    ignore_permission_denied=True,
+                ):
+                    yield any(not path.startswith(own) or path.startswith(str(self.uploads)) for _, path in changes)
+                    if sources != self._library.sources:
+                        break
+                continue
+            if not stop.wait(_POLL_SECONDS):
+                yield True
 
     def current(self) -> Listing:
         """The listing, refreshed only if a folder says that files came or went. No file is looked at otherwise."""
@@ -190,7 +226,7 @@ class WatchedLibrary:
         """Changes when another command adds videos to the library, or forgets some."""
         manifest = self._context.workspace.manifest
         manifest.refresh()
-        return hash(tuple(entry.time for entry in manifest.entries("scan").values()))
+        return manifest.version("scan")
 
     def _scan(self, files: dict[str, str | None], folders: dict[str, str | None]) -> Listing:
         unreadable, known = self._library.rescan(), self._library.videos()
@@ -204,6 +240,10 @@ class WatchedLibrary:
         unreadable += [Failure(path, "The file is empty.") for path, mark in sizeless.items() if mark]
         # The marks from before the scan stand, so that a change during it is seen the next time.
         files = _marks(video.path for video in videos.values() if video.path not in files) | files
+        # One that was left for later must count as a change, even if it is closed without another byte.
+        met = {video.path for video in known} | {failure.video for failure in unreadable}
+        late = {path for path in files.keys() - met if suffix_of(path) not in SUBTITLE_SUFFIXES}
+        files = {path: mark for path, mark in files.items() if path not in late}
         version = fingerprint(sorted(files.items()), list(videos))
         name_of = self._names([*(video.path for video in on_disk), *(each.video for each in unreadable)])
         names = {id_: name_of[video.path] for id_, video in videos.items()}

@@ -18,7 +18,7 @@ _SLACK_SECONDS = 1.0
 
 def drop_misread(context: Context, stores: Sequence[ArtifactStore], videos: Sequence[VideoFile]) -> bool:
     """Whether anything was removed. Each earlier file is compared once with its video, when that is on disk."""
-    on_disk = {video.id: video for video in videos if video.file}
+    on_disk = {video.id: video for video in videos if video.size_bytes}
     earlier = [(store, *each) for store in stores for each in store.read_earlier(on_disk).items()]
     if not earlier:
         return False

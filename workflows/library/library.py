@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -14,10 +14,10 @@ from workflows.library import scan
 from workflows.library.labels import Labels
 from workflows.library.names import match_names
 from workflows.library.scan import Inventory
-from workflows.workspace.context import Context
+from workflows.workspace.context import QUIET_SECONDS, Context
 from workflows.workspace.errors import InputError
-from workflows.workspace.progress import SILENT, Progress
-from workflows.workspace.videos import Failure, VideoFile, suffix_of
+from workflows.workspace.progress import SILENT, Progress, some_of
+from workflows.workspace.videos import Failure, VideoFile, file_mark, file_status, suffix_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Library:
 
     def __init__(self, context: Context) -> None:
         self._workspace, self._progress = context.workspace, context.progress
-        self._frame_rate = context.compute.frame_rate
+        self._frame_rate, self._quiet_seconds = context.compute.frame_rate, QUIET_SECONDS * context.compute.watching
 
     @property
     def sources(self) -> list[Path]:
@@ -55,19 +55,40 @@ class Library:
     ) -> tuple[list[VideoFile], list[Failure]]:
         """The videos in these files and folders, which the workspace remembers from now on."""
         files, unlisted = self.files_in(sources, self._progress)
-        if not files:
+        if not (files or self._quiet_seconds):
             cause = f" {unlisted[0].error}" if unlisted else ""
             raise InputError(f"There are no video files in {', '.join(map(str, sources))}.{cause}")
         self._workspace.create()
-        self._workspace.remember_paths("sources", [source.resolve() for source in sources], add=True)
-        videos, unreadable = self.identify(scan.share_of(files, *shard) if shard else files)
+        self.remember(sources)
+        files = scan.share_of(files, *shard) if shard else files
+        videos, unreadable = self.identify(self._whole(files, named={*filter(None, map(file_at, sources))}))
         self.state_frame_rate(videos)
         return videos, [*unlisted, *unreadable]
+
+    def remember(self, sources: Sequence[Path]) -> None:
+        """What lies in one of the library's folders already is only a part of that."""
+        known, named = self.sources, [source.resolve() for source in sources]
+        new = [source for source in named if not any(scan.is_walked(source, folder) for folder in known)]
+        self._workspace.remember_paths("sources", new, add=True)
+
+    def being_written(self, files: Iterable[str]) -> set[str]:
+        return scan.being_written(files, QUIET_SECONDS)
+
+    def _whole(self, files: Sequence[str], named: Container[str] = ()) -> list[str]:
+        """Without the copies that haven't ended."""
+
+        def is_new(path: str) -> bool:
+            entry, status = self._workspace.manifest.get("scan", path), file_status(path)
+            return path not in named and not (entry and status and entry.fingerprint == file_mark(status))
+
+        if busy := scan.being_written(files if self._quiet_seconds else filter(is_new, files), self._quiet_seconds):
+            self._progress.say(f"Still being written, and left for later: {some_of(sorted(busy))}.")
+        return [path for path in files if path not in busy]
 
     def rescan(self) -> list[Failure]:
         """Take in the files that have been added to the library's folders, or renamed there."""
         files, unlisted = self.files_in(self.sources)
-        return [*unlisted, *self.identify(files)[1]]
+        return [*unlisted, *self.identify(self._whole(files))[1]]
 
     def state_frame_rate(self, videos: Sequence[VideoFile]) -> None:
         """Remember the command's rate for these videos' bare streams, and drop what was made at another rate."""
@@ -103,10 +124,12 @@ class Library:
         """In order of their paths, each under the id of what its file holds now."""
         known = self.inventory()
         videos = [video for video in (*known.unchanged, *known.gone) if also_outside or video.path not in known.outside]
+        doubtful = [] if also_outside else [*known.touched, *(videos if self._quiet_seconds else ())]
+        busy = scan.being_written((video.path for video in doubtful), self._quiet_seconds)
         for join in (True, False) if also_outside else (True,):
-            if touched := [video.path for video in known.touched if (video.path in known.outside) != join]:
-                videos += self.identify(touched, join)[0]
-        return sorted(videos, key=lambda video: video.path)
+            if touched := {video.path for video in known.touched if (video.path in known.outside) != join} - busy:
+                videos += self.identify(sorted(touched), join)[0]
+        return sorted((video for video in videos if video.path not in busy), key=lambda video: video.path)
 
     def folders(self) -> list[Folder]:
         """The folders that were added, and those of other videos, such as the ones that annotations brought in."""
@@ -133,8 +156,20 @@ class Library:
         workspace.remember("sources", [pair for pair in workspace.recall("sources") or [] if not is_inside(*pair)])
         for path, entry in workspace.manifest.entries("scan").items():
             if is_inside(path, entry.details.get("relative", path)):
-                details = entry.details | {"outside": True}
-                workspace.manifest.record("scan", path, entry.state, entry.fingerprint, entry.error, **details)
+                self._take_out(path)
+
+    def take_out_removed(self, paths: Collection[str]) -> None:
+        """Except where a whole folder is missing or empty, since its drive may be unplugged."""
+        away = self._workspace.unreachable_sources() if paths else []
+        for source in (source for source in self.sources if str(source) not in away):
+            for path in (path for path in paths if source in Path(path).parents):
+                self._take_out(path)
+
+    def _take_out(self, path: str) -> None:
+        """Searches pass over this file until a scan finds it again."""
+        if entry := self._workspace.manifest.get("scan", path):
+            details = entry.details | {"outside": True}
+            self._workspace.manifest.record("scan", path, entry.state, entry.fingerprint, entry.error, **details)
 
     def forget_missing(self, keep: set[str]) -> None:
         """Drop the records of missing files, except for these ids: labels may still use a renamed video's old name."""

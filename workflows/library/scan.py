@@ -4,10 +4,13 @@ import hashlib
 import os
 import re
 import stat
+import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from extractors.video.formats import AUDIO_SUFFIXES, SUBTITLE_SUFFIXES, VIDEO_SUFFIXES
 from workflows.library.labels import Labels
@@ -27,6 +30,8 @@ _NO_FOOTAGE = SUBTITLE_SUFFIXES | {
     *(".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".txt", ".md", ".pdf", ".xml", ".eaf", ".nfo", ".ini", ".db"),
     *(".jpg", ".jpeg", ".png", ".heic", ".webp", ".thm", ".xmp"),
 }
+# In seconds. Asking every process for its files takes a while, so that is done only for files that are this new.
+_LONGEST_STALL = 3600
 
 
 def find_videos(
@@ -70,6 +75,27 @@ def find_videos(
     if others:
         progress.say(f"Passed over {counted(len(others), 'file')} without a video's suffix: {some_of(others, 3)}.")
     return sorted(set(files)), failures
+
+
+def is_walked(source: Path, folder: Path) -> bool:
+    """Whether a scan of `folder` comes across this file or folder."""
+    below = source.relative_to(folder).parts if folder in source.parents else None
+    is_plain = below and not any(part.startswith(".") or _SYSTEM_FOLDER.match(part) for part in below)
+    return bool(is_plain) and (source.is_dir() or suffix_of(source.name) in VIDEO_SUFFIXES)
+
+
+def being_written(files: Iterable[str], quiet_seconds: float) -> set[str]:
+    """The files that have changed within that time, or that another program here has open for writing."""
+    now, statuses = time.time(), ((path, file_status(path)) for path in files)
+    # A copy may be given its original's modification time, and a file server's clock may be ahead.
+    ages = {path: min(abs(now - own.st_mtime), abs(now - own.st_ctime)) for path, own in statuses if own}
+    busy = {path for path, age in ages.items() if age < quiet_seconds}
+    # Only Linux tells how a file is open. Windows refuses to read one that is being copied.
+    if psutil.LINUX and (recent := {os.path.realpath(path): path for path in ages if ages[path] < _LONGEST_STALL}):
+        for process in psutil.process_iter(["open_files"]):
+            opened = (process.info["open_files"] or ()) if process.pid != os.getpid() else ()
+            busy |= {recent[file.path] for file in opened if file.mode != "r" and file.path in recent}
+    return busy
 
 
 def share_of(files: Sequence[str], number: int, count: int) -> list[str]:

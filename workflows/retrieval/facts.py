@@ -55,7 +55,12 @@ class Facts:
         for path in filter(Path.is_file, paths):
             try:
                 is_own = path == workspace.labels
-                self._tables[path] = _own_table(workspace) if is_own else _file_table(path, file_mark(path.stat()))
+                mark = file_mark(path.stat())
+                self._tables[path] = (
+                    _own_table(workspace, mark, workspace.manifest.version("scan"))
+                    if is_own
+                    else _file_table(path, mark)
+                )
             except (GroundingError, OSError) as error:
                 context.progress.warn(f"The labels in {path} are not shown. {str(error).splitlines()[0]}")
 
@@ -100,7 +105,8 @@ def _by_text(rows: Iterable[tuple[Annotation, str | None]]) -> _Table:
     return by_text
 
 
-def _own_table(workspace: WorkspaceFolder) -> _Table:
+@lru_cache(2)
+def _own_table(workspace: WorkspaceFolder, mark: str, scanned: int) -> _Table:
     labels, table = Labels(workspace).read()
     return _by_text((replace(row, video_id=own.video_id), own.id) for row, own in zip(table.rows, labels, strict=True))
 

@@ -1,7 +1,7 @@
 """The one way from queries to moments: encode them, gather each track's evidence, rank the moments, refine them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -14,6 +14,7 @@ from workflows.options import SearchOptions
 from workflows.refiners import REFINERS, candidate_count
 from workflows.refiners.candidates import Candidate, Segment
 from workflows.refiners.vlm import limits_note
+from workflows.retrieval.file_names import NameMatch, with_names
 from workflows.retrieval.models import LoadedModel
 from workflows.retrieval.results import Curve, Match, Result, SearchResult
 from workflows.retrieval.texts import TextMatcher
@@ -89,11 +90,17 @@ class Localizer:
         ]
 
     def result(
-        self, query: EncodedQuery, pictures: Evidence, texts: Evidence, options: SearchOptions, videos: int = 1
+        self,
+        query: EncodedQuery,
+        pictures: Evidence,
+        texts: Evidence,
+        options: SearchOptions,
+        videos: int = 1,
+        names: Mapping[str, NameMatch] = {},
     ) -> SearchResult:
         """The best moments in the evidence from that many videos."""
         texts = [(segment, fitting_moments(answer) if options.all else answer) for segment, answer in texts]
-        ranked = self._rank(pictures + texts, options, options.most_per_video(videos))
+        ranked = self._rank(pictures + texts, options, options.most_per_video(videos), names)
         for refiner in self._refiners:
             ranked = refiner.refine(query.text, ranked, options)
         ranked = [each for each in ranked if options.min_score is None or each.moment.score >= options.min_score]
@@ -127,11 +134,15 @@ class Localizer:
         evidence: list[Evidence] = []
         for segment, group in groupby(asked, key=lambda pair: pair[0]):
             queries = [query.text for _, query in group]
-            by_track = [self.text_matcher.answer(text, queries, text_count(options)) for text in segment.texts]
+            by_track = [
+                self.text_matcher.answer(text, queries, text_count(options), segment.texts) for text in segment.texts
+            ]
             evidence += [[(segment, answers[place]) for answers in by_track] for place in range(len(queries))]
         return evidence
 
-    def _rank(self, evidence: Evidence, options: SearchOptions, most_per_video: int) -> list[Candidate]:
+    def _rank(
+        self, evidence: Evidence, options: SearchOptions, most_per_video: int, names: Mapping[str, NameMatch]
+    ) -> list[Candidate]:
         """The best moments in their videos' own time, each of them once. Those that don't fit come last."""
         candidates, on_rows = [], bool(self.model and self.model.ends_on_rows)
         places = [(segment.video.id, segment.start_seconds) for segment, _ in evidence]
@@ -142,6 +153,7 @@ class Localizer:
                 fits = answer.found if moment.fits is None else moment.fits
                 if placed := _clamped(replace(moment, start_seconds=start, end_seconds=end, fits=fits), options):
                     candidates.append(Candidate(placed, segment, answer, on_rows and moment.track == "picture"))
+        candidates = [each for each in with_names(candidates, names) if _clamped(each.moment, options)]
         ranked, by_video, count = list[Candidate](), defaultdict[str, list[Candidate]](list), candidate_count(options)
         # Equal scores would otherwise come in the order of the index's files, which differs once it is read again.
         candidates.sort(key=lambda each: (each.moment.fits is False, -each.moment.score, each.segment.video.path))

@@ -27,6 +27,7 @@ from workflows.library.library import Library, file_at
 from workflows.library.names import match_names
 from workflows.options import SearchOptions
 from workflows.retrieval.coarse_pass import CoarsePass
+from workflows.retrieval.filters import is_excluded, searched
 from workflows.retrieval.selection import Codebook, CodeRuns, Localizers, select_model
 from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError
@@ -47,16 +48,23 @@ class Opener:
     unreadable: Sequence[Failure] = ()
     is_named: bool = False
 
+    def narrowed(self, options: SearchOptions) -> "Opener":
+        """Filtered before they are opened, so that nothing is extracted for the others."""
+        passed = searched(self.finder.context, self.videos, options)
+        unreadable = [each for each in self.unreadable if not is_excluded(each.video, options)]
+        return replace(self, videos=passed, unreadable=unreadable, options=options.unfiltered())
+
 
 def open_library(context: Context, localizers: Localizers, sources: Sequence[Path], options: SearchOptions) -> Opener:
     """The videos in `sources`, or else the library and the imports."""
     videos, unreadable = Library(context).add(sources) if sources else ([], Library(context).rescan())
     finder = FeatureFinder(context)
     videos = videos if sources else [*finder.library, *finder.only_imported()]
-    return Opener(finder, localizers, videos, options, unreadable)
+    return Opener(finder, localizers, videos, options, unreadable).narrowed(options)
 
 
 def open_video(context: Context, localizers: Localizers, name: str, options: SearchOptions) -> Opener:
+    options.refuse_filters()
     video = find_video(context, name)
     Library(context).state_frame_rate([video])
     # Asking about this very video is reason enough to try it again after a failure.
@@ -98,7 +106,7 @@ class OpenVideos:
         self.covered = {
             video.id: video for video in reversed(videos) if video.id in self.features or video.id in self.texts
         }
-        self.covered_files = sum(video.id in self.covered for video in videos)
+        self.files = videos
 
         self.failed = tuple({failure.video: failure for failure in (*failed_texts, *unreadable, *failed)}.values())
         reasons: dict[str, tuple[str, Remedy | None]] = {each.video: (each.error, None) for each in self.failed}

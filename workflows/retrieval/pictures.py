@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -25,6 +26,7 @@ from workflows.retrieval.localizer import EncodedQuery, Evidence, Localizer
 from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 from workflows.workspace.progress import counted
+from workflows.workspace.videos import VideoFile
 
 # The index ranks blocks of this many rows. A segment is a block with its two neighbours, or a video that is no longer.
 _BLOCK_ROWS = 120
@@ -40,7 +42,6 @@ class Pictures:
         assert localizer.model is not None
         self._localizer, self._model, self._cache = localizer, localizer.model, TimelineCache()
         self._videos = {_index_key(own): own for own in videos}
-        self._durations_seconds = np.array([own.duration_seconds for own in self._videos.values()])
         # These are about to change, so they stay out of the index.
         self._partial = {key: own for key, own in self._videos.items() if isinstance(own, PartialFeatures)}
         if not self._model.follows_index:
@@ -55,15 +56,38 @@ class Pictures:
         self._index = Index(context, name, loaders)
         self._shards = [_Rows(shard, self._index) for shard in self._index.shards]
 
-    def evidence(self, query: EncodedQuery, options: SearchOptions, count: int) -> Evidence:
-        """The best `count` moments of each segment that the index puts first, or without an index of every video."""
+    def evidence(
+        self,
+        query: EncodedQuery,
+        options: SearchOptions,
+        count: int,
+        videos: Mapping[str, VideoFile],
+        named: Container[str] = (),
+    ) -> Evidence:
+        """The best `count` moments of each segment that the index puts first, or without an index of every video.
+
+        Only `videos` are searched. The `named` ones are ranked apart, since their names will raise their moments.
+        """
+        (earliest, latest), groups, seconds = options.within_seconds, defaultdict[bool, set[str]](set), 0.0
+        for key, own in self._videos.items():
+            if own.video.id in videos:
+                groups[own.video.id in named].add(key)
+                seconds += max(min(own.duration_seconds, latest) - earliest, 0)
+        is_alone = sum(map(len, groups.values())) == 1
+        return [
+            (replace(segment, video=videos[segment.video.id]), answer)
+            for keys in groups.values()
+            for segment, answer in self._evidence(query, options, count, keys, seconds, is_alone)
+        ]
+
+    def _evidence(
+        self, query: EncodedQuery, options: SearchOptions, count: int, keys: set[str], seconds: float, is_alone: bool
+    ) -> Evidence:
         if query.inputs is None:
             return []
-        earliest, latest = options.within_seconds
-        seconds = float(np.maximum(np.minimum(self._durations_seconds, latest) - earliest, 0).sum())
         evidence, most, in_vain = Evidence(), max(options.count, _FEWEST_SEGMENTS), 0
         if not self._model.follows_index:
-            for key, own in self._videos.items():
+            for key, own in ((key, own) for key, own in self._videos.items() if key in keys):
                 whole = Segment.of(own.video, own, self._load(key))
                 evidence += self._localizer.pictures([(whole, query)], options, count, seconds)[0]
                 # Only the best are kept, to bound the memory.
@@ -71,9 +95,9 @@ class Pictures:
             return evidence
 
         direction = self._model.direction(query.text, query.inputs)
-        for number, segment in enumerate(islice(self._segments(direction, options, count), most), 1):
+        for number, segment in enumerate(islice(self._segments(direction, options, count, keys), most), 1):
             for own_part, answer in self._localizer.pictures([(segment, query)], options, count, seconds)[0]:
-                if own_part.timeline and len(self._videos) > 1:
+                if own_part.timeline and not is_alone:
                     answer = self._model.with_relevance(answer, own_part.timeline, direction)
                 evidence += [(own_part, answer)] if answer.moments else []
                 in_vain = 0 if any(moment.fits is not False for moment in answer.moments) else in_vain + 1
@@ -83,11 +107,15 @@ class Pictures:
                 seconds = math.inf  # Nothing fits from here on, so that the verdict is the same for every `top`.
         return evidence
 
-    def _segments(self, direction: np.ndarray, options: SearchOptions, most_per_video: int) -> Iterator[Segment]:
+    def _segments(
+        self, direction: np.ndarray, options: SearchOptions, most_per_video: int, keys: set[str]
+    ) -> Iterator[Segment]:
         (earliest, latest), read = options.within_seconds, defaultdict[str, set[int | None]](set)
         constants = None if self._model.compares_pictures else self._model.zero_shot.rule.constants.relevance
-        blocks = [shard.blocks(direction.astype(np.float32), constants) for shard in self._shards]
-        blocks += [self._partial_blocks(key, direction, constants) for key in self._partial if constants]
+        blocks = [shard.blocks(direction.astype(np.float32), constants, keys) for shard in self._shards]
+        blocks += [
+            self._partial_blocks(key, direction, constants) for key in self._partial if constants and key in keys
+        ]
         for _, key, first in heapq.merge(*blocks, key=lambda block: -block[0]):
             spans = self._partial[key].kept.spans_seconds if key in self._partial else self._indexed("spans", key)
             rows, block = slice(max(0, first - _BLOCK_ROWS), first + 2 * _BLOCK_ROWS), spans[first:][:_BLOCK_ROWS]
@@ -129,8 +157,7 @@ class _Rows:
         counts, blocks = np.diff(edges), -(-np.diff(edges) // _BLOCK_ROWS)
         self._videos = np.arange(len(counts)).repeat(blocks)
         self._firsts = (np.arange(blocks.sum()) - (np.cumsum(blocks) - blocks).repeat(blocks)) * _BLOCK_ROWS
-        is_searched = [index.places.get(key, (None,))[0] is shard for key in shard.keys]
-        self._searched = np.flatnonzero(np.array(is_searched)[self._videos])
+        self._is_current = np.array([index.places.get(key, (None,))[0] is shard for key in shard.keys])
         # The rows that make each row's context, within its own video.
         seconds = np.maximum(spans[edges[1:] - 1, 1] - spans[edges[:-1], 0], 1e-3)
         widths = np.clip(np.round(CONTEXT_SECONDS * counts / seconds), 1, counts).astype(int).repeat(counts)
@@ -139,8 +166,11 @@ class _Rows:
         )
         self._contexts = np.array([starts, starts + widths], np.int32)
 
-    def blocks(self, direction: np.ndarray, constants: Values | None) -> Iterator[_Block]:
+    def blocks(self, direction: np.ndarray, constants: Values | None, keys: set[str]) -> Iterator[_Block]:
         """The best first: by their highest relevance, as the model will find it, or without `constants` by cosine."""
+        searched = np.flatnonzero((self._is_current & [key in keys for key in self._shard.keys])[self._videos])
+        if not len(searched):
+            return iter(())
         rows, (starts, stops) = self._shard["rows"], self._contexts
         scores = in_parts(lambda own: rows[own] @ direction, rows)
         if constants is None:
@@ -149,7 +179,7 @@ class _Rows:
             totals = np.append(0, np.cumsum(curve := scores - self._shard["offsets"], dtype=np.float64))
             scores = levels(curve, (totals[stops] - totals[starts]) / (stops - starts), 0, constants)
         scores = np.maximum.reduceat(scores, self._shard["rows_edges"][self._videos] + self._firsts)
-        order = self._searched[np.argsort(-scores[self._searched], kind="stable")]
+        order = searched[np.argsort(-scores[searched], kind="stable")]
         return ((scores[place], self._shard.keys[self._videos[place]], int(self._firsts[place])) for place in order)
 
 

@@ -1,6 +1,6 @@
 """Queries to videos that have been opened. One video is a library of one, which needs no index."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, compress
@@ -18,6 +18,7 @@ from grounding.timecodes import format_clock
 from workflows.extraction.finding import FeatureFinder
 from workflows.extraction.tracks import TrackFile
 from workflows.features.loading import DamagedFeaturesError, TimelineCache
+from workflows.library.library import Library
 from workflows.options import SearchOptions
 from workflows.refiners import candidate_count
 from workflows.refiners.candidates import Segment
@@ -25,6 +26,8 @@ from workflows.retrieval.alike import example_of, example_row, find_alike, mean_
 from workflows.retrieval.coverage import with_coverage
 from workflows.retrieval.facts import Facts
 from workflows.retrieval.feedback import Feedback
+from workflows.retrieval.file_names import FileNames
+from workflows.retrieval.filters import searched
 from workflows.retrieval.localizer import EncodedQuery, text_count
 from workflows.retrieval.opening import Opener, OpenVideos
 from workflows.retrieval.pictures import Pictures
@@ -38,6 +41,8 @@ from workflows.workspace.videos import VideoFile
 T = TypeVar("T")
 # `Searcher.localize` or `Searcher.search`.
 Ask = Callable[["Searcher", Sequence[str], SearchOptions], Iterable[T]]
+# By their ids.
+Videos = Mapping[str, VideoFile]
 # Enough to encode them at full speed, and few enough for the first results to come soon.
 _QUERIES_AT_ONCE = 64
 
@@ -75,7 +80,7 @@ class Searchers:
     ) -> Iterator[T]:
         """In the queries' order. If `only_these` will be asked, fast mode may open a long video for them alone."""
         if list(queries) == [options.like]:
-            found, video = find_alike(self._opener, options), self._opener.videos[0].path
+            found, video = find_alike(self._opener.narrowed(options), options), self._opener.videos[0].path
             duration = max((match.duration_seconds for match in found.matches), default=0.0)
             yield cast(T, Result.of(found, video, duration, ()) if ask is Searcher.localize else found)
             return
@@ -90,21 +95,27 @@ class Searchers:
 class Searcher:
     def __init__(self, videos: OpenVideos) -> None:
         self.videos, self._localizer = videos, videos.localizer
-        self._features_by_path = {videos.covered[id_].path: own for id_, own in videos.features.items()}
+        self._features_by_path = {
+            own.path: videos.features[own.id] for own in videos.files if own.id in videos.features
+        }
         self._timelines = TimelineCache()
         # By whether it holds meanings.
         self._text_indexes: dict[bool, TextIndex] = {}
         # By id and path, since a subtitle file's words are those of the one copy that it lies beside.
-        self._text_owners: dict[str, VideoFile] = {}
+        self._text_owners: dict[str, tuple[str, VideoFile | None]] = {}
+        # The last filters, and the files that passed them.
+        self._passed: tuple[dict, Sequence[VideoFile]] = {}, videos.files
 
     def localize(self, queries: Sequence[str], options: SearchOptions) -> list[Result]:
         """For a library of one video, which is read whole."""
+        options.refuse_filters()
         whole, passed_over = self.whole, self.videos.passed_over
         if options.within_seconds[0] >= whole.duration_seconds:
             raise InputError(f"{whole.video.path} ends at {format_clock(whole.duration_seconds)}.")
         if whole.texts:
             self._localizer.text_matcher.matches_meaning()
-        asked, feedbacks = [(whole, own) for own in self._localizer.encode(queries)], self._feedback(queries, options)
+        asked = [(whole, own) for own in self._localizer.encode(queries)]
+        feedbacks = self._feedback(queries, options, self.videos.covered)
         plain = iter(self._localizer.localize([*compress(asked, map(not_, feedbacks))], options))
         results = []
         for pair, feedback in zip(asked, feedbacks, strict=True):
@@ -120,7 +131,11 @@ class Searcher:
     def search(self, queries: Sequence[str], options: SearchOptions) -> Iterator[SearchResult]:
         """Each query's result, as soon as it is known."""
         model, pictures, texts = self._localizer.model, self._pictures, self._texts()
-        feedbacks = dict(zip(queries, self._feedback(queries, options), strict=True))
+        if self._passed[0] != options.filters:
+            self._passed = options.filters, searched(self.videos.context, self.videos.files, options)
+        files = self._passed[1]
+        covered = {video.id: video for video in reversed(files) if video.id in self.videos.covered}
+        feedbacks = dict(zip(queries, self._feedback(queries, options, covered), strict=True))
         if model and queries and not (texts or any(feedbacks.values()) or any(map(model.encoder.can_read, queries))):
             raise InputError(f"{queries[0]!r}: {model.encoder.note(queries[0])}")
         progress = self.videos.context.progress if len(queries) > 1 else SILENT
@@ -129,11 +144,11 @@ class Searcher:
                 encoded = self._localizer.encode(batch := queries[first : first + _QUERIES_AT_ONCE])
                 self._localizer.text_matcher.prepare(batch if texts else ())
                 for query, feedback in zip(encoded, map(feedbacks.__getitem__, batch), strict=True):
-                    wider = feedback.widened(options, len(self.videos.covered)) if feedback else options
+                    wider = feedback.widened(options, len(covered)) if feedback else options
                     with serial_numpy():
-                        result = self._mending(partial(self._search, query, wider, pictures, texts))
+                        result = self._mending(partial(self._search, query, wider, files, covered, pictures, texts))
                         if feedback:
-                            matches, found = feedback.applied(result, options, self._durations)
+                            matches, found = feedback.applied(result, options, self._durations(covered))
                             result = replace(result, matches=matches, found=found)
                     yield result
                     advance(1)
@@ -152,13 +167,18 @@ class Searcher:
         return self._mending(partial(Pictures, self.videos.context, self._localizer, features)) if features else None
 
     @cached_property
-    def _durations(self) -> dict[str, float]:
-        features, texts = self.videos.features, self.videos.texts
-        return {
-            own.path: (features.get(id_) or texts[id_][0]).duration_seconds for id_, own in self.videos.covered.items()
-        }
+    def _names(self) -> FileNames:
+        """An import's names are ids."""
+        files = [Segment(own, self._duration(own)) for own in self.videos.files if own.id in self.videos.covered]
+        return FileNames([own for own in files if not own.video.only_named], Library(self.videos.context).sources)
 
-    def _feedback(self, queries: Sequence[str], options: SearchOptions) -> list[Feedback]:
+    def _duration(self, video: VideoFile) -> float:
+        return (self.videos.features.get(video.id) or self.videos.texts[video.id][0]).duration_seconds
+
+    def _durations(self, covered: Videos) -> dict[str, float]:
+        return {video.path: self._duration(video) for video in covered.values()}
+
+    def _feedback(self, queries: Sequence[str], options: SearchOptions, covered: Videos) -> list[Feedback]:
         """The labels are read anew each time, since they may change while the videos stay open."""
         videos, example, row = self.videos, None, None
         if options.like:
@@ -174,7 +194,7 @@ class Searcher:
             return mean_row(self._timelines.get(own.identity, own.load), span) if own else None
 
         facts = None if options.ignore_labels or options.image else Facts(videos.context)
-        return [Feedback(facts.of(query, videos.covered) if facts else (), look, example) for query in queries]
+        return [Feedback(facts.of(query, covered) if facts else (), look, example) for query in queries]
 
     def _texts(self) -> TextIndex | None:
         if not self.videos.texts:
@@ -183,31 +203,47 @@ class Searcher:
             files: dict[str, list[TrackFile]] = {}
             for id_, file in ((id_, file) for id_, own in self.videos.texts.items() for file in own):
                 video = file.copy or self.videos.covered[id_]
-                self._text_owners[id_ + video.path] = video
+                self._text_owners[id_ + video.path] = id_, file.copy
                 files.setdefault(id_ + video.path, []).append(file)
             self._text_indexes = {has_meanings: self._localizer.text_matcher.open_index(files)}
         return self._text_indexes[has_meanings]
 
     def _search(
-        self, query: EncodedQuery, options: SearchOptions, pictures: Pictures | None, texts: TextIndex | None
+        self,
+        query: EncodedQuery,
+        options: SearchOptions,
+        files: Sequence[VideoFile],
+        covered: Videos,
+        pictures: Pictures | None,
+        texts: TextIndex | None,
     ) -> SearchResult:
-        videos = self.videos
-        count = min(candidate_count(options), options.most_per_video(len(videos.covered)))
-        seen = pictures.evidence(query, options, count) if pictures else []
-        read = []
-        for key, answer in texts.answers(query.text, text_count(options)) if texts else ():
-            video = self._text_owners[key]
-            duration = (videos.features.get(video.id) or videos.texts[video.id][0]).duration_seconds
-            read.append((Segment(video, duration), answer))
+        """In these files. `covered` has one of them for each content that can be searched."""
+        videos, paths = self.videos, {video.path for video in files}
+        count = min(candidate_count(options), options.most_per_video(len(covered) or 1))
+        # A name tells which video, so it says nothing of an occurrence, a picture or a single track.
+        by_name = len(covered) > 1 and not (options.all or options.image or options.by)
+        names = self._names.matches(query.text, paths) if by_name else {}
+        seen = pictures.evidence(query, options, count, covered, names) if pictures else []
+        # A subtitle file speaks only for the copy that it lies beside.
+        owners = {
+            key: own or covered[id_]
+            for key, (id_, own) in self._text_owners.items()
+            if id_ in covered and (own is None or own.path in paths)
+        }
+        read = [
+            (Segment(owners[key], self._duration(owners[key])), answer)
+            for key, answer in (texts.answers(query.text, text_count(options), owners) if texts else ())
+        ]
+        others = {video.path for video in videos.files} - paths if options.filters else set()
         result = replace(
-            self._localizer.result(query, seen, read, options, len(videos.covered)),
-            covered=videos.covered_files,
-            left_out=videos.left_out,
-            failed=videos.failed,
+            self._localizer.result(query, seen, read, options, len(covered) or 1, names),
+            covered=sum(video.id in covered for video in files),
+            left_out=tuple(each for each in videos.left_out if each.video not in others),
+            failed=tuple(each for each in videos.failed if each.video not in others),
             unsearched_sound=videos.unsearched_sound,
             passed_over=videos.passed_over,
         )
-        return with_coverage(result, videos.features.values())
+        return with_coverage(result, [own for id_, own in videos.features.items() if id_ in covered])
 
     def _mending(self, work: Callable[[], T]) -> T:
         """A library is too large to verify beforehand, so a damaged file is redone when the work comes across it."""

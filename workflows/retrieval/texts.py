@@ -1,7 +1,8 @@
 """The evidence of timed text. It keeps the sentences' embeddings in the workspace, and an index for a library."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from extractors.errors import DamagedFileError, ExtractorError
 from extractors.storage.hdf5 import read_arrays, write_arrays
-from extractors.text.sentence_encoder import DIMENSION, MODEL_NAME, SentenceEncoder
+from extractors.text.sentence_encoder import DIMENSION, MODEL_NAME, MULTILINGUAL_MODEL_NAME, SentenceEncoder
 from grounding.moments import Answer
 from grounding.text_search import (
     DOCUMENT_VERSION,
@@ -19,6 +20,7 @@ from grounding.text_search import (
     TextQuery,
     arrays_of,
     match,
+    may_be_english,
     no_match,
     subject_of,
 )
@@ -31,13 +33,21 @@ from workflows.workspace.folder import fingerprint
 FORMAT_VERSION = 1
 _MOST_QUERIES_KEPT = 4096
 _RETRY_SECONDS = 60
+# A few foreign words are mostly Whisper's guesses over noise, and would match queries by chance.
+_FEWEST_FOREIGN_BYTES = 200
 # This much is read for every 50 moments asked for. So up to 50, more moments only add to the list.
 _MOMENTS_PER_READING, _MOST_TEXTS, _FEWEST_TEXTS, _SENTENCES_READ = 50, 50, 10, 5000
 
 
 class TextMatcher:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    """English is matched by an English encoder, which is more accurate there and a fifth of the size.
+
+    A query in another language, and speech that there is no English for, go to a second matcher that is multilingual.
+    """
+
+    def __init__(self, context: Context, model: str = MODEL_NAME) -> None:
+        self._context, self._model = context, model
+        self._multilingual = TextMatcher(context, MULTILINGUAL_MODEL_NAME) if model == MODEL_NAME else None
         self._queries: dict[str, TextQuery] = {}
         # When the sentence encoder could not be had, and the warning about it.
         self._failure: tuple[float, str] | None = None
@@ -56,19 +66,33 @@ class TextMatcher:
         if new := [query for query in dict.fromkeys(queries) if query not in self._queries]:
             if len(self._queries) > _MOST_QUERIES_KEPT:
                 self._queries = {query: self._queries[query] for query in queries if query in self._queries}
-            vectors = self._encoder.encode([*map(subject_of, new)]) if self._encoder else [None] * len(new)
-            self._queries |= {query: TextQuery.of(query, vector) for query, vector in zip(new, vectors, strict=True)}
+            # The multilingual encoder knows "Burg", and not "burg".
+            subjects = [subject_of(query, as_typed=self._model != MODEL_NAME) for query in new]
+            vectors = self._encoder.encode(subjects) if self._encoder else [None] * len(new)
+            for query, vector in zip(new, vectors, strict=True):
+                self._queries[query] = TextQuery.of(query, vector, self._model != MODEL_NAME)
 
-    def answer(self, text: TimedText, queries: Sequence[str], top: int) -> list[Answer]:
-        """Up to `top` moments for each query. There are none where the text has no evidence."""
-        self.prepare(queries)
-        return match(self._document(text), [self._queries[query] for query in queries], top)
+    def answer(
+        self, text: TimedText, queries: Sequence[str], top: int, beside: Sequence[TimedText] = ()
+    ) -> list[Answer]:
+        """Up to `top` moments for each query, where the text has evidence. `beside` are the same video's texts."""
+        answers, document = dict[str, Answer](), self._document(text)
+        if self._multilingual and self._encoder:
+            is_foreign = not document.has_meaning and _lack_english(map(self._document, (text, *beside)))
+            if others := [query for query in queries if is_foreign or not may_be_english(query)]:
+                self._multilingual.matches_meaning()
+                answers = dict(zip(others, self._multilingual.answer(text, others, top), strict=True))
+        if own := [query for query in queries if query not in answers]:
+            self.prepare(own)
+            answers |= zip(own, match(document, [self._queries[query] for query in own], top), strict=True)
+        return [answers[query] for query in queries]
 
     def open_index(self, files: Mapping[str, Sequence[TrackFile]]) -> "TextIndex":
         """An index of these videos' tracks, by any key."""
-        name = f"texts-{fingerprint(DOCUMENT_VERSION, MODEL_NAME if self._encoder else None)[:12]}"
+        name = f"texts-{fingerprint(DOCUMENT_VERSION, self._model if self._encoder else None)[:12]}"
         loaders = {_key(file): partial(self._entry, file) for own in files.values() for file in own}
-        return TextIndex(Index(self._context, name, loaders), files, self._query)
+        multilingual = self._multilingual if self._encoder else None
+        return TextIndex(Index(self._context, name, loaders), files, self._query, multilingual)
 
     def _entry(self, file: TrackFile) -> Arrays:
         return arrays_of(self._document(file.load()))
@@ -76,7 +100,7 @@ class TextMatcher:
     @cached_property
     def _encoder(self) -> SentenceEncoder | None:
         try:
-            return SentenceEncoder()
+            return SentenceEncoder(self._model)
         except ExtractorError as error:
             self._failure = time.monotonic(), f"Words are matched exactly, but not by their meaning. {error.reason}"
             self._context.progress.warn(self._failure[1])
@@ -90,9 +114,11 @@ class TextMatcher:
         document = Document.of(text)
         if not self._encoder:
             return document
-        if not (sentences := document.sentences):
-            return replace(document, vectors=np.empty((0, DIMENSION), np.float16))
-        path = self._context.workspace.index / "sentences" / f"{fingerprint(MODEL_NAME, sentences)}.h5"
+        sentences = document.sentences
+        is_readable = document.is_english if self._model == MODEL_NAME else np.ones(len(sentences), bool)
+        if not is_readable.any():
+            return replace(document, vectors=np.zeros((len(sentences), DIMENSION), np.float16))
+        path = self._context.workspace.index / "sentences" / f"{fingerprint(self._model, sentences)}.h5"
         try:
             vectors = read_arrays(path, FORMAT_VERSION)[0]["vectors"]
         except (DamagedFileError, OSError):
@@ -101,14 +127,18 @@ class TextMatcher:
             with suppress(OSError):  # A read-only or full workspace only costs time.
                 self._context.workspace.create()
                 write_arrays(path, FORMAT_VERSION, {"vectors": vectors}, {})
-        return document.with_vectors(vectors)
+        return replace(document, vectors=vectors * is_readable[:, None])
 
 
 class TextIndex:
     """A few products over all the library's sentences tell which texts are worth reading."""
 
     def __init__(
-        self, index: Index, files: Mapping[str, Sequence[TrackFile]], read_query: Callable[[str], TextQuery]
+        self,
+        index: Index,
+        files: Mapping[str, Sequence[TrackFile]],
+        read_query: Callable[[str], TextQuery],
+        multilingual: TextMatcher | None,
     ) -> None:
         self._read_query, self._collections = (
             read_query,
@@ -120,31 +150,58 @@ class TextIndex:
             self._collections[shard].document(number, file.track)
             for (shard, number), (_, file) in zip(self._places, self._files, strict=True)
         ]
-        # Copies of one text bring no new chance matches.
-        self._sentences = sum(len(shard.part("vectors", number)) for shard, number in index.places.values())
+        by_video = defaultdict(list)
+        for (video, _), document in zip(self._files if multilingual else (), self._documents, strict=False):
+            by_video[video].append(document)
+        # For English queries and for others, the videos that the multilingual index has.
+        self._passed_on = {
+            True: {video: files[video] for video in by_video if _lack_english(by_video[video])},
+            False: files,
+        }
+        self._multilingual, self._multilingual_indexes = multilingual, dict[tuple[bool, bool], TextIndex]()
 
-    def answers(self, query: str, top: int) -> list[tuple[str, Answer]]:
+    def answers(self, query: str, top: int, only: Container[str] | None = None) -> list[tuple[str, Answer]]:
         """Videos' keys with an answer for each track. On-screen text that isn't read has one without moments.
 
-        Whether a moment fits allows for the size of the whole library, however few of its texts are read.
+        Whether a moment fits allows for the size of the library, or of `only` some keys, however few texts are read.
         """
+        passed_on = self._passed_on[is_english := may_be_english(query)] if self._multilingual else {}
+        own = {video for video, _ in self._files if only is None or video in only}
+        answers = self._answers(query, top, own - passed_on.keys())
+        if self._multilingual and own & passed_on.keys():
+            if (key := (is_english, self._multilingual.matches_meaning())) not in self._multilingual_indexes:
+                self._multilingual_indexes[key] = self._multilingual.open_index(passed_on)
+            answers += self._multilingual_indexes[key].answers(query, top, own)
+        return answers
+
+    def _answers(self, query: str, top: int, only: Container[str]) -> list[tuple[str, Answer]]:
         asked, readings = self._read_query(query), 1
         by_shard = {shard: collection.promise(asked) for shard, collection in self._collections.items()}
         promise = np.array([by_shard[shard][number] for shard, number in self._places])
+        # Rounded, since a product's last digits depend on where in a file its row lies.
+        order = np.argsort(-promise.round(4), kind="stable").tolist()
+        order = [number for number in order if self._files[number][0] in only]
+        # Copies of one text bring no new chance matches.
+        searched = sum({self._places[number]: len(self._documents[number].vectors) for number in order}.values())
         answers: list[tuple[str, Answer]] = []
         sentences = 0
-        # Rounded, since a product's last digits depend on where in a file its row lies.
-        for count, number in enumerate(np.argsort(-promise.round(4), kind="stable").tolist()):
+        for count, number in enumerate(order):
             (video, _), document = self._files[number], self._documents[number]
             has_room = count < _MOST_TEXTS * readings and sentences < _SENTENCES_READ * readings
             if has_room or count < _FEWEST_TEXTS * readings:
                 sentences += len(document.vectors)
-                answers.append((video, answer := match(document, [asked], top, self._sentences)[0]))
+                answers.append((video, answer := match(document, [asked], top, searched)[0]))
                 # Further texts are read only once something fits, so that `top` can't change the verdict.
                 readings = -(-top // _MOMENTS_PER_READING) if answer.found else readings
             elif document.track == "text":
                 answers.append((video, no_match(document, asked)))
         return answers
+
+
+def _lack_english(documents: Iterable[Document]) -> bool:
+    """Whether there is speech, and none of it in English. The documents have the English encoder's vectors."""
+    spoken = [document for document in documents if document.track == "speech"]
+    return any(len(own.text) >= _FEWEST_FOREIGN_BYTES for own in spoken) and not any(own.has_meaning for own in spoken)
 
 
 def _key(file: TrackFile) -> str:

@@ -10,6 +10,8 @@ from extractors.video import DecoderName, DecoderProcess
 from workflows.workspace.folder import WorkspaceFolder
 from workflows.workspace.progress import SILENT, Progress
 
+QUIET_SECONDS = 5.0
+
 
 @dataclass(frozen=True)
 class ComputeOptions:
@@ -28,6 +30,8 @@ class ComputeOptions:
     may_extract: bool = True
     # Of the bare streams among the videos that a command names.
     frame_rate: float | None = None
+    # Leave out the files that have changed within `QUIET_SECONDS`, since each may be a copy that goes on.
+    watching: bool = False
 
     def weights_for(self, workspace: WorkspaceFolder, recipe: Recipe) -> Path | None:
         """The file that was given now, or else the last one that served this recipe."""

@@ -50,6 +50,10 @@ class Manifest:
         with self._lock:
             return {item: entry for item, entry in self._entries[stage].items() if entry.state != "removed"}
 
+    def version(self, stage: str) -> int:
+        """Differs whenever the stage's entries do."""
+        return hash(tuple(entry.time for entry in self.entries(stage).values()))
+
     def get(self, stage: str, item: str) -> Entry | None:
         entry = self._entries[stage].get(item)
         return entry if entry and entry.state != "removed" else None

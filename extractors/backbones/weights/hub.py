@@ -21,6 +21,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
 SENTENCE_ENCODER_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER_REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 WHISPER_REPOSITORY = "openai/whisper-base"
 
 
@@ -49,6 +50,11 @@ PINS = {
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
         "340d94e989ceea9234cb29e344fee166",
+    ),
+    MULTILINGUAL_ENCODER_REPOSITORY: Pin(
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+        "4281c567279c8953312b19a4fece4e4a",
     ),
 }
 

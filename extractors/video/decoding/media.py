@@ -2,7 +2,9 @@
 
 from codecs import BOM_UTF16_BE
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from fractions import Fraction
 
 import av
@@ -24,6 +26,8 @@ Media = Source | MediaFile
 # The others, such as a DVD's, are pictures of text.
 _TEXT_CODECS = ("subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text")
 _ASS_FIELDS_BEFORE_TEXT = 8
+# The first two outlast an export, which sets the creation time anew.
+_DATE_TAGS = ("com.apple.quicktime.creationdate", "date_recorded", "creation_time", "date")
 
 
 def open_media(file: MediaFile) -> Media:
@@ -73,8 +77,19 @@ def describe_media(file: MediaFile, with_subtitles: bool) -> Iterator[MediaInfo]
             sample_rate=sample_rate,
             sound_tracks=len(sounds),
             is_transparent_or_cropped=isinstance(media, Source) and (media.has_alpha or media.is_cropped),
+            recorded=_recorded(container),
             subtitles=subtitles,
         )
+
+
+def _recorded(container: InputContainer) -> str | None:
+    tags = {key.lower(): value for key, value in container.metadata.items()}
+    for key in _DATE_TAGS:
+        # A camera whose clock was never set writes its format's epoch.
+        with suppress(ValueError):
+            if 1970 < (time := datetime.fromisoformat(tags.get(key, "").strip())).year < 3000:
+                return time.isoformat(timespec="seconds")
+    return None
 
 
 def _duration(media: Media, measure: bool = False) -> float:

@@ -25,7 +25,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     def list_videos(request: Annotated[schemas.LibraryRequest, Query()]) -> LibraryState:
         """The workspace's videos and their states, after a new look at its folders."""
         state.check_run(request.run)
-        return workspace.videos(**request.model_dump())
+        return workspace.videos(open_new=False, **request.model_dump())
 
     @router.post("/videos", status_code=201)
     async def upload(name: str, request: Request) -> schemas.Uploaded:

@@ -3,7 +3,7 @@
 import secrets
 from importlib.metadata import version
 
-from fastapi import APIRouter, BackgroundTasks, HTTPException
+from fastapi import APIRouter, HTTPException
 
 from pipeline import InputError, RunState, TrainingNeeds
 from pipeline._web import schemas
@@ -20,9 +20,8 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         return schemas.Health(status="ok", version=release)
 
     @router.get("/state")
-    def current_state(after: BackgroundTasks) -> schemas.State:
+    def current_state() -> schemas.State:
         """What is going on, and versions that change when the library, the runs or the labels do."""
-        after.add_task(state.library.poll)
         # The job comes first, so that the versions include all that a finished one did.
         job = jobs.latest and jobs.latest.model_copy()
         return schemas.State(
@@ -44,7 +43,9 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     def start_job(request: schemas.JobRequest) -> schemas.Job:
         """Extract what the chosen model reads, transcribe, read on-screen text, or run a bare `pipeline train`."""
         state.check_run(request.run)
-        library = workspace.videos(run=request.run, zero_shot=request.zero_shot, rescan=False)
+        if request.kind == "code":
+            return jobs.start("code", archive=state.exports.place("coded.zip"), **request.model_dump(exclude={"kind"}))
+        library = workspace.videos(run=request.run, zero_shot=request.zero_shot, rescan=False, open_new=False)
         if request.kind == "extract":
             return jobs.start("extract", run=library.run, zero_shot=library.run is None)
         return jobs.start("train", features=library.features) if request.kind == "train" else jobs.start(request.kind)

@@ -81,6 +81,17 @@ def _recognised(
     return found
 
 
+def stored_tracks(
+    context: Context, videos: Sequence[VideoFile], held: dict[str, TrackRecord]
+) -> dict[str, list[TrackFile]]:
+    """By id, the texts that there are without recognising any."""
+    found = ensure_subtitles(context, videos, held)
+    for recipe in (chosen_recipe(context, track) for track in RECIPES):
+        for id_, files in _recognised(context, recipe, [video for video in videos if video.id in held], held).items():
+            found[id_] = found.get(id_, []) + files
+    return found
+
+
 def extract_tracks(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[str, int], list[Failure]]:
     """Bring the workspace's tracks up to date. Returns how many videos have words from each source."""
     recognise = remembered_tracks(context.workspace)

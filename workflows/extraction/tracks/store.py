@@ -33,6 +33,8 @@ class TrackRecord:
     # Known to the set of streams alone.
     has_picture: bool | None = None
     has_sound: bool | None = None
+    # The container's date. It is stored beside the other fields, since release 0.1 refuses a new one among them.
+    recorded: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class TrackSet(ArtifactStore):
         return (read_json(self.folder / ABOUT, FORMAT_VERSION) or {}).get("description", "")
 
     def find(self, key: str, made_from: str | None = None) -> TrackRecord | None:
-        record = TrackRecord(**details["record"]) if (details := self._details(key)) else None
+        details = self._details(key)
+        record = TrackRecord(**details["record"], recorded=details.get("recorded")) if details else None
         return record if record and made_from in (None, record.made_from) else None
 
     def files(self, record: TrackRecord, copy: VideoFile | None = None) -> list[TrackFile]:
@@ -89,12 +92,13 @@ class TrackSet(ArtifactStore):
         return [TrackFile(self.track, self.source, each, duration, self, key, copy) for each in record.fingerprints]
 
     def write(
-        self, key: str, video: str, made_from: str, duration: float, texts: Sequence[Sequence[Line]], **streams: bool
+        self, key: str, video: str, made_from: str, duration: float, texts: Sequence[Sequence[Line]], **streams: Any
     ) -> TrackRecord:
         fitted = filter(None, (_rows(lines, duration) for lines in texts))
         by_fingerprint = {fingerprint(duration, rows): rows for rows in fitted}
         record = TrackRecord(key, video, made_from, duration, list(by_fingerprint), **streams)
-        details = {"record": vars(record), "computed_with": READING}
+        fields = {name: value for name, value in vars(record).items() if name != "recorded"}
+        details = {"record": fields, "recorded": record.recorded, "computed_with": READING}
         content = details | {"texts": by_fingerprint}
         if not self.folder.is_dir():
             self._create_workspace()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -46,11 +47,28 @@ def ensure_streams(context: Context, videos: Sequence[VideoFile]) -> tuple[dict[
                 streams.fail(video.id, video.path, made_from, failure.reason)
             else:
                 texts = [subtitle_lines(events) for events in held.subtitles]
-                kinds = {"has_picture": held.size is not None, "has_sound": held.sound_tracks > 0}
+                kinds = {
+                    "has_picture": held.size is not None,
+                    "has_sound": held.sound_tracks > 0,
+                    "recorded": held.recorded,
+                }
                 write = partial(streams.write, video.id, video.path, made_from, held.duration_seconds, texts, **kinds)
                 found[video.id] = streams.or_temporarily(write)
             advance(1)
     return found, errors
+
+
+def recording_times(videos: Sequence[VideoFile], held: dict[str, TrackRecord]) -> dict[VideoFile, str]:
+    """The local time that each container states, or else that of the file's last change, as 2024-05-31T18:00:00."""
+    times = {}
+    for video in videos:
+        if video.id in held and (stated := held[video.id].recorded):
+            time = datetime.fromisoformat(stated)
+            # A time with a zone of its own is the camera's local time already.
+            times[video] = (time.astimezone() if time.utcoffset() == timedelta(0) else time).isoformat()[:19]
+        elif status := file_status(video.path):
+            times[video] = datetime.fromtimestamp(max(status.st_mtime, 0)).isoformat()[:19]
+    return times
 
 
 def ensure_subtitles(
