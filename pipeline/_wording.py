@@ -5,7 +5,7 @@ import shlex
 from extractors.errors import Option, Stage
 
 _METHODS = {"import": "import_features"} | {
-    name: name for name in ("extract", "train", "search", "status", "library", "calibrate", "clean")
+    name: name for name in ("extract", "train", "search", "status", "library", "calibrate", "clean", "code")
 }
 
 _CONTROLS = {
@@ -13,7 +13,7 @@ _CONTROLS = {
     "train": "“Train a model”",
     "search": "“All videos”",
     "status": "the library",
-    "serve": "“Save label”",
+    "serve": "“Add label”",
     "videos": "“Add videos” in the library",
     "zero_shot": "“Zero-shot” in the model menu",
     "run": "a run in the model menu",
@@ -22,6 +22,7 @@ _CONTROLS = {
     "by": "the boxes under the query",
     "all": "“All occurrences”",
     "image": "“By picture”",
+    "like": "“More like this”",
     "pad": "“Handles”",
     "copy": "“Don't encode again”",
 }

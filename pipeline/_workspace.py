@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
+from extractors.errors import Option, Remedy
 from extractors.video import DecoderName
 from extractors.video.spares import SPARES
 from grounding.timed_text import TextTrack
@@ -25,12 +26,13 @@ from pipeline._keywords import (
     joined,
     search_options,
 )
-from pipeline._output.coding import check_folder, write_coding
+from pipeline._output.coding import prepare_folder, write_coding
 from pipeline._output.comparison import check_reports, write_reports
 from pipeline._output.evaluation_files import EvaluationFiles
 from pipeline._output.files import Answer, OutputFiles
 from pipeline._output.runs import draw_learning_curves
 from pipeline._output.tables import check_outputs, read_matches
+from pipeline._output.verdicts import take_verdicts
 from pipeline._progress import LoggedProgress, ProgressUpdate
 from pipeline._results import Cut, OpenVideo, Run, RunState, Transcript
 from pipeline._wording import as_python
@@ -206,6 +208,11 @@ class Workspace:
         request = TrainingRequest(*data, model, as_text(preset), changes, run, overwrite, tensorboard, as_text(init))
         runs = []
         with self._running(**compute) as context:
+            take_verdicts(context)
+            if data[0] and (own := context.workspace.labels).is_file() and own not in map(Path.resolve, data[0]):
+                context.progress.say(
+                    f"{own} is left out.", Remedy("Without {}, it is read too.", Option("annotations"))
+                )
             for trained, cached in train(context, [request] if seeds is None else for_each_seed(request, list(seeds))):
                 draw_learning_curves(trained)
                 sentences = Run(**run_status(part), cached=cached) if (part := trained.sentences) else None
@@ -340,7 +347,7 @@ class Workspace:
         with self._searching(keywords | {"by": "picture"}) as (context, options):
             texts = [] if codes is None else checked_queries(codes, options)
             if out is not None:
-                check_folder(Path(out))
+                prepare_folder(context, Path(out))
             opener = (
                 open_library(context, self._localizers, as_paths(videos, "videos"), options)
                 if video is None

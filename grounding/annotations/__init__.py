@@ -1,5 +1,6 @@
 """Annotation files, told apart by their content."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from grounding.annotations import activitynet, charades, qvhighlights, records, spreadsheet
@@ -29,4 +30,10 @@ def read_annotations(path: Path, may_be_empty: bool = False) -> AnnotationFile:
     if not rows and not may_be_empty:
         verdict = f"{path} has no annotations in it. A file looks like this:"
         raise GroundingError("\n".join([*problems.notes, verdict, EXAMPLE]))
+    # A video that has a model's events was not coded by hand, so a confirmed event speaks only of itself.
+    predicted = {row.video for row in rows if row.cell("status") == "predicted"}
+    rows = tuple(
+        replace(row, correct=True) if row.video in predicted and row.correct is None and not row.is_unchecked else row
+        for row in rows
+    )
     return AnnotationFile(path, rows, document.notes + problems.notes)

@@ -41,7 +41,6 @@ def code(
     terminal.table(["code", "predicted", "confirmed", "time"], rows, "<>>>")
     terminal.say(f"Wrote {counted(len(done.files), 'file')} to {keywords['out']}.")
     if done.to_check:
-        terminal.line(
-            f"Next: write yes or no under `correct` in {keywords['out'] / 'to-check.csv'}, and train with it too."
-        )
+        table = keywords["out"] / "to-check.csv"
+        terminal.line(f"Next: write yes or no under `correct` in {table}. Then `pipeline train`, and code again.")
     terminal.finish(asdict(done), failed=bool(done.left_out))

@@ -4,14 +4,16 @@ import io
 import mimetypes
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
+from extractors.storage.downloads import file_sha256
 from grounding.annotations.table import as_spreadsheet_text
 from grounding.annotations.tools.eaf import PREDICTED
 from pipeline._output.destinations import check_replaceable, write_result
 from pipeline._output.ethogram import draw_ethograms
 from pipeline._output.text import csv_text, one_line
+from pipeline._output.verdicts import take_verdicts
 from workflows.coding import Coding, Event
 from workflows.export import export_names
 from workflows.workspace.context import Context
@@ -25,12 +27,16 @@ _SUMMARY_COLUMNS = ("video", "code", "count", "confirmed", "total_seconds", "mea
 _NAMES = ("events.csv", "summary.csv", "to-check.csv", "coded.xlsx", "ethogram.pdf")
 
 
-def check_folder(folder: Path) -> None:
-    """Before the work. A table that somebody has filled in is never replaced."""
+def prepare_folder(context: Context, folder: Path) -> None:
+    """Before the work. A table with verdicts gets another name, since it may hold notes too. None is replaced."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
-    for name in _NAMES:
-        check_replaceable(folder / name, "an earlier result")
+    judged = [path for path in take_verdicts(context, [folder]) if path.parent == folder.resolve()]
+    for path in (folder / name for name in _NAMES if folder.resolve() / name not in judged):
+        check_replaceable(path, "an earlier result")
+    for path in judged:
+        kept = path.replace(path.with_stem(f"{path.stem}-as-edited-{file_sha256(path)[:8]}"))
+        context.progress.say(f"Your {path.name} is kept as {kept.name}.")
 
 
 def write_coding(context: Context, coding: Coding, folder: Path, elan: bool, boris: bool) -> Coding:
@@ -54,6 +60,7 @@ def write_coding(context: Context, coding: Coding, folder: Path, elan: bool, bor
         check_replaceable(path, "an earlier result")
     for path, content in files.items():
         write_result(path, content)
+    context.workspace.remember_paths("coded", [*context.workspace.recall_paths("coded"), folder])
     return replace(coding, files=[*map(str, files)])
 
 
@@ -62,15 +69,34 @@ def _events_table(events: Iterable[Event]) -> Table:
     return [_EVENT_COLUMNS, *((*astuple(event), None) for event in events)]
 
 
+def _in_lanes(events: Iterable[Event]) -> Iterator[tuple[Event, int]]:
+    """Each event with the first number, from 1, under which it overlaps no other of its code."""
+    ends_ms: dict[tuple[str, int], int] = {}
+    for event in events:
+        start, end = _milliseconds(event)
+        lane = next(lane for lane in count(1) if ends_ms.get((event.code, lane), 0) <= start)
+        ends_ms[event.code, lane] = end
+        yield event, lane
+
+
+def _milliseconds(event: Event) -> tuple[int, int]:
+    """An annotation of ELAN must have a length."""
+    return (start := round(1000 * event.start_seconds)), max(round(1000 * event.end_seconds), start + 1)
+
+
 def _boris_table(events: Iterable[Event]) -> Table:
     """As BORIS's `load_observations_from_spreadsheet` takes it: a row for each start and stop."""
     rows = []
-    for event in events:
+    for event, lane in _in_lanes(events):
+        # BORIS pairs the rows of each code and modifier in turn.
+        modifier = f"overlap {lane}" if lane > 1 else None
         is_point = event.start_seconds == event.end_seconds
         marks = (
             {"point": event.start_seconds} if is_point else {"start": event.start_seconds, "stop": event.end_seconds}
         )
-        rows += [(time, None, event.code, None, f"{mark}, {event.status}", event.video) for mark, time in marks.items()]
+        rows += [
+            (time, None, event.code, modifier, f"{mark}, {event.status}", event.video) for mark, time in marks.items()
+        ]
     # At one time, a stop comes before the next start.
     rows.sort(key=lambda row: (row[0], not row[4].startswith("stop")))
     return [("time", "subject", "code", "modifier", "comment", "video"), *rows]
@@ -85,16 +111,11 @@ def _eaf(video: VideoFile, events: Sequence[Event], codes: Sequence[str]) -> byt
     eaf.add_linked_file(video.path if video.only_named else Path(video.path).as_uri(), mimetype=kind)
     for code in codes:
         eaf.add_tier(code)
-    ends: dict[str, int] = {}
-    for event in events:
-        start, suffix = round(1000 * event.start_seconds), PREDICTED * (event.status == "predicted")
-        # Annotations of one tier must not overlap, and must have a length.
-        tiers = (f"{event.code}{f' {number}' * (number > 1)}{suffix}" for number in range(1, len(events) + 2))
-        tier = next(tier for tier in tiers if ends.get(tier, 0) <= start)
-        ends[tier] = max(round(1000 * event.end_seconds), start + 1)
+    for event, lane in _in_lanes(events):
+        tier = event.code + f" (overlap {lane})" * (lane > 1) + PREDICTED * (event.status == "predicted")
         if tier not in eaf.tiers:
             eaf.add_tier(tier)
-        eaf.add_annotation(tier, start, ends[tier], event.code)
+        eaf.add_annotation(tier, *_milliseconds(event), event.code)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{to_string(eaf)}'.encode(errors="replace")
 
 

@@ -16,11 +16,16 @@ def check_destination(destination: Path, suffixes: Sequence[str], what: str) -> 
         raise InputError(f"{destination} is a folder. Give the name of a file.")
 
 
-def check_replaceable(destination: Path, what: str) -> None:
+def is_replaceable(destination: Path) -> bool:
     if not destination.is_file() or not destination.stat().st_size:
-        return
+        return True
     written = read_note(_note_of(destination)).get("sha256")
-    if written is None or written != file_sha256(destination):
+    return written is not None and written == file_sha256(destination)
+
+
+def check_replaceable(destination: Path, what: str) -> None:
+    if not is_replaceable(destination):
+        written = read_note(_note_of(destination))
         cause = "has been changed since it was written" if written else f"exists and is not {what}"
         raise InputError(f"{destination} {cause}, so it is kept. Choose another name, or remove it.")
 

@@ -21,10 +21,17 @@ class Exports:
         self._workspace = workspace
         self._folder = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
         self.files: dict[str, Path] = {}
+        # Later exports don't push these out, since a job's card offers them for as long as it is shown.
+        self.of_jobs: dict[str, Path] = {}
         self.activity: schemas.Activity | None = None
 
     def close(self) -> None:
         self._folder.cleanup()
+
+    def place(self, name: str) -> Path:
+        """For a file that a job will write. Its folder's name is the export's id."""
+        self.of_jobs[export_id] = path = Path(self._folder.name, export_id := secrets.token_hex(8), name)
+        return path
 
     def write(self, matches: Sequence[Match], kind: str, pad: float, copy: bool) -> schemas.Export:
         export_id, notes = secrets.token_hex(8), list[str]()

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from extractors.errors import Remedy
@@ -57,11 +59,23 @@ def _train(workspace: Workspace, features: str | None) -> None:
         _report(run=run.name, outcome=verdict(run, as_page))
 
 
+def _code(workspace: Workspace, archive: str, codes: list[str], **choice: Any) -> None:
+    folder = Path(archive).with_suffix("")
+    done = workspace.code(codes or None, out=folder, elan=True, boris=True, **choice)
+    shutil.make_archive(str(folder), "zip", folder)
+    shutil.rmtree(folder)
+    _report(export=folder.parent.name)
+    confirmed = sum(event.status == "confirmed" for event in done.events)
+    counts = f"{len(done.events) - confirmed:,} predicted and {confirmed:,} confirmed events"
+    _report_outcome(f"{counts} in {counted(len(done.durations_seconds), 'video')}", done.left_out)
+
+
 _WORK: dict[str, Callable[..., None]] = {
     "extract": _extract,
     "speech": partial(_recognise, "recognised", speech=True),
     "text": partial(_recognise, "on screen", text=True),
     "train": _train,
+    "code": _code,
 }
 
 

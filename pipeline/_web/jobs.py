@@ -1,4 +1,4 @@
-"""Extraction and training as the page starts them: one at a time, in a process that can be stopped."""
+"""Extraction, training and coding as the page starts them: one at a time, in a process that can be stopped."""
 
 import json
 import os

@@ -103,6 +103,7 @@ class Labelling:
                 start=label.start_seconds,
                 end=label.end_seconds,
                 query=label.query,
+                correct=label.correct,
                 extra={title: cell for title, cell in label.extra if cell},
             )
             for label, video in zip(labels, videos, strict=True)

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pipeline import Failure
 from workflows.options import SearchOptions
 
-_MOST_MOMENTS = 100
 ID_PATTERN = "^[0-9a-f]{32}$"
 Track = Literal["picture", "speech", "text", "name"]
 
@@ -36,29 +35,38 @@ _PAGE_OPTIONS: dict[str, Any] = {
 _PageOptions: Any = create_model("_PageOptions", __base__=RunChoice, **_PAGE_OPTIONS)
 
 
+class Span(_Request):
+    video: str = Field(description="A video's id.")
+    start: float = Field(ge=0)
+    end: float
+
+
 class SearchRequest(_PageOptions):
     query: str | None = None
     image: str | None = Field(default=None, pattern=ID_PATTERN, description="A picture's id, in place of the query.")
     video: str | None = Field(default=None, description="A video's id; by default all videos.")
-    top: int | None = Field(default=None, ge=1, le=_MOST_MOMENTS, description="By default 10, or with `all` the most.")
+    like: Span | None = Field(default=None, description="A moment to find others like, alone or with the query.")
+    top: int | None = Field(default=None, ge=1, description="By default 10, or with `all` 100.")
 
     @property
     def count(self) -> int:
-        return self.top or (_MOST_MOMENTS if self.all else 10)
+        return self.top or (100 if self.all else 10)
 
 
-class JobRequest(RunChoice):
-    kind: Literal["extract", "train", "speech", "text"]
+class CodingRequest(RunChoice):
+    codes: list[str] = Field(default=[], max_length=200, description="By default those of the run.")
 
 
-class LabelRequest(_Request):
-    video: str = Field(description="A video's id.")
-    start: float = Field(ge=0)
-    end: float
+class JobRequest(CodingRequest):
+    kind: Literal["extract", "train", "speech", "text", "code"]
+
+
+class LabelRequest(Span):
     query: str
+    correct: bool | None = Field(default=None, description="A verdict on a hit; null is a plain label.")
 
 
-class CollectedMoment(LabelRequest):
+class CollectedMoment(Span):
     name: str = Field(default="A video", description="What to call the video if it has gone.")
     query: str = ""
     score: float = 1.0
@@ -97,12 +105,13 @@ class Cue(BaseModel):
 
 class Label(BaseModel):
     id: str = Field(description="Lasts through every change.")
-    revision: str = Field(description="Changes with its video, its times and its query.")
+    revision: str = Field(description="Changes with its video, its times, its query and its verdict.")
     video: str | None = Field(description="The video's id; null if its file has gone.")
     name: str
     start: float
     end: float
     query: str
+    correct: bool | None
     extra: dict[str, str] = Field(description="Its cells in columns that were added to the file.")
 
 
@@ -133,7 +142,27 @@ class Moment(BaseModel):
     track: str = Field(description='What matched: "picture", "speech", "text" (on screen) or "name".')
     words: str | None
     curve: Curve | None
+    labelled: bool = Field(default=False, description="Whether it is the user's own label.")
+    label_id: str | None = Field(default=None, description="Null for a label in another file than the page's.")
     peak: float | None = Field(default=None, description="When it is most like the picture that was searched by.")
+
+
+class Event(BaseModel):
+    video: str
+    name: str
+    duration: float
+    start: float
+    end: float
+    code: str
+    status: Literal["predicted", "confirmed"]
+    score: float
+
+
+class Coding(BaseModel):
+    model: str
+    codes: list[str]
+    covered: int = Field(description="How many videos were coded.")
+    events: list[Event]
 
 
 class PassedOver(BaseModel):
@@ -147,6 +176,7 @@ class SearchResult(BaseModel):
     found: bool | None
     note: str | None
     moments: list[Moment]
+    total: int = Field(description="With `all`, how many occurrences there are, also beyond `top`.")
     covered: int = Field(default=1, description="How many videos were searched.")
     left_out: list[Failure] = []
     passed_over: list[PassedOver]
@@ -168,6 +198,7 @@ class Job(Activity):
     log: list[str] = []
     outcome: str | None = None
     run: str | None = None
+    export: str | None = Field(default=None, description="The id under which its files are exported.")
     error: str | None = None
 
 

@@ -21,7 +21,7 @@ from extractors.errors import ExtractorError
 from grounding.errors import GroundingError
 from pipeline._output.report import html_table
 from pipeline._web.guard import Guard, is_loopback
-from pipeline._web.routes import exports, labels, search, videos, work
+from pipeline._web.routes import coding, exports, labels, search, videos, work
 from pipeline._web.state import ServerState
 from pipeline._wording import as_page
 from workflows.workspace.errors import InputError, PipelineError, public_errors
@@ -63,7 +63,7 @@ def _application(state: ServerState) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from outside hosts.
     app = FastAPI(title="pipeline", version=version("moment-pipeline"), docs_url=None, redoc_url=None)
     router = APIRouter(prefix="/api", default_response_class=_Json)
-    for routes in (videos, search, exports, labels, work):
+    for routes in (videos, search, coding, exports, labels, work):
         routes.add_routes(router, state)
     app.include_router(router)
     for expected in (PipelineError, ExtractorError, GroundingError, OSError):

@@ -10,12 +10,12 @@ from typing import Any
 from fastapi import HTTPException
 
 from extractors.storage.downloads import downloads_as_tasks
-from pipeline import InputError, Listing, PipelineError, Result, SearchResult, Workspace
+from pipeline import Coding, InputError, Listing, PipelineError, Result, SearchResult, Workspace
 from pipeline._web.exports import Exports
 from pipeline._web.jobs import Jobs
 from pipeline._web.labelling import Labelling
 from pipeline._web.reporting import Reported
-from pipeline._web.schemas import Activity, SearchRequest
+from pipeline._web.schemas import Activity, CodingRequest, SearchRequest
 from workflows.options import SearchOptions
 from workflows.refiners.vlm_client import VlmSettings
 from workflows.workspace.progress import SILENT
@@ -79,7 +79,11 @@ class ServerState:
         with self._lock, downloads_as_tasks(self._progress.task):
             self.check_run(request.run)
             self._warnings = []
-            options = request.model_dump(exclude={"query", "video"}) | {"image": image, "top": request.count}
+            options = request.model_dump(exclude={"query", "video"}) | {"image": image}
+            # Every occurrence is found, so that the page can say how many there are.
+            options["top"] = None if request.all else request.count
+            if like := request.like:
+                options["like"] = f"{self.video(like.video).path}@{like.start:.3f}-{like.end:.3f}"
             options |= {} if image else self._vlm
             if request.video is not None:
                 found = self._searching.localize(self.video(request.video).path, request.query, **options)
@@ -88,6 +92,11 @@ class ServerState:
             if not self.library.is_unchanged(match.video for match in result.matches):
                 result = self._search_all(listing := self.library.refresh(), request.query, options)
             return result, listing, self._warnings
+
+    def code(self, request: CodingRequest, **where: Any) -> Coding:
+        with self._lock, downloads_as_tasks(self._progress.task):
+            self.check_run(request.run)
+            return self._searching.code(request.codes or None, run=request.run, zero_shot=request.zero_shot, **where)
 
     def _search_all(self, listing: Listing, query: str | None, options: dict[str, Any]) -> SearchResult:
         if not listing.videos:

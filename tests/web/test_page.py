@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.support.commands import run_here, serving
 from tests.web.browsing import MARKUP, expect, search
 from tests.web.conftest import SUBTITLES
@@ -16,7 +18,7 @@ def test_extract_label_train_and_search_with_the_run(tab, half_extracted):
         page = tab(url)
         expect(page.locator("#unready")).to_contain_text("9 of 10 videos")
         expect(page.locator("#train")).to_be_disabled()
-        expect(page.locator("#training-needs")).to_contain_text("5 videos")
+        expect(page.locator("#training-needs")).to_contain_text("2 videos")
         page.click("#extract")
         expect(page.locator("#job")).to_be_visible()
         page.route("**/api/state", lambda route: route.abort())
@@ -35,31 +37,32 @@ def test_extract_label_train_and_search_with_the_run(tab, half_extracted):
         expect(page.locator("#moments")).to_contain_text(MARKUP)
         questions = []
         page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
-        for number in range(1, 6):
+        for number in range(1, 3):
             with page.expect_response("**/api/search"):
                 page.select_option("#scope", label=f"{MARKUP}{number}.mp4")
             page.get_by_text("Accept", exact=True).first.click()
             expect(page.locator("#labels li")).to_have_count(number)
             if number == 1:
-                expect(page.locator("#training-needs")).to_contain_text("4 more videos")
+                expect(page.locator("#training-needs")).to_contain_text("a second video")
                 page.click("#train")
                 assert "Train anyway?" in questions[0]
-        expect(page.locator("#training-needs")).to_contain_text("holds out")
+        expect(page.locator("#training-needs")).to_contain_text("leaves out")
         page.click("#train")
         expect(page.locator("#job-stop")).to_be_in_viewport()
         other = tab(url)
         expect(other.locator("#job")).to_be_visible()
         other.close()
         expect(page.locator("#job-title")).to_have_text("Training finished")
-        expect(page.locator("#runs td")).to_have_count(7)
-        about, trained_on, held_out, own, zero_shot, *_ = page.locator("#runs td").all_inner_texts()
+        expect(page.locator("#runs td")).to_have_count(9)
+        about, trained_on, held_out, metric, own, zero_shot, *_ = page.locator("#runs td").all_inner_texts()
         name, date, use = about.splitlines()
-        assert (trained_on, held_out) == ("4", "1 label") and 0 <= float(zero_shot) <= float(own) <= 100
+        assert (trained_on, held_out, metric) == ("2", "2 labels", "mIoU")
         assert page.evaluate("(date) => Date.now() - Date.parse(date)", date.replace("\u202f", " ")) < 3600_000
         (run,) = run_here("status", "--json").json["runs"]
-        assert use == (
-            f"Not in use: it {run['shortcoming']}." if run["shortcoming"] else "In use: it beat every baseline."
-        )
+        figures = run["validation"]["mIoU"], run["baselines"]["zero_shot"]["mIoU"]
+        assert (float(own), float(zero_shot)) == pytest.approx(figures, abs=0.051)
+        ahead = "In use: it was ahead of every baseline."
+        assert use == (f"Not in use: it {run['shortcoming']}." if run["shortcoming"] else ahead)
         assert "--" not in page.inner_text("#job-outcome")
         page.click("#job-use")
         expect(page.locator("#found-by")).to_have_text(f"in 1 video, by {name}")

@@ -160,6 +160,7 @@ def test_a_corrected_result_is_one_label_also_after_a_reload(page, site):
     open_result(page, 1)
     expect(accept).to_be_disabled()
     assert on_disk(site.workspace) == [("a red screen", 1, 4.2)]
+    expect(page.locator("#labels .tag")).to_have_text("Accepted")
 
 
 def test_saved_is_said_only_of_what_is_on_disk(page):
@@ -242,7 +243,7 @@ def test_notes_survive_and_a_bad_row_costs_only_itself(page, site):
     expect(page.locator("#labels li")).to_have_count(0)
     page.click("#undo")
     expect(page.locator("#labels li")).to_contain_text(["notes: check this"])
-    assert "soon,2,bad,,,keep me" in path.read_text()
+    assert "soon,2,bad,,,,keep me" in path.read_text()
     path.write_text("no header at all\n")
     expect(page.locator("#labels-problem")).to_contain_text("Nothing is lost")
     expect(page.locator("#labels-empty")).to_be_hidden()

@@ -266,3 +266,19 @@ def test_the_library_shows_pictures_and_filters_by_folder(page):
     expect(page.locator("#videos img").first).to_have_js_property("naturalHeight", 144)
     page.locator("#videos .plain").last.click()
     expect(page.locator("#video-name")).to_have_text("a/talk.mp4")
+
+
+def test_filters_narrow_a_search_and_live_in_the_address(page):
+    page.click("#filters summary")
+    page.fill("#filter-folder", "/a")
+    page.fill("#filter-name", "cl*")
+    page.fill("#query", "a red screen")
+    page.press("#query", "Enter")
+    expect(page.locator(".moment").first).to_contain_text("clip.mp4")
+    page.reload()
+    expect(page.locator("#filters summary")).to_have_text("Filters (2)")
+    expect(page.locator(".moment").first).to_be_visible()
+    assert all("a/clip.mp4" in text for text in page.locator(".moment").all_text_contents())
+    page.fill("#filter-since", "yesterday")
+    page.press("#filter-since", "Enter")
+    expect(page.locator("#found-error")).to_contain_text("not a date")

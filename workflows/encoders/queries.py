@@ -111,6 +111,8 @@ class TextEmbedder(_WholeSentences):
     def __init__(self, recipe: Recipe, weights: Path | None, device: str, progress: Progress) -> None:
         self._recipe, self._weights, self._device, self._progress = recipe, weights, device, progress
         self._cache = text_encoder_cache(recipe)
+        # After each verdict the same query is asked again, and encoding it would be most of the wait.
+        self._last: tuple[list[str], np.ndarray] | None = None
 
     @classmethod
     def of(cls, context: Context, kind: FeatureKind, who: str) -> "TextEmbedder":
@@ -126,7 +128,9 @@ class TextEmbedder(_WholeSentences):
     def encode(self, queries: Sequence[str]) -> list[Query]:
         # Queries are encoded as typed. Templates such as "a photo of ..." cost a pass each and gain nothing.
         if len(queries) < _FEWEST_CACHED:
-            vectors = self._embed(queries)
+            if self._last is None or self._last[0] != list(queries):
+                self._last = list(queries), self._embed(queries)
+            vectors = self._last[1]
         else:
             vectors = self._cache.vectors(queries, self._embed, self._progress)
         return [Query(vector=vector, text=query) for vector, query in zip(unit(vectors), queries, strict=True)]

@@ -1,12 +1,14 @@
 // Opening a span in the player, and moving its ends.
 
-import { currentSpan, duration, exactCollected, exactLabel, isSameSpan, unsavedSpan } from "./derived.js";
+import { currentSpan, duration, exactCollected, exactLabel, isSameSpan, standing, unsavedSpan } from "./derived.js";
 import { byId, described } from "./dom.js";
 import { playerNow, remembering } from "./history.js";
 import { state, update } from "./store.js";
 
 const SHORTEST_SECONDS = 0.1;
-const BLANK = { start: 0, end: null, from: null, label: null, collected: null, editing: null, changed: false };
+// A picture is played from this long before the frame that is most like it.
+const LEAD_SECONDS = 1;
+const BLANK = { start: 0, end: null, from: null, code: null, label: null, collected: null, editing: null, changed: false };
 
 // The changes that put a span in the player, or with null empty it. An unsaved one that this replaces can be had back.
 export function opening(span) {
@@ -22,6 +24,12 @@ export function openAndPlay(span, playFrom = null) {
   if (span.end - span.start < duration() / 30) update({ zoom: zoomAround(span) });
   // Where it doesn't fit whole, its top matters most.
   byId("editor").scrollIntoView({ block: byId("editor").offsetHeight > byId("page").clientHeight ? "start" : "nearest" });
+}
+
+export function openResultAndPlay(moment) {
+  const span = standing(moment);
+  const isInside = moment.peak !== null && span.start <= moment.peak && moment.peak < span.end;
+  openAndPlay(span, isInside ? Math.max(span.start, moment.peak - LEAD_SECONDS) : null);
 }
 
 export const openLabel = ({ id, video, start, end, query }, editing = null) => openAndPlay({ video, start, end, text: query, label: id, editing });

@@ -1,7 +1,7 @@
 // Offering, starting and following jobs. The card shows what the server last said, in every tab.
 
 import { api, reporting } from "./api.js";
-import { isJobRunning, modelChoice, videoCounts } from "./derived.js";
+import { codingChoice, isJobRunning, modelChoice, videoCounts } from "./derived.js";
 import { byId, counted, numeral, show, singleClick } from "./dom.js";
 import { countsText } from "./library.js";
 import { drawProgress } from "./notices.js";
@@ -9,14 +9,14 @@ import { ask } from "./search.js";
 import { state, update, watch } from "./store.js";
 import { poll } from "./sync.js";
 
-const NAMES = { extract: "Extraction", train: "Training", speech: "Transcription", text: "Reading on-screen text" };
+const NAMES = { extract: "Extraction", train: "Training", speech: "Transcription", text: "Reading on-screen text", code: "Coding" };
 const ENDINGS = { done: "finished", failed: "failed", stopped: "stopped", interrupted: "was interrupted" };
 const KEPT = "What it had finished is kept, and starting it again goes on from there.";
 
 const shownJob = () => state.server?.job ?? state.interrupted;
 
 const start = reporting(async (kind) => {
-  await api("POST", "job", { kind, ...modelChoice() }).finally(poll);
+  await api("POST", "job", { kind, ...modelChoice(), ...(kind === "code" && codingChoice()) }).finally(poll);
 });
 
 function outcome(job) {
@@ -41,6 +41,7 @@ watch(
     byId("job-log").parentElement.hidden = !job.log.length;
     byId("job-progress").hidden = byId("job-stop").hidden = !running;
     byId("job-use").hidden = running || !state.runs?.some(({ name }) => name === job.run);
+    Object.assign(byId("job-download"), { hidden: job.state !== "done" || !job.export, href: `api/exports/${job.export}` });
     byId("job-dismiss").hidden = running;
   },
 );
@@ -65,7 +66,7 @@ watch(
   },
 );
 
-for (const [id, kind] of Object.entries({ extract: "extract", retry: "extract", transcribe: "speech", "read-text": "text" })) {
+for (const [id, kind] of Object.entries({ extract: "extract", retry: "extract", transcribe: "speech", "read-text": "text", code: "code" })) {
   byId(id).onclick = singleClick(() => start(kind));
 }
 byId("train").onclick = singleClick(() => (state.training.validated || confirm(`${state.training.note}\n\nTrain anyway?`)) && start("train"));

@@ -1,10 +1,10 @@
-// The parts of the state that outlast a reload. All but the history are shared between tabs.
+// The parts of the state that outlast a reload. All but the codes and the history are shared between tabs.
 
 import { newId } from "./derived.js";
 import { state, update, watch } from "./store.js";
 
-const SHARED = ["collection", "resultLabels", "dismissedJob"];
-const OWN = ["done", "undone"];
+const SHARED = ["collection", "dismissedJob"];
+const OWN = ["codes", "done", "undone"];
 const storageOf = (name) => (OWN.includes(name) ? sessionStorage : localStorage);
 let isRead = false;
 

@@ -1,7 +1,7 @@
 // Shortcuts. Someone who types a query without clicking its box presses the same keys, so a run of them is taken back,
-// and S waits a moment, until it is clear that no word follows.
+// and S waits a moment, until it is clear that no word follows. Verdicts have keys that no word begins with.
 
-import { currentSpan } from "./derived.js";
+import { currentSpan, exactLabel } from "./derived.js";
 import { byId } from "./dom.js";
 import { endStep } from "./draft.js";
 import { redo, undo } from "./history.js";
@@ -9,8 +9,11 @@ import { cancelEditing } from "./label-form.js";
 import { markEnd, playSpan, togglePlaying, video } from "./player.js";
 import { saveOrAsk } from "./saving.js";
 import { state, update } from "./store.js";
+import { judge } from "./verdicts.js";
 
 const PAUSE_MILLISECONDS = 600;
+// On many keyboards "=" is "+" without Shift.
+const VERDICTS = { "+": true, "=": true, "-": false };
 const SHORTCUTS = {
   i: () => markEnd("start", true),
   o: () => markEnd("end"),
@@ -70,8 +73,14 @@ function onKey(event) {
   }
   if (isInList) return endRun();
   const hasPlayer = state.view === "search" && currentSpan();
-  // Until a span has an end, there is only the whole video to save, and S begins a word.
-  const isShortcut = hasPlayer && Object.hasOwn(SHORTCUTS, key.toLowerCase()) && (key.toLowerCase() !== "s" || state.draft.end);
+  if (hasPlayer && state.draft.from && Object.hasOwn(VERDICTS, key)) {
+    event.preventDefault();
+    endRun();
+    return event.repeat || judge(VERDICTS[key]);
+  }
+  // S saves only what the user has marked or corrected. Otherwise it begins a word, however slowly that is typed.
+  const isMarked = hasPlayer && state.draft.end && state.draft.changed && !exactLabel(currentSpan());
+  const isShortcut = hasPlayer && Object.hasOwn(SHORTCUTS, key.toLowerCase()) && (key.toLowerCase() !== "s" || isMarked);
   // "is", "so" and "I" are words.
   const endsAWord = key === " " && ["I", "is", "Is", "so", "So"].includes(run?.letters);
   if (isShortcut) {

@@ -1,6 +1,6 @@
 // The form under the player, with one button that adds a label and one that corrects it.
 
-import { correctedLabel, currentSpan, exactLabel, isGone, labelOf } from "./derived.js";
+import { correctedLabel, currentSpan, dropsPredictions, exactLabel, isGone, isVerdict, labelOf } from "./derived.js";
 import { byId, described, show, singleClick } from "./dom.js";
 import { changeDraft, opening } from "./draft.js";
 import { save, saveOrAsk } from "./saving.js";
@@ -13,7 +13,7 @@ function editingText(label, revision) {
 }
 
 watch(
-  (now) => [now.draft, now.media, now.labelling, now.result, now.library, now.saving, now.saveError, now.asking],
+  (now) => [now.draft, now.media, now.labelling, now.result, now.library, now.saving, now.saveError, now.asking, now.ethogram, now.wholeVideo],
   (draft) => {
     const span = currentSpan();
     const label = labelOf(draft?.label);
@@ -23,13 +23,15 @@ watch(
     if (byId("label-query").value !== (draft?.text ?? "")) byId("label-query").value = draft?.text ?? "";
     const isSaved = span && !isEditing && exactLabel(span);
     const updates = Boolean(isEditing && label);
-    show("update", span && label && !isSaved && (updates ? "Update label" : `Update “${label.query}”`));
+    show("update", span && label && !isSaved && (isEditing || label.correct !== false) && (updates ? "Update label" : `Update “${label.query}”`));
     byId("update").title = label ? `Replace ${described(label)}` : "";
     for (const [id, isPrimary] of Object.entries({ update: updates, save: !updates })) {
       byId(id).classList.toggle("primary", isPrimary);
       byId(id).disabled = !span || isGone(span.video);
     }
-    byId("saved").textContent = state.saving ? "Saving…" : isSaved ? "Saved." : "";
+    byId("saved").textContent = state.saving ? "Saving…" : isSaved ? "Saved." : span && !isEditing && exactLabel(span, false) ? "Rejected." : "";
+    byId("whole-video").checked = state.wholeVideo === draft?.video;
+    byId("whole-video").parentElement.hidden = !span || isVerdict(span) || !dropsPredictions(span);
     show("save-question", state.asking && label && `Add this as another label, or update ${described(label)}?`);
     show("save-error", state.saveError);
   },
@@ -53,4 +55,5 @@ byId("label").onsubmit = (event) => {
 };
 byId("save").onclick = singleClick(() => save(currentSpan()));
 byId("update").onclick = singleClick(() => save(currentSpan(), labelOf(state.draft.label)));
+byId("whole-video").onchange = ({ target }) => update({ wholeVideo: target.checked ? state.draft.video : null });
 byId("cancel").onclick = cancelEditing;

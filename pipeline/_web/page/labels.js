@@ -12,13 +12,14 @@ const MOST_BAD_ROWS_SHOWN = 5;
 function labelRow(label) {
   const { video, query, revision } = label;
   const notes = Object.entries(label.extra).map(([title, cell]) => `${title}: ${cell}`).join(" · ");
+  const verdict = label.correct !== null && element("span", { className: `tag ${label.correct ? "ready" : "failed"}` }, label.correct ? "Accepted" : "Rejected");
   return element(
     "li",
     { ariaCurrent: String(label.isOpen) },
     element(
       "button",
       { className: "plain", disabled: !video, onclick: singleClick(() => openLabel(label)) },
-      facts(element("span", { title: query }, query), quiet(`${spanText(label)} · ${video ? "" : "missing: "}${label.name}`), notes && quiet(notes)),
+      facts(element("span", { title: query }, verdict, query), quiet(`${spanText(label)} · ${video ? "" : "missing: "}${label.name}`), notes && quiet(notes)),
     ),
     smallButton("Edit", () => openLabel(label, revision), { disabled: !video }),
     smallButton("Delete", () => deleteLabel(label)),
@@ -41,7 +42,7 @@ watch(
     const matching = labels.filter(({ query, name }) => `${query} ${name}`.toLowerCase().includes(filter.trim().toLowerCase())).reverse();
     byId("label-count").textContent = labels.length ? `${numeral(labels.length)} in ${counted(videos, "video")}` : "";
     show("labels-problem", problems(labelling));
-    show("labels-empty", labels.length ? !matching.length && "No label has these words." : !labelling.error && "Accept or correct a moment and it is kept here.");
+    show("labels-empty", labels.length ? !matching.length && "No label has these words." : !labelling.error && "Accept, reject or mark a moment and it is kept here.");
     byId("label-filter").hidden = labels.length < FEWEST_TO_FILTER && !filter;
     fillList(byId("labels"), matching.slice(0, most).map((label) => ({ ...label, isOpen: label.id === open })), labelRow);
     show("more-labels", matching.length > most && `Show more (${numeral(matching.length - most)} left)`);

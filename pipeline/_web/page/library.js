@@ -1,7 +1,7 @@
 // The library view: every video with its state, and the switch between the two views.
 
 import { api, reporting } from "./api.js";
-import { videoCounts } from "./derived.js";
+import { foldersOf, videoCounts } from "./derived.js";
 import { byId, clock, counted, element, facts, fillList, fillSelect, numeral, path, quiet, show, singleClick, smallButton, thumbnail } from "./dom.js";
 import { ask } from "./search.js";
 import { state, update, watch } from "./store.js";
@@ -9,8 +9,6 @@ import { reloadLibrary } from "./sync.js";
 
 const MORE_VIDEOS = 120;
 const STATE_NAMES = { ready: "Ready", waiting: "Waiting", failed: "Can't be read" };
-
-const foldersOf = (name) => [...name.matchAll(/.(?=[/\\])/g)].map(({ index }) => name.slice(0, index + 1));
 
 export function countsText() {
   const counts = videoCounts();
@@ -28,7 +26,7 @@ const remove = reporting(async (file, video) => {
 const uploadRow = (video) => (file, place) =>
   element("div", { className: "row upload" }, quiet(file), smallButton("Remove", () => remove(file, !place && video), { ariaLabel: `Remove ${file}` }));
 
-function videoCard({ id, name, state: condition, reason, warning, duration, partial, uploaded = [], copyOf }) {
+function videoCard({ id, name, state: condition, reason, warning, duration, recorded, partial, uploaded = [], copyOf }) {
   const isBad = condition === "failed";
   const tag = element("span", { className: `tag ${warning ? "warning" : condition}` }, warning ? "Warning" : partial ? "Partial" : STATE_NAMES[condition]);
   return element(
@@ -38,7 +36,7 @@ function videoCard({ id, name, state: condition, reason, warning, duration, part
       "button",
       { className: "plain", disabled: !id, onclick: singleClick(() => ask({ scope: id })) },
       thumbnail(!isBad && id, (duration ?? 0) / 3),
-      facts(path(name), element("span", {}, tag, duration && clock(duration))),
+      facts(path(name), element("span", {}, tag, [duration && clock(duration), recorded?.slice(0, 10)].filter(Boolean).join(" · "))),
     ),
     ...[copyOf && `A copy of ${copyOf}`, reason, warning].map((text) => text && element("p", { className: `reason ${condition}` }, text)),
     ...uploaded.map(uploadRow(id)),

@@ -1,13 +1,11 @@
 // Adding, correcting and deleting labels. Which of these is meant is always the user's word.
 
 import { api } from "./api.js";
-import { correctedLabel, exactLabel, isSameSpan, labelOf, newId, resultKey } from "./derived.js";
+import { correctedLabel, dropsPredictions, exactLabel, isSameSpan, isVerdict, labelOf, newId } from "./derived.js";
 import { described } from "./dom.js";
 import { inTurn, remembering } from "./history.js";
 import { state, update } from "./store.js";
 import { reloadLabels } from "./sync.js";
-
-const MOST_RESULTS_REMEMBERED = 2000;
 
 const isInPlayer = (span) => state.draft?.video === span.video && state.draft.from === span.from;
 
@@ -25,19 +23,17 @@ function change(kind, what, send) {
   });
 }
 
-async function write(span, old, key, name) {
+async function write(span, old, correct, name) {
   if (!span.text.trim()) throw new Error("Say what happens in this span first.");
-  const body = { video: span.video, start: span.start, end: span.end, query: span.text };
-  const same = exactLabel(span);
+  const body = { video: span.video, start: span.start, end: span.end, query: span.text, correct };
+  const same = exactLabel(span, correct !== false);
   if (same && old && same.id !== old.id) throw new Error("Another label says just that. Delete this one instead.");
+  // A change of mind replaces the earlier word.
+  old ??= exactLabel(span, correct === false);
   const revision = old && (labelOf(old.id) ?? old).revision;
   const label = same ?? (await (old ? api("PUT", `labels/${old.id}?revision=${revision}&change=${name}`, body) : api("POST", `labels?change=${name}`, body)));
-  // A result keeps its first label when another is added from it.
-  if (key && !labelOf(state.resultLabels[key])) {
-    const others = Object.entries(state.resultLabels).slice(-MOST_RESULTS_REMEMBERED);
-    update({ resultLabels: { ...Object.fromEntries(others), [key]: label.id } });
-  }
-  if (isInPlayer(span)) {
+  if (correct === false && !span.editing) update({ notice: { text: `Rejected ${described(span)}.`, offer: "Undo" } });
+  else if (isInPlayer(span)) {
     const { draft } = state;
     const isUntouched = isSameSpan({ ...draft, end: draft.end ?? span.end }, span) && draft.text === span.text;
     const asSaved = isUntouched && { start: label.start, end: label.end, text: label.query };
@@ -46,15 +42,20 @@ async function write(span, old, key, name) {
   return !same;
 }
 
-// As a new label, or in place of `old`.
-export function save(span, old) {
-  const key = span.from && resultKey(span.video, span.from);
-  const what = old ? `changing the label ${described(old)}` : `adding the label ${described(span)}`;
+// In a video that a model has coded, one more label must not wipe out its events, unless the user says so.
+const usualVerdict = (span) => isVerdict(span) || (dropsPredictions(span) && state.wholeVideo !== span.video) || null;
+
+// As a new label, or in place of `old`, whose verdict it then keeps.
+export function save(span, old, correct = old ? old.correct : usualVerdict(span)) {
+  const [kind, what] =
+    correct === false && old?.correct !== false ? ["reject", `rejecting ${described(span)}`]
+    : old ? ["change", `changing the label ${described(old)}`]
+    : ["save", `adding the label ${described(span)}`];
   update({ asking: false });
-  change(old ? "change" : "save", what, async (name) => {
+  change(kind, what, async (name) => {
     update({ saving: true, saveError: null });
     try {
-      return await write(span, old, key, name);
+      return await write(span, old, correct, name);
     } catch (error) {
       if (!isInPlayer(span)) throw error;
       update({ saveError: `Not saved: ${error.message}` });

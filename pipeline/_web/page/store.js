@@ -5,10 +5,12 @@ export let state = Object.freeze({
   // In the address (address.js).
   view: "search",
   folder: "",
-  request: { query: "", image: "", scope: "", model: "", by: [], all: false },
+  // `like` is a moment, {video, start, end}. With `check`, the list is that of the events to check.
+  request: { query: "", image: "", like: null, check: false, scope: "", model: "", by: [], all: false, filters: {} },
   // The span in the player: {video, start, end, text}. `end` is null for "to the video's end". `from` names the result
-  // that it began as. `label` and `collected` are the ids of what it was opened from or last kept as. `editing` is the
-  // label's revision when "Edit" was pressed, and `changed` says that the user has moved an end or typed.
+  // or the predicted event that it began as, and `code` is that event's. `label` and `collected` are the ids of what it
+  // was opened from or last kept as. `editing` is the label's revision when "Edit" was pressed, and `changed` says that
+  // the user has moved an end or typed.
   draft: null,
 
   // From the server (sync.js and search.js). Null until it has answered.
@@ -20,19 +22,23 @@ export let state = Object.freeze({
   labelling: null,
   training: null,
   transcript: null,
+  ethogram: null,
   result: null,
   searching: false,
   searchError: null,
 
   // In the browser's storage, and so the same in all tabs (kept.js).
   collection: [],
-  resultLabels: {},
   dismissedJob: null,
 
-  // Of this tab alone. The first two outlast a reload (history.js).
+  // Of this tab alone. The first three outlast a reload (kept.js).
+  codes: [],
   done: [],
   undone: [],
   searchNumber: 0,
+  pages: 1,
+  // The video of which the user has said that they label all of it.
+  wholeVideo: null,
   playNumber: 0,
   playFrom: null,
   media: null,

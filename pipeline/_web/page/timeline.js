@@ -8,16 +8,19 @@ import { state, update, watch } from "./store.js";
 
 const timeline = byId("timeline");
 
-const view = () => state.zoom ?? { start: 0, end: duration() ?? 1 };
+export const view = () => state.zoom ?? { start: 0, end: duration() ?? 1 };
 const share = (seconds) => (seconds - view().start) / (view().end - view().start);
-const percent = (seconds) => 100 * Math.min(1, Math.max(0, share(seconds)));
+export const percent = (seconds) => 100 * Math.min(1, Math.max(0, share(seconds)));
 
 function drawPlayhead() {
   byId("playhead").style.left = `${percent(video.currentTime)}%`;
 }
 
+// A label has no curve of its own, but another hit in its video may.
+const openCurve = (open = openResult()) => open && (open.curve ?? state.result.moments.find(({ video: id, curve }) => id === open.video && curve)?.curve);
+
 watch(
-  (now) => [openResult()?.curve, now.zoom, duration()],
+  (now) => [openCurve(), now.zoom, duration()],
   (curve, zoom) => {
     const { times, values, name } = curve ?? { times: [], values: [], name: "" };
     const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -58,7 +61,7 @@ function labelMark({ left, right, lane, isOpen, ...label }) {
 watch(
   (now) => [now.labelling, now.draft?.video, now.draft?.label, now.zoom, duration()],
   (labelling, id, open) => {
-    const inView = (labelling?.labels ?? []).filter((label) => label.video === id && label.end > view().start && label.start < view().end);
+    const inView = (labelling?.labels ?? []).filter((label) => label.video === id && label.correct !== false && label.end > view().start && label.start < view().end);
     // Labels that overlap go into lanes of their own.
     const laneEnds = [];
     const marks = inView.sort((a, b) => a.start - b.start).map((label) => {

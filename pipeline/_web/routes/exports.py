@@ -40,7 +40,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 
     @router.get("/exports/{export_id}", response_class=FileResponse)
     def exported_file(export_id: str) -> FileResponse:
-        """One of the last few exports."""
-        if (path := state.exports.files.get(export_id)) is None:
+        """One of the last few exports, or a job's."""
+        if (path := (state.exports.files | state.exports.of_jobs).get(export_id)) is None or not path.exists():
             raise HTTPException(404, "That export is no longer kept. Export it again.")
         return FileResponse(path, filename=path.name)

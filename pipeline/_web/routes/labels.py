@@ -12,7 +12,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     def checked(request: schemas.LabelRequest) -> Label:
         video = state.video(request.video)
         start, end = state.media.span_within(video, request.start, request.end)
-        return Label(video.path, start, end, clean_query(request.query), video.id)
+        return Label(video.path, start, end, clean_query(request.query), video.id, correct=request.correct)
 
     @router.get("/labels")
     def list_labels() -> list[schemas.Label]:

@@ -1,4 +1,4 @@
-"""Searching by a sentence or a picture."""
+"""Searching by a sentence, a picture or a moment."""
 
 import hashlib
 from pathlib import Path
@@ -33,18 +33,19 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     @router.post("/search")
     def search(request: schemas.SearchRequest) -> schemas.SearchResult:
         """Ranked moments in one video, or in all that are ready."""
-        if (request.query is None) == (request.image is None):
-            raise HTTPException(422, "Give either a query or an image.")
+        if (request.query is None and request.like is None) == (request.image is None):
+            raise HTTPException(422, "Give either an image, or a query, a moment or both.")
         result, listing, warnings = state.search(request, picture_file(request.image) if request.image else None)
         if not result.matches and result.found is None and result.note:
             raise InputError(result.note)
         one = request.video and (request.video, listing.names[request.video])
         shown = {
-            "query": "" if request.image else result.query,
+            "query": "" if request.query is None else result.query,
             "moments": [
                 _moment(match, *(one or listing.files[match.video]), request.image is not None)
-                for match in result.matches
+                for match in result.matches[: request.count]
             ],
+            "total": len(result.matches),
             "passed_over": [schemas.PassedOver(run=run, reason=reason) for run, reason in result.passed_over],
             "warnings": warnings,
         }
@@ -82,6 +83,7 @@ def _small_jpeg(path: Path) -> bytes:
 
 def _moment(match: Match, video_id: str, name: str, by_picture: bool) -> schemas.Moment:
     curve, own = None, moment_fields(match.moment)
+    own["label_id"] = match.moment.label_id
     for full in match.curves[:1]:
         # The highest value of each segment, so that a short peak in a long video stays in the picture.
         firsts = np.arange(0, len(full.values), -(-len(full.values) // _MOST_CURVE_POINTS))

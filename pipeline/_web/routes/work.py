@@ -41,7 +41,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 
     @router.post("/job", status_code=202)
     def start_job(request: schemas.JobRequest) -> schemas.Job:
-        """Extract what the chosen model reads, transcribe, read on-screen text, or run a bare `pipeline train`."""
+        """Extract what the chosen model reads, transcribe, read on-screen text, train, or code the library."""
         state.check_run(request.run)
         if request.kind == "code":
             return jobs.start("code", archive=state.exports.place("coded.zip"), **request.model_dump(exclude={"kind"}))
