@@ -1,6 +1,6 @@
-"""`guided` beside zero-shot on real footage, cross-validated by video through `train` and `evaluate`.
+"""`guided` beside zero-shot: cross-validated by video through `train` and `evaluate`, and on the test splices.
 
-    python -m benchmarks.guided --data ../shared/data --workspace DIR [natural] [cooking] [actions]
+    python -m benchmarks.guided --data ../shared/data --workspace DIR [SET ...]
 
 The workspace needs the features that docs/models.md imports and extracts.
 """
@@ -32,6 +32,14 @@ _SETS = {
     "cooking": ("natural/labels.json", "natural", _COOKING),
     "actions": ("uncut/actions.json", "siglip2", ()),
 }
+_SPLICES = {"splices": "train.json", "splices-200": "train_200.csv"}
+
+
+def on_splices(workspace: Workspace, name: str, data: Path, folder: Path) -> np.ndarray:
+    labels, val, test = (data / "splices" / file for file in (_SPLICES[name], "val.json", "test.json"))
+    workspace.train(labels, val=val, features="splices", model="guided", run=name, overwrite=True)
+    choices = {"zero_shot": True}, {"run": name}
+    return np.array([workspace.evaluate(test, features="splices", **choice).metrics["mIoU"] for choice in choices])
 
 
 def cross_validate(workspace: Workspace, name: str, data: Path, folder: Path) -> np.ndarray:
@@ -44,7 +52,7 @@ def cross_validate(workspace: Workspace, name: str, data: Path, folder: Path) ->
         training, test, held_out = folder / "training.json", folder / "test.json", videos[fold::_FOLDS]
         training.write_text(json.dumps({video: labels[video] for video in videos if video not in held_out}))
         test.write_text(json.dumps({video: labels[video] for video in held_out}))
-        workspace.train(training, features=features, run=f"{name}-{fold}", overwrite=True)
+        workspace.train(training, features=features, model="guided", run=f"{name}-{fold}", overwrite=True)
         plain = workspace.evaluate(test, features=features, zero_shot=True)
         guided = workspace.evaluate(test, features=features, run=f"{name}-{fold}")
         scores.append([plain.metrics["mIoU"], guided.metrics["mIoU"]])
@@ -54,13 +62,14 @@ def cross_validate(workspace: Workspace, name: str, data: Path, folder: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", default=list(_SETS), metavar="SET")
-    parser.add_argument("--data", type=Path, required=True, help="a folder that holds natural/ and uncut/")
+    parser.add_argument("names", nargs="*", default=[*_SETS, *_SPLICES], metavar="SET")
+    parser.add_argument("--data", type=Path, required=True, help="a folder that holds natural/, splices/ and uncut/")
     parser.add_argument("--workspace", type=Path, required=True)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.names:
-            scores = cross_validate(Workspace(arguments.workspace), name, arguments.data, Path(folder))
+            measure = on_splices if name in _SPLICES else cross_validate
+            scores = measure(Workspace(arguments.workspace), name, arguments.data, Path(folder))
             print_table(["mIoU", "Zero-shot", "guided"], [[name, *(f"{score:.1f}" for score in scores)]])
 
 

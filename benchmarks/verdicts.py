@@ -2,9 +2,9 @@
 
     python -m benchmarks.verdicts --data ../shared/data [topics] [checking]
 
-topics: in the natural videos and the splices, the first five hits of each English topic are judged. A natural video that
-holds the topic is right throughout, and a splice only in the clips whose captions name it. The topics that count have
-at least five right hits left, at three for a video.
+topics: in the natural videos and the splices, the first five hits of each English topic are judged. A natural video
+that holds the topic is right throughout, and a splice only in the clips whose captions name it. The topics that count
+have at least five right hits left, at three for a video.
 
 checking: on fold 1 of salads, a run learns from 3 videos, and then also from 100 verdicts on its events in the other
 training videos. F1 is measured in the test videos, which get no verdicts.
@@ -34,7 +34,7 @@ _LABELS = ("natural/labels.json", "splices/train.json", "splices/val.json", "spl
 
 
 def right_spans(topic: str, holders: Sequence[str], labels: Sequence[Annotation]) -> dict[str, set[Span]]:
-    """The topic is named by the word whose first letters stand in the captions of most of its videos, and few others."""
+    """A topic is named by the word whose first letters stand in most of its videos' captions, and few others."""
 
     def naming(word: str) -> list[Annotation]:
         return [label for label in labels if f" {word[:5].lower()}" in f" {label.query.lower()}"]

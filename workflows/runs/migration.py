@@ -11,6 +11,11 @@ from grounding.zero_shot.constants import DEFAULT
 REMOVED_SETTINGS = ("alignment_weight", "augment", "feature_dropout", "similarity_curve")
 # The other two acted only in training. A run with one of these answers through retired_models.py.
 CHANGED_THE_MODEL = ("alignment_weight", "similarity_curve")
+# The settings that format 1 lacks, with the values that its runs behave by.
+_AS_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "msat": {"noise": 0.0, "vote": 0.5},
+    "ablr": {"noise": 0.0, "vote": 0.5, "start_at_attention": False},
+}
 
 # In format 1, MSAT and ABLR held the parts that now wrap them. The first pattern that matches a name applies.
 _MOVED_WEIGHTS = {
@@ -23,9 +28,7 @@ _MOVED_WEIGHTS = {
 
 
 def migrate_metadata(stored: Mapping[str, Any]) -> dict[str, Any]:
-    if stored["settings"]["model"] in ("msat", "ablr"):
-        # A run from before this setting is the same run as one that leaves it off.
-        stored = {**stored, "settings": {"noise": 0.0} | stored["settings"]}
+    stored = {**stored, "settings": _AS_IN_FORMAT_1.get(stored["settings"]["model"], {}) | stored["settings"]}
     if not _is_format_1(stored):
         return dict(stored)
     settings = dict(stored["settings"])

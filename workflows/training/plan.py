@@ -29,7 +29,7 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.progress import counted, some_of
 
-_FEW_PAIRS = 1000
+_FEW_PAIRS, _MANY_PAIRS = 1000, 5000
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
 _MOST_VALIDATIONS = 30
@@ -223,7 +223,8 @@ def _inherited(request: TrainingRequest, parent: Parent) -> tuple[str, dict[str,
 
 
 def _usual_preset(model: str, pair_count: int) -> str:
-    names = [f"{model}-few"] * (pair_count < _FEW_PAIRS) + [f"{model}-small", model]
+    names = [f"{model}-few"] * (pair_count < _FEW_PAIRS) + [f"{model}-medium"] * (pair_count >= _MANY_PAIRS)
+    names += [f"{model}-small", model]
     return next(name for name in names if name in preset_names())
 
 

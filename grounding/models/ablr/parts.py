@@ -60,6 +60,10 @@ class RegressionHead(nn.Module):
         # From a bias of 0, an output often starts below the ReLU for every sample, and never gets a gradient.
         with torch.no_grad():
             self.output.bias.copy_(torch.tensor([0.25, 0.75]))
+            if settings.start_at_attention and self.fusion is None:
+                self.hidden.weight.mul_(0.1)[0] = (torch.arange(settings.clips) + 0.5) / settings.clips - 0.5
+                self.output.weight.mul_(0.1)[:, 0] = 1.0
+                self.output.bias.copy_(torch.tensor([0.47, 0.53]))
 
     def forward(self, weights: Tensor, video: Tensor, sentence: Tensor) -> Tensor:
         # bf16 has fewer steps between 0.5 and 1 than a video may have clips.

@@ -29,6 +29,9 @@ class ABLRSettings(InputSettings):
     dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout of the LSTMs' outputs.")
     trim: Literal["floor", "nearest"] = Field(default="floor", description="How both ends move to clip boundaries.")
 
+    start_at_attention: bool = Field(
+        default=False, description="The aw head starts as a short span at the attention's centre. Not in the paper."
+    )
     calibrate_end_clip: bool = Field(default=False, description="The clip in which a moment ends counts as inside it.")
     knee: float = Field(
         default=1.0, gt=0, description="Where smooth L1 turns from squared to linear, as a share of the video."

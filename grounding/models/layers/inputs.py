@@ -33,6 +33,11 @@ class InputSettings(ModelSettings):
     span_posterior: bool = Field(
         default=False, description="Start from the labels' prior over spans, and learn a posterior. Not in the papers."
     )
+    vote: float = Field(
+        default=0.5,
+        ge=0,
+        description="The network's weight in that posterior; below 1 where it learns labels by heart.",
+    )
 
 
 class WordTable(nn.Module):

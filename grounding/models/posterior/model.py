@@ -19,9 +19,6 @@ from grounding.models.posterior.span_posterior import Evidence, SpanPosterior
 from grounding.moments import Answer
 from grounding.samples import Sample
 
-# The network is overconfident, since it has seen the training videos.
-_VOTE_SHARE = 0.5
-
 
 class WithPosterior(Model):
     def __init__(self, network: MSAT | ABLR, posterior: nn.Module | None = None) -> None:
@@ -46,7 +43,7 @@ class WithPosterior(Model):
         """The posterior's moments, with the network's curves and word attention."""
         evidence = self.posterior.read(samples, self.network)
         of_network, votes = self.adapter.answers(self.network, samples, self._network_input(evidence))
-        logits = (evidence.logits + _VOTE_SHARE * votes).detach()
+        logits = (evidence.logits + self.network.settings.vote * votes).detach()
         chosen = self.posterior.answers(evidence, logits, min(top, 1) if isinstance(self.network, ABLR) else top)
         return [
             replace(answer, curves={**answer.curves, **own.curves}, word_attention=own.word_attention)
