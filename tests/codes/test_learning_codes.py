@@ -70,6 +70,15 @@ def test_it_finds_every_occurrence_and_none_where_there_is_none(coded, code):
     assert coded[0].localize("empty", code).found is False
 
 
+def test_a_long_video_gives_over_a_thousand_occurrences(coded, tmp_path):
+    rows = np.tile(np.eye(16)[-1] + np.repeat([0 * LOOKS["walk"], LOOKS["walk"]], 8, axis=0), (1100, 1))
+    np.save(tmp_path / "long.npy", rows)
+    (workspace := pipeline.Workspace(tmp_path / "workspace")).import_features(
+        tmp_path / "long.npy", name="rows", stride=1
+    )
+    assert len(events(workspace, "long", "walk", run=coded[0].runs()[0].checkpoint)) == 1100
+
+
 def test_codes_overlap_only_where_they_do_in_the_labels(coded):
     found = {code: events(coded[0], "unseen", code) for code in LOOKS}
     overlapping = {

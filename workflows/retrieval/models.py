@@ -25,7 +25,6 @@ from grounding.zero_shot.steps import Steps
 from workflows.encoders.images import ImageEncoder
 from workflows.encoders.queries import CodeEncoder, QueryEncoder, TextEmbedder, query_encoder
 from workflows.features.store import FeatureKind
-from workflows.options import MOST_MOMENTS
 from workflows.retrieval.calibration import constants_for
 from workflows.retrieval.memory import in_halves
 from workflows.runs.checkpoints import RunMetadata, StoredRun
@@ -64,7 +63,7 @@ class LoadedModel(ABC):
 
     def find(self, samples: Sequence[Sample], top: int, every: bool, searched_seconds: float) -> list[Answer]:
         """The best moments, or `every` occurrence. Whether they fit allows for all the footage that is searched."""
-        count = self._moments_for_every_occurrence if every else top
+        count = self._moments_for_every_occurrence(samples) if every else top
         answers = []
         for sample, answer in zip(samples, self.answer(samples, count), strict=True):
             seconds = max(searched_seconds, sample.timeline.duration_seconds)
@@ -75,9 +74,11 @@ class LoadedModel(ABC):
             answers.append(answer)
         return answers
 
-    @property
-    def _moments_for_every_occurrence(self) -> int:
-        return 1 if self.judges_relevance else _MOMENTS_TO_CHOOSE_FROM
+    def _moments_for_every_occurrence(self, samples: Sequence[Sample]) -> int:
+        if self.judges_relevance and not isinstance(self.encoder, CodeEncoder):
+            return 1
+        # Two occurrences have a row between them, so no video has more than this.
+        return max([_MOMENTS_TO_CHOOSE_FROM, *(len(sample.timeline.rows) // 2 + 1 for sample in samples)])
 
     @cached_property
     def zero_shot(self) -> "ZeroShotModel":
@@ -168,10 +169,6 @@ class TrainedModel(LoadedModel):
 
     def answer(self, samples: Sequence[Sample], top: int) -> list[Answer]:
         return network_answers(self._network, samples, top)
-
-    @property
-    def _moments_for_every_occurrence(self) -> int:
-        return MOST_MOMENTS if isinstance(self.encoder, CodeEncoder) else super()._moments_for_every_occurrence
 
     def direction(self, text: str, query: Query) -> np.ndarray:
         query = query if isinstance(self.encoder, TextEmbedder) else self.zero_shot.encoder.encode([text])[0]

@@ -23,6 +23,7 @@ _UNSEEN_CHANGES = 0.2
 # From this score on a span is an event.
 _FITTING_SCORE = 0.35
 _NMS_THRESHOLD = 0.6
+_MOST_OTHER_SPANS = 2000
 _FEWEST_RUNS = _PATHS_FOR_EACH
 
 
@@ -34,7 +35,8 @@ def decode(
     by_code = [_Paths(own[paths], _likeliest_span(log_probabilities, transitions, own)) for own in states.T]
     answers = []
     for own, events in zip(by_code, _events(by_code, states), strict=True):
-        spans, scores = np.concatenate([events, own.spans]), np.append(own.scores_of(events), own.scores)
+        best = np.argsort(-own.scores, kind="stable")[:_MOST_OTHER_SPANS]
+        spans, scores = np.concatenate([events, own.spans[best]]), np.append(own.scores_of(events), own.scores[best])
         seconds = spans_seconds[spans - [0, 1], [0, 1]]
         # A span that lost its rows to a better one is no event, so its score is brought below theirs.
         others = scores[len(events) :]

@@ -124,7 +124,9 @@ class PaperModel(Model):
         return None if self.word_table is None else self.word_table.pretrained
 
     def scaled_clips(self, samples: Sequence[Sample]) -> Tensor:
-        clips = self.scaler(stack_clips(samples, self.device))
+        return self.with_noise(self.scaler(stack_clips(samples, self.device)))
+
+    def with_noise(self, clips: Tensor) -> Tensor:
         if not (self.training and self.settings.noise):
             return clips
         # New footage differs in each clip and throughout, and there the wrong action shows through now and then.

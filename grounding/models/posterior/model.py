@@ -51,7 +51,7 @@ class WithPosterior(Model):
         ]
 
     def _network_input(self, evidence: Evidence) -> Tensor:
-        return with_cues(evidence.clips, evidence.cosines)
+        return with_cues(evidence.clips, evidence.cosines, self.network.with_noise)
 
 
 def with_posterior(model: Model) -> Model:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from grounding.evaluation.baselines import best_fixed_span
 from grounding.models.base import LossTerm, Sizes
-from grounding.models.batches import stack_truths
+from grounding.models.batches import stack_clips, stack_truths
 from grounding.models.layers.inputs import InputSettings, PaperModel
 from grounding.models.posterior.cues import SHARPNESS
 from grounding.models.posterior.ridge_alignment import RidgeAlignment
@@ -69,7 +69,7 @@ class SpanPosterior(nn.Module):
 
     def read(self, samples: Sequence[Sample], network: PaperModel) -> Evidence:
         with torch.autocast(network.device.type, enabled=False):
-            clips = network.scaled_clips(samples)
+            clips = network.scaler(stack_clips(samples, network.device))
             cosines = self.alignment(samples, network.word_vectors, clips)
             return Evidence(samples, clips, cosines, self.scorer(samples, clips, cosines))
 
