@@ -29,7 +29,7 @@ _SCENE = re.compile(
 )
 _STOP_WEIGHT = 0.35
 # In nats. No English query of the benchmarks was this much likelier in another language.
-_ENGLISH_MARGIN = 12
+_ENGLISH_MARGIN = 18
 
 
 @dataclass(frozen=True, eq=False)
