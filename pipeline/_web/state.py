@@ -103,7 +103,7 @@ class ServerState:
             away = "".join(f"{folder.path} is missing or empty. " for folder in listing.unreachable)
             raise InputError(away.strip() or "There are no videos yet. Add some in the library.")
         choice = {name: options[name] for name in ("run", "zero_shot", "by", "image")}
-        made_from = choice | {"image": bool(options["image"])}, self.library.version
+        made_from = choice | {"image": bool(options["image"])}, listing.version, self.library.version
         if self._warm is None or self._warm[0] != made_from:
             searcher = self._searching.searcher(list(listing.files), **choice)
             self._warm = made_from, searcher, [*self._warnings]

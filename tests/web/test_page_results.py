@@ -173,12 +173,13 @@ def test_videos_that_are_added_renamed_or_overwritten_are_noticed(page, site, tm
         renamed.write_bytes((tmp_path / "other.mp4").read_bytes())
         expect(page.locator("#screen-note")).to_have_text("This video has changed or gone.")
         expect(page.locator("#save")).to_be_disabled()
-        expect(page.locator("#unready")).to_contain_text("1 of 4 videos")
+        expect(page.locator("#job-outcome")).to_have_text("4 ready.")
         page.select_option("#scope", index=0)
-        expect(page.locator("#found-note")).to_contain_text("1 video not yet extracted was left out")
+        expect(page.locator("#found-by")).to_contain_text("in 4 videos")
     finally:
         renamed.unlink(missing_ok=True)
         shutil.copy(original, video)
+    expect(page.locator("#scope")).to_contain_text("b/clip.mp4")
     expect(page.locator("#found-by")).to_contain_text("in 4 videos")
 
 
