@@ -277,8 +277,9 @@ def _fitted(settings: Settings, chosen: set[str], training: Dataset, validation:
         # Windows hide a moment's place in its video, which the posterior's prior needs, so it gets longer clips.
         clip_seconds = np.median(lengths) * (1.5 if has_posterior else 0.5)
         # Clips shorter than the rows would only repeat them.
-        own = map(training.features, range(len(training.pairs)))
-        clip_seconds = max(clip_seconds, *(each.duration_seconds / each.stored.row_count for each in own))
+        videos = map(training.features, range(len(training.pairs)))
+        row_seconds = np.percentile([own.duration_seconds / own.stored.row_count for own in videos], 99)
+        clip_seconds = np.maximum(clip_seconds, row_seconds)
         needed = max(settings.model.clips * clip_seconds, 2 * np.percentile(lengths, 95))
         fitted["window_seconds"] = math.ceil(min(needed, 1.25 * max(row.duration_seconds or 0.0 for row in rows)))
     return {key: value for key, value in fitted.items() if key not in chosen}
