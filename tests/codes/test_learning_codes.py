@@ -90,7 +90,7 @@ def test_codes_overlap_only_where_they_do_in_the_labels(coded):
 
 
 def test_a_search_gives_the_same_events_in_every_video(coded):
-    matches = coded[0].search("groom", all=True).matches
+    matches = coded[0].search("groom", all=True, ignore_labels=True).matches
     assert sorted(match.video for match in matches) == ["a", "b", "b", "c"]
 
 

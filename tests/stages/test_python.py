@@ -30,10 +30,11 @@ def test_the_whole_pipeline_runs_from_python(library, tmp_path, tiny_tower, capl
     assert workspace.videos(run="mine").run == "mine" and workspace.training_needs().validated
 
     features = workspace.features(library / "clip0.mp4")
-    red, blue = workspace.localize(library / "clip0.mp4", ["a red screen", "a blue screen"], run="mine", top=2)
+    model = {"run": "mine", "ignore_labels": True}
+    red, blue = workspace.localize(library / "clip0.mp4", ["a red screen", "a blue screen"], top=2, **model)
     assert (red.query, blue.query, len(red.moments)) == ("a red screen", "a blue screen", 2)
     assert red.curve.times_seconds == tuple(features.spans_seconds.mean(axis=1)) and features.rows.shape[1] == 32
-    found = workspace.search("a red screen", run="mine")
+    found = workspace.search("a red screen", **model)
     assert found.covered == 8 and found.found is found.matches[0].moment.fits is not None
     assert json.loads(json.dumps(dataclasses.asdict(found)))["matches"][0]["rank"] == 1
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -200,5 +200,6 @@ def test_damaged_features_that_a_search_comes_across_are_extracted_again(library
 
 def test_a_query_of_unknown_words_costs_only_itself(trained, tmp_path):
     (tmp_path / "queries.txt").write_text("zzz\na red screen\n")
-    unknown, red = run_here("search", "--queries", tmp_path / "queries.txt", "--json", expect=1).json["results"]
+    asked = ["--queries", tmp_path / "queries.txt", "--ignore-labels", "--json"]
+    unknown, red = run_here("search", *asked, expect=1).json["results"]
     assert not unknown["moments"] and "none of these words" in unknown["note"] and red["moments"]

@@ -145,9 +145,15 @@ def test_a_corrected_result_is_one_label_also_after_a_reload(page, site):
     open_result(page)
     accept = page.locator(".accept").first
     mark(page, 1, 4)
+    # The second key comes before the first save has been answered.
+    held = []
+    page.route("**/api/labels?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/labels?*"):
+        page.keyboard.press("s")
+        page.locator("#end-handle").press("ArrowRight")
     page.keyboard.press("s")
-    page.locator("#end-handle").press("ArrowRight")
-    page.keyboard.press("s")
+    page.keyboard.press("F2")
+    held[0].continue_()
     expect(page.locator("#update")).to_be_focused()
     page.keyboard.press("Enter")
     expect(accept).to_have_text("Saved")

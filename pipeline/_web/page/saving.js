@@ -67,7 +67,10 @@ export function save(span, old, correct = old ? old.correct : usualVerdict(span)
 }
 
 // For a key, which doesn't say whether a changed label is corrected or gets a sibling.
-export function saveOrAsk(span) {
+export function saveOrAsk(marked) {
+  // The span may have got its label from a save that was under way when the key was pressed.
+  if (state.saving) return inTurn(() => void saveOrAsk(marked));
+  const span = isInPlayer(marked) ? { ...marked, label: marked.label ?? state.draft.label } : marked;
   if (span.editing) save(span, labelOf(span.label));
   else if (correctedLabel(span)) update({ asking: true });
   else save(span);

@@ -68,6 +68,14 @@ async function moments({ query, image, like, scope, by, all: asksAll, filters })
 let labelsAsked = null;
 const labelsNow = ({ check, query } = state.request) => labelsKey((label) => check || queryKey(label.query) === queryKey(query));
 
+// What could be searched, as it was when the answer was asked for.
+let searchable = null;
+function searchableNow({ library, server } = state) {
+  if (!library) return null;
+  const ids = (kind) => library.videos.filter((video) => video[kind]).map((video) => video.id).sort();
+  return JSON.stringify([server?.server, library.model, state.runs?.map(({ finished_at: at }) => at), library.videos.length, ids("ready"), ids("partial"), library.unsearched_sound, library.unread_text]);
+}
+
 let newest = 0;
 let answeredAt = 0;
 
@@ -75,6 +83,7 @@ async function search() {
   const number = ++newest;
   const { query, image, like, check } = state.request;
   labelsAsked = labelsNow();
+  searchable = searchableNow();
   if (!query && !image && !like && !check) return update({ result: null, searching: false, searchError: null });
   update({ searching: true });
   const outcome = await (check ? eventsToCheck() : moments(state.request)).then(
@@ -106,18 +115,14 @@ watch(
 
 // An answer holds for the videos that could be searched. While a job adds to them, it is renewed now and then, but
 // never under someone who has opened a moment or is marking one.
-let searchable = null;
 watch(
   (now) => [now.library, isJobRunning(), now.server],
-  (library, isBusy, server) => {
+  (library, isBusy) => {
     if (!library) return;
     const isInUse = state.searching || Boolean(state.draft?.end);
     if (isBusy && (isInUse || (state.result && performance.now() < answeredAt + RENEWAL_MILLISECONDS))) return;
-    const ids = (kind) => library.videos.filter((video) => video[kind]).map((video) => video.id).sort();
-    const now = JSON.stringify([server?.server, library.model, state.runs?.map(({ finished_at: at }) => at), library.videos.length, ids("ready"), ids("partial"), library.unsearched_sound, library.unread_text]);
-    const isOutdated = searchable && now !== searchable;
-    searchable = now;
-    if (isOutdated) search();
+    searchable ??= searchableNow();
+    if (searchable !== searchableNow()) search();
   },
 );
 watch((now) => [now.offline], (offline) => offline || !state.searchError || search());
