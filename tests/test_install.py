@@ -67,6 +67,8 @@ def test_the_three_commands_run_from_a_wheel_without_extras(versions, shared_dat
     assert pipeline("train", *words)["model"] == "ablr"
     files = ("--run", "words", "--plot", "a.png", "--clip", "a.mp4")
     assert len(pipeline("localize", footage / "v_ZNVhz7ctTq0.mp4", "a dog walks", *files)["files"]) == 2
+    # And openpyxl and pympi.
+    assert len(pipeline("code", "a dog walks", "--zero-shot", "--elan", "--boris")["files"]) == 9
 
 
 @pytest.mark.slow
@@ -93,9 +95,9 @@ def test_every_command_works_once_installed(tmp_path, source):
     if source == "git":
         return
     assert pipeline("extract", "--videos", "videos", "--backbone", "siglip2")["extracted"] == 1
-    assert pipeline("train", "--model", "msat", "--glove", "none", "--epochs", 1)["model"] == "msat"
+    assert pipeline("train", "--model", "msat", "--glove", "none", "--epochs", 1, "--set", "folds=0")["model"] == "msat"
     assert pipeline("evaluate", "--annotations", "videos/annotations.csv", "--report", "a.html")["pairs"] == 8
-    assert pipeline("search", "a red screen", "--zero-shot")["moments"]
+    assert pipeline("search", "a red screen", "--zero-shot", "--ignore-labels")["moments"]
     call(tmp_path / "venv/bin/python", "-c", "import numpy; numpy.save('rows.npy', numpy.ones((4, 3)))")
     assert pipeline("import", "rows.npy")["imported"] == 1
     assert pipeline("status")["runs"] and pipeline("clean", "--caches")["removed"]
@@ -113,6 +115,6 @@ def test_every_command_works_once_installed(tmp_path, source):
                 base_url=json.loads(server.stdout.readline())["url"], trust_env=False, timeout=120
             ) as page:
                 assert "main.js" in page.get("").text and page.get("main.js").is_success
-                assert page.post("api/search", json={"query": "a red screen"}).json()["moments"]
+                assert page.post("api/search", json={"query": "a colour"}).json()["moments"]
         finally:
             server.terminate()

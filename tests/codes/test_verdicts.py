@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pipeline
-from grounding.moments import Moment
+from grounding.moments import Moment, iou
 from pipeline import InputError, Label, Match
 from tests.codes.test_learning_codes import LOOKS, QUICK, VIDEOS, events, imported, table
 from tests.support.commands import run_here, write_table
@@ -102,6 +102,21 @@ def test_a_verdict_in_a_table_is_learnt(tmp_path, verdict, is_found):
     workspace.train([table(tmp_path, "ab"), judged], set=QUICK | {"folds": 0})
     assert bool(events(workspace, "z", "groom")) == is_found
     assert events(workspace, "c", "groom")
+
+
+def test_a_model_of_sentences_learns_a_wrong_hit_as_a_negative(tmp_path):
+    workspace, text = imported(tmp_path), "a goat"
+    settings = {"folds": 0, "width": 16, "layers": 1, "heads": 2, "learning_rate": 0.02}
+
+    def overlap(verdict):
+        (labels := tmp_path / "judged.csv").write_text(
+            f"video,start,end,query,correct\na,30,38,{text},\nc,0,14,{text},{verdict}\n"
+        )
+        workspace.train(labels, model="msat", glove="none", epochs=60, set=settings, run=verdict)
+        best = workspace.localize("c", text, run=verdict, ignore_labels=True).moments[0]
+        return iou((best.start_seconds, best.end_seconds), (0, 14))
+
+    assert overlap("yes") > 0.5 and overlap("no") == 0
 
 
 def test_a_word_that_is_no_verdict_is_refused_and_wrong_hits_alone_teach_nothing(trained):

@@ -179,7 +179,7 @@ def test_the_first_pass_uses_the_wording_that_a_run_learnt(tmp_path, workspace, 
         np.save(folder / f"{name}.npy", rows + 0.1 * random.normal(size=rows.shape))
     teacher = pipeline.Workspace(tmp_path / "teacher")
     teacher.import_features(tmp_path / "taught", recipe="siglip2")
-    run = teacher.train(write_table(tmp_path / "labels.csv", labels), model="guided", epochs=1)
+    run = teacher.train(write_table(tmp_path / "labels.csv", labels), model="guided", epochs=1, set={"folds": 0})
 
     monkeypatch.setattr("workflows.retrieval.pictures._FEWEST_SEGMENTS", 2)
     library = pipeline.Workspace()
