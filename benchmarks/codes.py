@@ -26,15 +26,19 @@ _SALADS = {"salads": (40, 1), "salads-3": (3, 3), "salads-1": (1, 2)}
 
 
 def event_counts(workspace: Workspace, test: Path, videos: dict[str, str], codes: list[str], **options) -> np.ndarray:
-    """Twice the hits, and the true plus the found events. `videos` has each labelled name's path or import."""
+    """Twice the hits, the true plus the found events, the durations' error, and the true duration.
+
+    `videos` has each labelled name's path or import.
+    """
     truth = defaultdict(list)
     for row in read_annotations(test).rows:
         truth[row.video, row.query] += row.windows
-    counts = np.zeros(2)
+    counts = np.zeros(4)
     for name, video in videos.items():
         for result in workspace.localize(video, codes, all=True, **options):
             events, own = [(each.start_seconds, each.end_seconds) for each in result.moments], truth[name, result.query]
-            counts += 2 * count_hits(own, events), len(own) + len(events)
+            true, found = (sum(end - start for start, end in spans) for spans in (own, events))
+            counts += 2 * count_hits(own, events), len(own) + len(events), abs(true - found), true
     return counts
 
 
@@ -53,8 +57,8 @@ def salads(data: Path, folder: Path, count: int, choices: int) -> list[list[str]
             started = time.perf_counter()
             workspace.train(labels)
             seconds, metrics = time.perf_counter() - started, workspace.evaluate(test).metrics
-            hits, events = event_counts(workspace, test, videos, codes)
-            table.append([fold.name, metrics["mIoU"], metrics["mAP"], 100 * hits / events, seconds])
+            counts = event_counts(workspace, test, videos, codes)
+            table.append([fold.name, metrics["mIoU"], metrics["mAP"], *(100 * counts[::2] / counts[1::2]), seconds])
     table.append(["mean", *np.mean([row[1:] for row in table], axis=0)])
     return [[row[0], *(f"{figure:.1f}" for figure in row[1:])] for row in table]
 
@@ -64,7 +68,7 @@ def subjects(data: Path, folder: Path) -> list[list[str]]:
     labels = json.loads((data / "uncut" / "actions.json").read_bytes())
     codes = sorted({text for video in labels.values() for text in video["sentences"]})
     paths = {name: str(data / "uncut" / "videos" / f"{name}.mp4") for name in labels}
-    workspace, counts = Workspace(folder / "subjects"), np.zeros((2, 2))
+    workspace, counts = Workspace(folder / "subjects"), np.zeros((2, 4))
     workspace.extract(list(paths.values()), backbone="siglip2")
     for subject in sorted({name.split("_")[1] for name in labels}):
         held_out = {name: path for name, path in paths.items() if name.split("_")[1] == subject}
@@ -89,7 +93,8 @@ def main() -> None:
                 print_table([name, "Zero-shot", "Trained", "Ratio"], subjects(arguments.data.resolve(), Path(folder)))
             else:
                 print_table(
-                    [name, "mIoU", "mAP", "F1", "Seconds"], salads(arguments.data, Path(folder), *_SALADS[name])
+                    [name, "mIoU", "mAP", "F1", "Duration error", "Seconds"],
+                    salads(arguments.data, Path(folder), *_SALADS[name]),
                 )
 
 

@@ -98,7 +98,7 @@ def checking(data: Path, folder: Path) -> None:
                 csv.writer(file).writerows([("video", "start", "end", "query", "correct"), *rows])
             shutil.rmtree(workspace.path / "runs", ignore_errors=True)
             workspace.train(path, seed=seed, set={"folds": 0})
-            return 100 * np.divide(*event_counts(workspace, test, videos, codes))
+            return 100 * np.divide(*event_counts(workspace, test, videos, codes)[:2])
 
         row = [trained_f1(coded)]
         suggested = [event for event in workspace.code(to_check=10**6).to_check if event.video in names]
