@@ -47,7 +47,6 @@ class Decoded:
     """The end of a video's rows."""
 
     path: Path
-    # Of the picture, however long the sound goes on.
     duration_seconds: float
     decoder: Literal["decord", "pyav"]
     warnings: tuple[str, ...] = ()

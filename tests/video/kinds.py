@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import struct
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,6 +77,22 @@ def legacy_tags(base, path):
     path.write_bytes(path.read_bytes().replace(b"caf_", b"caf\xe9"))
 
 
+def clean_aperture(base, path):
+    """Margins of 24, 8, 16 and 0 pixels, which only a `clap` box hides."""
+    data = bytearray(ffmpeg(f"-i IN -vf pad=128:80:24:16:green {H264}", base, path).read_bytes())
+    place = data.rindex(b"avcC") - 4
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        size = slice(at := data.rindex(parent, 0, place) - 4, at + 4)
+        data[size] = (int.from_bytes(data[size]) + 40).to_bytes(4)
+    data[place:place] = struct.pack(">I4s8i", 40, b"clap", 96, 1, 64, 1, 8, 1, 8, 1)
+    path.write_bytes(data)
+
+
+def pixel_crop(base, path):
+    clean_aperture(base, stored := path.with_suffix(".mov"))
+    with_display_matrix(stored, path, 0)
+
+
 def hdr(transfer):
     convert = f"{TO_709},zscale=p=bt2020:t={transfer}:m=bt2020nc:npl=203,format=yuv420p10le"
     return f"-i IN -vf {convert} {HEVC} -color_primaries bt2020 -color_trc {transfer} -colorspace bt2020nc"
@@ -88,6 +105,8 @@ class Kind:
     # What `auto` uses where decord is installed.
     decoder: str = "pyav"
     seconds: float = 4.0
+    # Where the sound outlasts the picture.
+    sound_seconds: float | None = None
     # The time that the first shown frame spells.
     first_seconds: float = 0.0
     # The longest that a frame stays on screen.
@@ -158,8 +177,11 @@ KINDS = {
     "size_change.mp4": Kind(two_sizes_in_mp4),
     "cover_art.mp4": Kind(cover_art),
     "no_duration.webm": Kind("-i IN -c:v libvpx -g 20 -deadline realtime -live 1"),
-    "long_sound.mkv": Kind("-i IN -f lavfi -i sine=d=7 -c:v copy -c:a aac"),
-    "long_sound.mp4": Kind("-i IN -f lavfi -i sine=d=7 -c:v copy", "decord"),
+    "long_sound.mkv": Kind("-i IN -f lavfi -i sine=d=7 -c:v copy -c:a pcm_s16le", sound_seconds=7),
+    "long_sound.mp4": Kind("-i IN -f lavfi -i sine=d=6.912:r=48000 -c:v copy", "decord", sound_seconds=6.912),
+    "padded_sound.mkv": Kind("-i IN -f lavfi -i sine=d=4.5 -c:v copy -c:a aac"),
+    "clean_aperture.mov": Kind(clean_aperture),
+    "pixel_crop.mkv": Kind(pixel_crop),
     "five_frames.mp4": Kind(f"-i IN -frames:v 5 {H264}", "decord", seconds=5 / FPS),
     "one_frame.mkv": Kind(f"-i IN -frames:v 1 {H264}", seconds=1 / FPS),
 }

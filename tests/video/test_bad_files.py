@@ -90,6 +90,15 @@ def test_damage_in_the_middle_shifts_nothing_after_it(process, base, tmp_path):
     assert rows.clock[20:, 0] == pytest.approx(rows.spans[20:].mean(axis=1), abs=1 / 30)
 
 
+@pytest.mark.parametrize("decoder", ["auto", "pyav"])
+def test_damage_that_the_decoder_conceals_is_reported(process, base, tmp_path, decoder):
+    data, (position, size) = bytearray(base.read_bytes()), packet_places(base)[30]
+    data[position + size // 2 : position + size] = b"\xff" * (size - size // 2)
+    (path := tmp_path / "garbled.mp4").write_bytes(data)
+    assert "at least 1 of its frames" in decode(process, path, decoder=decoder).end.warnings[0]
+    assert decode(process, base, decoder=decoder).end.warnings == ()
+
+
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.ts", "vp9.webm", "mpeg4_b_frames.avi"])
 def test_random_damage_gives_rows_or_an_error(process, video_of_kind, tmp_path, name):
     random, decoded = np.random.default_rng(0), 0

@@ -43,7 +43,7 @@ def drop_misread(context: Context, stores: Sequence[ArtifactStore], videos: Sequ
 
 
 def _is_wrong(store: ArtifactStore, details: dict[str, Any], media: MediaInfo) -> bool:
-    """Bare streams, and broadcasts with gaps, got a wrong length."""
+    """Bare streams, broadcasts with gaps, and videos with more sound than picture got a wrong length."""
     record = details.get("stored") or details["record"]
     if abs(record["duration_seconds"] - media.duration_seconds) > _SLACK_SECONDS:
         return True

@@ -16,7 +16,7 @@ from workflows.workspace.videos import file_status
 T = TypeVar("T")
 ABOUT = "about.json"
 # Part of each file's "computed_with". It changes when a correction to the reading of videos makes stored files wrong.
-READING = {"reading": "2"}
+READING = {"reading": "3"}
 
 
 class ArtifactFolder:

@@ -2,7 +2,12 @@
 
 import importlib.util
 import math
+import os
+import re
+import tempfile
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import IO
 
 import av
 import numpy as np
@@ -31,12 +36,12 @@ def decord_objection(source: Source, index: FrameIndex) -> str | None:
         f"a codec other than H.264 ({info.codec})": info.codec != "h264",
         f"a pixel format other than yuv420p ({info.pixel_format})": info.pixel_format != "yuv420p",
         "more than one picture stream": source.picture_streams > 1,
-        "a late start": source.origin_seconds != 0,
+        "a late start": source.origin_seconds != 0 or source.lead_seconds > 0,
         "no presentation timestamps": source.stamps_shuffled,
         "a rotation or mirroring": not source.display.upright,
         # It pads lines to 32 pixels, and takes a padding of a third or more for a fourth channel.
         "very narrow frames": 3 * (-width % 32) >= width,
-        "a crop at the left": source.is_cropped,
+        "a crop at the left or by the container": source.is_cropped,
         "interlacing": source.interlaced,
         "a name that is not valid Unicode": any("\ud800" <= character <= "\udfff" for character in str(source.path)),
     }
@@ -68,6 +73,9 @@ def read_with_decord(
     # After av, never before: decord loads its own FFmpeg globally, and av would then lose codecs.
     import decord
 
+    # Only its log tells of a frame that the decoder has patched up.
+    decord.logging.set_level(decord.logging.INFO)
+    (log := _error_log()).truncate(0)
     # Without fault_tol=0, decord hands out an earlier frame in place of a damaged one and says nothing.
     reader = decord.VideoReader(str(source.path), num_threads=THREADS, fault_tol=0)
     # Its float32 times are too coarse to pick frames by, but they do show whether it numbers them as the index does.
@@ -94,4 +102,14 @@ def read_with_decord(
         every = zip(gop, map(read, gop.tolist()), strict=True)
         pictures = [fit(picture) for number, picture in every if is_wanted[number]]
         reader.seek(0)
+        log.seek(0)
+        source.damaged_packets = len(set(re.findall(rb"concealing .* frame", log.read())))
         yield from pictures
+
+
+@cache
+def _error_log() -> IO[bytes]:
+    """What this process writes to stderr from now on, which nothing else reads."""
+    log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+    os.dup2(log.fileno(), 2)
+    return log

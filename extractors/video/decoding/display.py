@@ -1,5 +1,6 @@
-"""Turns a stored frame into the picture that a player shows: rotation, pixel aspect, transparency and HDR."""
+"""Turns a stored frame into the picture that a player shows: crop, rotation, pixel aspect, transparency and HDR."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -28,6 +29,8 @@ class DecodedFrame:
 
 @dataclass(frozen=True)
 class DisplayTransform:
+    # The pixels that the container hides at the left, right, top and bottom.
+    crop: tuple[int, ...]
     # A stored pixel's width over its height.
     pixel_aspect: float
     # Applied in this order, these three make every quarter turn and mirror image.
@@ -48,6 +51,7 @@ class DisplayTransform:
         transposed = abs(b) > abs(a)
         pixel_aspect = float(stream.sample_aspect_ratio or 1)
         return cls(
+            crop=_stated_crop(stream),
             pixel_aspect=pixel_aspect if 0.1 <= pixel_aspect <= 10 else 1.0,
             transposed=transposed,
             flipped_across=(c if transposed else a) < 0,
@@ -65,14 +69,22 @@ class DisplayTransform:
         return self.transposed ^ self.flipped_across ^ self.flipped_down
 
     def shown_size(self, height: int, width: int) -> Size:
-        return self.turned((height, max(1, round(width * self.pixel_aspect))))
+        rows, columns = self._visible(height, width)
+        return self.turned((rows.stop - rows.start, max(1, round((columns.stop - columns.start) * self.pixel_aspect))))
+
+    def _visible(self, height: int, width: int) -> tuple[slice, slice]:
+        left, right, top, bottom = self.crop
+        if left + right >= width or top + bottom >= height:
+            left = right = top = bottom = 0
+        return slice(top, height - bottom), slice(left, width - right)
 
     def turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self.transposed else size
 
     def rgb(self, frame: av.VideoFrame) -> np.ndarray:
-        """The stored pixels in RGB, over black. Of an interlaced frame one field, as the two differ in time."""
+        """The visible pixels in RGB, over black. Of an interlaced frame one field, as the two differ in time."""
         pixels = self._converter.reformat(frame, format="rgba" if has_alpha(frame) else "rgb24", threads=1).to_ndarray()
+        pixels = pixels[self._visible(frame.height, frame.width)]
         if has_alpha(frame):
             pixels = pixels[..., :3] if self.alpha_may_be_padding and not pixels[..., 3].any() else _over_black(pixels)
         return pixels[::2] if frame.interlaced_frame else pixels
@@ -87,6 +99,18 @@ class DisplayTransform:
         if self.transposed:
             pixels = pixels.transpose(1, 0, 2)
         return pixels[:: -1 if self.flipped_down else 1, :: -1 if self.flipped_across else 1]
+
+
+def _stated_crop(stream: av.VideoStream) -> tuple[int, ...]:
+    """Matroska's PixelCrop or MOV's clap. PyAV tells a stream's side data only in its description of the file."""
+    av.logging.set_level(av.logging.INFO)
+    try:
+        description = stream.container.dumps_format()  # type: ignore[attr-defined]
+    finally:
+        av.logging.set_level(None)
+    own = description.partition(f"  Stream #0:{stream.index}")[2].partition("  Stream #")[0]
+    found = re.search(r"^ +Frame cropping: (\d+)/(\d+)/(\d+)/(\d+)$", own, re.IGNORECASE | re.MULTILINE)
+    return tuple(map(int, found.groups())) if found else (0, 0, 0, 0)
 
 
 def has_alpha(frame: av.VideoFrame) -> bool:

@@ -17,7 +17,7 @@ _H264_IDR_SLICE, _H264_SEQUENCE_PARAMETERS = 5, 7
 
 @dataclass(frozen=True)
 class FrameIndex:
-    # Of each shown frame, rising from 0.
+    # Of each shown frame, in rising order.
     times_seconds: np.ndarray
     # For each shown frame, the number of its packet in the file, and of the key frame that its decoding starts from.
     packets: np.ndarray
@@ -70,9 +70,9 @@ def read_index(source: Source) -> FrameIndex:
     # An MP4's packets last until the next is decoded. With B-frames, the last frame may so get another's long pause.
     if source.container == "mov" and last_seconds > SPARSE_SECONDS and shown_times[-1] < stated < duration:
         duration = stated
-    check_duration(duration)
-
     cut_short = source.seekable and stated - max(duration, others_end_seconds) > _SHORTFALL_SECONDS + usual_seconds
+    duration = duration if cut_short else source.end_seconds(duration)
+    check_duration(duration)
     return FrameIndex(
         times_seconds=shown_times,
         packets=packets,

@@ -61,7 +61,7 @@ def _fitted(source: Source, picture: PictureTrack, start_seconds: float, rate: F
     with closing(play_from(source, start_seconds)) as played:
         (time, frame), following = next(played), next(played, None)
         # Starting with the frame itself keeps the sound exactly where it was against the picture.
-        start = time if start_seconds - time < 1 / rate else start_seconds
+        start = time if abs(start_seconds - time) < 1 / rate else start_seconds
         shown = None
         for number in itertools.count():
             while following and following[0] <= start + (number + _PHASE) / rate:

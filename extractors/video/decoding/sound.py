@@ -73,7 +73,13 @@ def sound_packets(media: Media, index: int, start_seconds: float) -> Iterator[tu
     """One stream from a little before `start_seconds`. Each packet comes with the origin of our clock."""
     with open_container(media.path) as container:
         origin = origin_seconds(media, container)
-        if isinstance(media, Source) and media.seekable and start_seconds > _RUN_UP_SECONDS:
+        # In FLV, a seek past the last key frame runs to the end of the file.
+        if (
+            isinstance(media, Source)
+            and media.seekable
+            and media.container != "flv"
+            and start_seconds > _RUN_UP_SECONDS
+        ):
             with suppress(av.FFmpegError):  # Reading from the start gives the same sound.
                 container.seek(round((origin + start_seconds - _RUN_UP_SECONDS) * av.time_base))
         for packet in Clock(container, container.streams[index]).packets():

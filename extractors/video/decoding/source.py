@@ -30,6 +30,7 @@ from extractors.video.decoding.timestamps import (
     Clock,
     counted,
     encoder_lag,
+    packet_span,
 )
 from extractors.video.formats import (
     ASSUMED_FRAME_RATE,
@@ -41,7 +42,7 @@ from extractors.video.formats import (
 from extractors.video.messages import MediaFile, VideoInfo
 
 TimedFrame = tuple[float, av.VideoFrame]
-"""When a frame is first shown, in seconds from the first shown frame, and the frame."""
+"""When a frame is first shown, in seconds from the start of the video, and the frame."""
 
 Watcher = Callable[[float, av.VideoFrame], None]
 """Is shown every frame of a video in order, with its time."""
@@ -52,6 +53,10 @@ THREADS = 2
 _SEEKABLE_CONTAINERS = ("mov", "matroska", "avi", "flv", "asf", "mxf")
 _OPENING_PACKETS = 32
 _QUICKLY_READ_BYTES = 16_000_000
+# Sound that outlasts the picture by less than this is an encoder's padding.
+_SOUND_PADDING_SECONDS = 1.0
+# A broadcast's sound may start this long before its first key frame.
+_SOUND_RUN_UP_SECONDS = 2.0
 # Some encoders write their clock's rate, such as 90,000, where the frame rate belongs.
 _IMPLAUSIBLE_FRAME_RATE = 1000
 # FFmpeg's own decoders of these codecs leave out the transparency that WebM keeps beside the picture.
@@ -94,7 +99,9 @@ class Source:
             if first is None:
                 raise VideoError("not one frame can be decoded: the file is damaged, cut short or encrypted.")
             self.damaged_packets = 0
-            self.origin_seconds = (first.pts or 0) * self.tick_seconds
+            # For how long there is only sound, during which the first frame stands in.
+            self.lead_seconds = _sound_lead(container, (first.pts or 0) * self.tick_seconds)
+            self.origin_seconds = (first.pts or 0) * self.tick_seconds - self.lead_seconds
             # Such stamps give the order of decoding: right as a set, but on the wrong frames.
             self.stamps_shuffled = bool(stream.codec_context.has_b_frames) and (
                 self.container in ("avi", "h264", "hevc", "mpeg", "mpegvideo", "m4v")
@@ -102,14 +109,18 @@ class Source:
             )
             if self.container == "avi" and self.stamps_shuffled:
                 self.lag_stamps = encoder_lag(opening)
-            self.length_needs_measuring = self._length_needs_measuring(stream, opening)
             self.display = DisplayTransform.of(stream, first)
             # Without the flag that `open` sets, FFmpeg leaves in a crop at the left that would misalign the lines.
-            self.is_cropped = first.width > stream.codec_context.width
-            self.stored_size = (first.height, stream.codec_context.width if self.is_cropped else first.width)
+            is_misaligned = first.width > stream.codec_context.width
+            self.stored_size = (first.height, stream.codec_context.width if is_misaligned else first.width)
+            self.is_cropped = is_misaligned or any(self.display.crop)
             self.has_alpha = has_alpha(first)
             self.interlaced = bool(first.interlaced_frame)
             self.info = self._describe(container, stream, first, head)
+            self._sounds = [sound.index for sound in sounds_in(container)]
+            self._file_seconds = (container.duration or math.inf) / av.time_base
+            sound_may_go_on = self._sound_may_outlast(self.info.duration_seconds or 0.0)
+            self.length_needs_measuring = sound_may_go_on or self._length_needs_measuring(stream, opening)
         if self.seekable:
             check_duration(self.info.duration_seconds or 0.0)
 
@@ -124,6 +135,18 @@ class Source:
 
     def seconds(self, pts: int | None) -> float:
         return (pts or 0) * self.tick_seconds - self.origin_seconds
+
+    def end_seconds(self, picture_end_seconds: float) -> float:
+        """Where the video ends. As in a player, the last frame stays for as long as the sound goes on."""
+        end = 0.0
+        for index in self._sounds if self._sound_may_outlast(picture_end_seconds) else ():
+            with open_container(self.path) as container:
+                heard = (each for each in Clock(container, container.streams[index]).packets() if not each.is_discard)
+                end = max(end, max((packet_span(packet, self.origin_seconds)[1] for packet in heard), default=0.0))
+        return end if end > picture_end_seconds + _SOUND_PADDING_SECONDS else picture_end_seconds
+
+    def _sound_may_outlast(self, seconds: float) -> bool:
+        return bool(self._sounds) and self._file_seconds > seconds + _SOUND_PADDING_SECONDS
 
     def packets(self, container: InputContainer, stream: av.VideoStream, *others: Stream) -> Iterator[av.Packet]:
         """The picture's packets from where the container stands, with mended timestamps, and those of `others`."""
@@ -191,7 +214,8 @@ class Source:
         is_ordinary = (
             first.format.name in ("yuv420p", "yuvj420p")
             and self.picture_streams == 1
-            and not (self.interlaced or self.stamps_shuffled or self.display.mirrored)
+            and not self.lead_seconds
+            and not (self.interlaced or self.stamps_shuffled or self.display.mirrored or any(self.display.crop))
         )
         plays_in_browser = (
             is_ordinary
@@ -225,7 +249,7 @@ class Source:
         if self.container in ("matroska", "flv"):  # These state where the file ends, not how long it lasts.
             return container.duration / av.time_base - self.origin_seconds if container.duration else None
         if stream.duration:
-            return stream.duration * self.tick_seconds
+            return self.lead_seconds + stream.duration * self.tick_seconds
         return container.duration / av.time_base if container.duration else None
 
     def _rate_to_count_at(self, stream: av.VideoStream, stated: float | None) -> float | None:
@@ -252,6 +276,13 @@ def check_duration(seconds: float) -> None:
         raise VideoError(
             f"the video lasts {seconds / 3600:,.1f} hours, and the limit is {MAX_DURATION_HOURS}. Split it into parts."
         )
+
+
+def _sound_lead(container: InputContainer, picture_start_seconds: float) -> float:
+    timed = (sound for sound in sounds_in(container) if sound.start_time is not None)
+    starts = [float((sound.start_time or 0) * (sound.time_base or 0)) for sound in timed]
+    lead = picture_start_seconds - min(starts, default=math.inf)
+    return lead if _SOUND_RUN_UP_SECONDS < lead < (container.duration or math.inf) / av.time_base else 0.0
 
 
 def _decoder_of(stream: av.VideoStream) -> av.VideoCodecContext:

@@ -153,6 +153,8 @@ def _plan(source: Media, piece: Piece, follows: bool) -> _Cut:
         latest, needed = max(latest, frames[needed][1]), needed + 1
     _, time, length = max(frames[:needed], key=lambda frame: frame[1])
     end = min((time for _, time, _ in frames[needed:]), default=time + length)
+    if len(frames) == needed and end < piece.end_seconds:
+        end = min(piece.end_seconds, source.end_seconds(end))
     return _Cut(source, frames[0][1], end, seek_seconds, tuple(frames[:needed]))
 
 

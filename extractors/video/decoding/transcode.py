@@ -77,7 +77,7 @@ def open_output(path: Path, suffix: str) -> OutputContainer:
 def is_plain(source: Source, frame: av.VideoFrame) -> bool:
     """Most frames need at most scaling. The others go through RGB, the same way as sampled frames."""
     unchanged = source.display.upright and source.display.hdr_transfer is None and not source.interlaced
-    return unchanged and frame.format.name.startswith("yuv") and not has_alpha(frame)
+    return unchanged and frame.format.name.startswith("yuv") and not (has_alpha(frame) or any(source.display.crop))
 
 
 def _clip_frames(
@@ -87,7 +87,7 @@ def _clip_frames(
     appears = start_seconds
     for (time, frame), following in itertools.pairwise(itertools.chain(played, [None])):  # type: ignore[misc]
         own_seconds = frame.duration * source.tick_seconds or 1 / source.info.frames_per_second
-        goes = min(following[0] if following else time + own_seconds, end_seconds)
+        goes = min(following[0] if following else source.end_seconds(time + own_seconds), end_seconds)
         while goes - appears > _LONGEST_FRAME_SECONDS + _SHORTEST_FRAME_SECONDS:
             yield appears - start_seconds, appears + _LONGEST_FRAME_SECONDS - start_seconds, frame
             appears += _LONGEST_FRAME_SECONDS
