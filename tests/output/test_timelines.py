@@ -212,3 +212,14 @@ def test_an_edit_list_has_only_timecodes_that_the_format_knows(save, tmp_path, f
     text = Path(*save([match(video, 0.9, 1)], export=tmp_path / "cut.edl")).read_text()
     assert f"C        {start} 00:00:01:00" in text and f"FRAME RATE: {listed}\n" in text
     assert Timebase(Fraction(25)).timecode(25 * 60 * (24 * 60 + 20)) == "00:20:00:00"
+
+
+@pytest.mark.parametrize("fps", [0.1, 7, 12.5, 14.7, 29.4])
+def test_a_rate_that_timecode_cannot_count_keeps_its_times(save, tmp_path, fps):
+    found = [replace(match(write_video(tmp_path / "a.mp4", 30, fps, (32, 32)), 20, 30), duration_seconds=30)]
+    (in_xml,) = read(*save(found, export=tmp_path / "cut.xml"))
+    (listed,) = save(found, export=tmp_path / "cut.edl")
+    (in_list,) = read(listed, rate=int(Path(listed).read_text().partition("FRAME RATE: ")[2]))
+    for span in (in_xml.source_range, in_list.source_range):
+        assert (span.start_time.to_seconds(), span.duration.to_seconds()) == pytest.approx((20, 10), abs=0.05)
+    assert in_xml.available_range().duration.to_seconds() == pytest.approx(30, abs=0.05)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 
 from pipeline._output.timelines.timecode import Timebase
@@ -10,7 +9,7 @@ from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end
 from workflows.workspace.errors import InputError
 
 _MAX_EVENTS = 999
-_SLOWEST_RATE, _FASTEST_RATE = 24, 60
+_RATES = (24, 25, 30, 48, 50, 60)
 
 
 def write(clips: Sequence[Clip]) -> str:
@@ -46,12 +45,11 @@ def write_by_rate(clips: Sequence[Clip]) -> dict[str, str]:
 
 
 def _at_listed_rate(clip: Clip) -> Clip:
-    """Counted at a multiple or a fraction of its own rate, where no list has that one."""
-    file, nominal = clip.file, clip.file.timebase.nominal
-    scale = Fraction(math.ceil(_SLOWEST_RATE / nominal), math.ceil(nominal / _FASTEST_RATE))
-    timebase = replace(file.timebase, rate=file.timebase.rate * scale)
-    first, frames, start, end = (int(n * scale) for n in (file.first_frame, file.frames, clip.start, clip.end))
-    return replace(clip, file=File(file.media, timebase, first, frames), start=start, end=max(start + 1, end))
+    """Where no list has its own rate, counted at the one that is nearest to a multiple or a fraction of it."""
+    own = clip.file.timebase
+    near = Timebase(own.rate * Fraction(math.ceil(_RATES[0] / own.nominal), math.ceil(own.nominal / _RATES[-1])))
+    listed = min(_RATES, key=lambda rate: abs(rate - near.rate))
+    return clip.counted_at(near.rate if near.is_standard and near.nominal == listed else Fraction(listed))
 
 
 def _mode(timebase: Timebase) -> str:

@@ -10,6 +10,7 @@ from pipeline._output.timelines.timeline import TITLE, Clip, File, end_to_end, s
 
 def write(clips: Sequence[Clip]) -> str:
     timebase, size = sequence_format(clips)
+    clips = [clip if clip.file.timebase.is_standard else clip.counted_at(timebase.rate) for clip in clips]
     placed = end_to_end(clips, timebase.rate)
     root = Element("xmeml", version="4")
     sequence = _add(root, "sequence", name=TITLE, duration=placed[-1][2] if placed else 0)

@@ -36,6 +36,11 @@ class Timebase:
         return self.rate == Fraction(self.nominal * 1000, 1001)
 
     @property
+    def is_standard(self) -> bool:
+        """Whether timecode can count at this rate. Editors would take any other for the nearest whole one."""
+        return self.is_ntsc or self.rate == self.nominal
+
+    @property
     def name(self) -> str:
         return f"{float(self.rate):.5g}"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from xml.etree.ElementTree import Element, indent, tostring
@@ -54,6 +54,13 @@ class Clip:
         scale = rate / self.file.timebase.rate
         available = max(self.file.frames, self.end) - self.start
         return max(1, min(round((self.end - self.start) * scale), math.floor(available * scale)))
+
+    def counted_at(self, rate: Fraction) -> "Clip":
+        """The same times in the frames of another rate, for a format that can't state the file's own."""
+        file, scale = self.file, rate / self.file.timebase.rate
+        first, frames, start, end = (int(n * scale) for n in (file.first_frame, file.frames, self.start, self.end))
+        file = File(file.media, replace(file.timebase, rate=rate), first, frames)
+        return replace(self, file=file, start=start, end=max(start + 1, end))
 
 
 def read_clips(matches: Sequence[Match], frame_rates: Mapping[str, float], progress: Progress) -> list[Clip]:
