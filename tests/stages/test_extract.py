@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.commands import feature_files, obey_permissions, run, run_here, stored_rows, write_scenes
+from tests.support.videos import write_video
 from tests.support.weights import make_c3d_weights
 
 
@@ -91,6 +92,15 @@ def test_moving_costs_nothing_and_a_change_is_noticed(videos, tmp_path, workspac
     assert counts(run_here("extract", "--workspace", elsewhere, "--json")) == (1, 7, 0)
     run_here("clean", "--unused", "--workspace", elsewhere)
     assert len(feature_files(elsewhere)) == 8
+
+
+def test_a_copy_that_stalled_is_extracted_again_and_counted_once(tmp_path, workspace):
+    whole = write_video(path := tmp_path / "v/a.mkv", 6, options={"g": "5"}).read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    assert "truncated" in run_here("extract", "--videos", path.parent, "--backbone", "pixels").err
+    path.write_bytes(whole)
+    assert counts(run_here("extract", "--json")) == (1, 0, 0)
+    assert run_here("status", "--json").json["features"][0]["seconds"] == pytest.approx(6)
 
 
 def test_a_project_folder_moves_whole(library, tmp_path, monkeypatch):

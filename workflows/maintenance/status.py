@@ -118,6 +118,7 @@ def _set_status(
     unchanged = {video.id for video in library.unchanged}
     current = have if kind.imported else have & (unchanged | {video.id for video in library.gone})
     lacking = {video.id for video in library.unchanged if video.path not in library.outside} - have - audio_only
+    seconds = {entry.video_id: entry.duration_seconds or 0.0 for entry in stored.values()}
     failed = [
         entry
         for item, entry in features.workspace.manifest.entries(features.stage).items()
@@ -134,7 +135,7 @@ def _set_status(
         "fast": len(have - stored.keys()),
         "partial": len((PartialStore(features).keys() & unchanged) - have),
         "missing": 0 if kind.imported else len(lacking),
-        "seconds": sum({entry.video_id: entry.duration_seconds or 0.0 for entry in stored.values()}.values()),
+        "seconds": sum(seconds[video_id] for video_id in sorted(current)),
     }
 
 
