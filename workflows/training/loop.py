@@ -131,7 +131,9 @@ class Training:
             self._data.training.draw(index, np.random.default_rng([settings.seed, epoch, index, 1]))
             for index in share or batch[:1].tolist()
         ]
-        torch.manual_seed(int(np.random.SeedSequence([settings.seed, state.step, ranks.rank]).generate_state(1)[0]))
+        # Seeding every kind of device records a traceback for each, which takes a tenth of a small model's step.
+        seed = torch.default_generator.manual_seed if ranks.device == "cpu" else torch.manual_seed
+        seed(int(np.random.SeedSequence([settings.seed, state.step, ranks.rank]).generate_state(1)[0]))
         try:
             losses = self._optimization.step(samples, bool(share), learning_rate, state.step)
         except DivergedError as error:

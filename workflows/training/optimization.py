@@ -45,7 +45,8 @@ class Optimization:
 
     def step(self, samples: Sequence[Sample], counts: bool, learning_rate: float, number: int) -> dict[str, float]:
         """Learn from this rank's share of a batch. A rank without a share passes any sample, and `counts=False`."""
-        self.model.train()
+        if not self.model.training:
+            self.model.train()
         losses = self._gradient_in_pieces(samples, counts)
         for parameter in self._parameters:
             if parameter.grad is None:  # Whether a part is used can differ between ranks, and its update must not.
