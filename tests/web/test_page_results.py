@@ -90,6 +90,8 @@ def test_a_corrected_span_and_a_collection_are_taken_away(page, site):
     mark(page, 4, 6)
     page.locator(".collect").first.click()
     page.reload()
+    # A key press doesn't wait for its target to show, and the list is hidden until the library has loaded.
+    expect(page.locator("#collection-card")).to_be_visible()
     page.get_by_label("Move", exact=True).last.press("ArrowUp")
     page.fill("#export-pad", "1")
     with zipfile.ZipFile(downloaded(page, "#export")) as clips:
