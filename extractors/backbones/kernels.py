@@ -26,9 +26,14 @@ def has_onednn() -> bool:
     )
 
 
+def _has_wide_onednn() -> bool:
+    """With AVX2 alone, oneDNN's linear layers take a quarter longer than torch's own."""
+    return has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def best_precision() -> Precision:
     """The quickest arithmetic on this processor that keeps the features."""
-    if not has_onednn():
+    if not _has_wide_onednn():
         return "float32"
     # oneDNN also "supports" bfloat16 where it only imitates it, slowly.
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
@@ -41,7 +46,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, rows:
     With bfloat16 the result is bfloat16. SigLIP's GELU has the tanh form. The erf form is within 0.0005 of it, and
     quicker on a CPU.
     """
-    if weight.device.type != "cpu" or not has_onednn():
+    if weight.device.type != "cpu" or not _has_wide_onednn():
         form = "none" if weight.device.type == "cpu" else "tanh"
         then = partial(functional.gelu, approximate=form) if gelu else lambda x: x
         return lambda x: then(functional.linear(x, weight, bias))
