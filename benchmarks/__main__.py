@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks import busy, c3d, first_answer, first_answer_accuracy, first_minute, localize, memory, peers, siglip2
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, describe_processor
 from extractors.devices import resolve_device
 
 _BENCHMARKS = {
@@ -38,6 +38,7 @@ def main() -> None:
     if not footage:
         parser.error(f"{arguments.data / 'footage'} has no MP4 files")
 
+    print(describe_processor(), end="\n\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         (videos := (arguments.videos or Path(folder)).resolve()).mkdir(parents=True, exist_ok=True)
         bench = Bench(footage, resolve_device(arguments.device), Path(folder), arguments.data.resolve(), videos)

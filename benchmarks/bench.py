@@ -15,6 +15,8 @@ from pathlib import Path
 import av
 import psutil
 
+from extractors.devices import usable_cores
+
 _POLL_SECONDS = 0.01
 
 
@@ -75,6 +77,16 @@ class Bench:
                 target.mux(stream.encode(large))
             target.mux(stream.encode())
         return path
+
+
+def describe_processor() -> str:
+    """Its name, and the instructions that decide which precisions are quick on it."""
+    import torch
+
+    about = torch.cpu.get_capabilities()
+    words = ("avx2", "avx512_f", "neon", "bf16", "vnni", "int8", "i8mm", "dot")
+    present = sorted(name for name, value in about.items() if value is True and any(word in name for word in words))
+    return f"{about['cpu_name']}, {usable_cores()} cores, with {', '.join(present) or 'no vector instructions'}"
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

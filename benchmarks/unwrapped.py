@@ -27,7 +27,7 @@ _SALADS = {
     | {"start_at_attention": True, "knee": 0.02, "regression_weight": 10, "calibration_weight": 1}
     | {"noise": 0.5, "learning_rate": 5e-3, "weight_decay": 0.05, "clip_norm": 5, "batch_size": 16, "epochs": 100},
 }
-_ON_SURVEILLANCE = {"clips": 32, "noise": 0.4, "batch_size": 64, "epochs": 6, "validate_every": 1}
+_ON_SURVEILLANCE = {"clips": 32, "noise": 0.3, "batch_size": 64, "epochs": 20, "validate_every": 2, "tune_words": True}
 _METRICS = ("mIoU", "R1@0.3", "R1@0.5")
 
 
