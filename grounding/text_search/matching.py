@@ -14,6 +14,7 @@ from grounding.text_search.passage_model import fitted_model
 from grounding.text_search.query import TextQuery
 from grounding.text_search.screen import match_screen
 from grounding.text_search.speech import match_speech
+from grounding.text_search.translation import in_english_of
 
 
 def match(document: Document, queries: Sequence[TextQuery], top: int, searched: int = 0) -> list[Answer]:
@@ -35,8 +36,8 @@ def match(document: Document, queries: Sequence[TextQuery], top: int, searched: 
         if document.track == "text":
             return match_screen(document, vectors(len(query.vector)), query, top)
         dimension = len(query.vector) if has_meaning else 0
-        query = replace(query, vector=query.vector[:dimension])
-        model = fitted_model("words" if not dimension else "multilingual" if query.is_multilingual else "meaning")
+        query = in_english_of(document, query) if dimension else replace(query, vector=query.vector[:0])
+        model = fitted_model("words" if not dimension else "multilingual" if query.encode_words else "meaning")
         return match_speech(passages(dimension), model, query, top, least_fitting)
 
     return [*map(answer, queries)]

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from grounding.text_search.terms import STOP_WORDS, UNSPACED, hashes, terms_of
+
+Encode = Callable[[Sequence[str]], np.ndarray]
 
 _QUOTED = re.compile(r"""["“„«「『](.+?)["”“»」』]|(?<!\w)['‘](\w.*?)['’](?!\w)""")
 _LIST_MARKER = re.compile(r"^\w[.)] (?=\w+ \w+ \w)")
@@ -79,12 +82,14 @@ class TextQuery:
     # It names a topic or asks how or what to do, so one sentence is seldom the whole answer.
     wants_explanation: bool
     describes_scene: bool
-    # Whether the vector is the multilingual encoder's, which has a passage model of its own.
-    is_multilingual: bool = False
+    # The subject, with its capitals.
+    as_typed: str
+    # The multilingual encoder, if the vector is its own.
+    encode_words: Encode | None
 
     @classmethod
-    def of(cls, text: str, vector: np.ndarray | None, is_multilingual: bool = False) -> "TextQuery":
-        text, subject = _lowered(text), subject_of(text)
+    def of(cls, text: str, vector: np.ndarray | None, encode_words: Encode | None = None) -> "TextQuery":
+        text, subject, as_typed = _lowered(text), subject_of(text), subject_of(text, as_typed=True)
         is_quoted, is_topic = _quotation(text) is not None, bool(_TOPIC_LEAD_IN.match(text))
         texts = [subject] if is_quoted else [text] if is_topic else dict.fromkeys([text, subject])
         return cls(
@@ -95,7 +100,8 @@ class TextQuery:
             is_question=not is_quoted and (is_topic or (subject == text and bool(_QUESTION.search(text)))),
             wants_explanation=is_topic or bool(_HOW_TO.search(text)),
             describes_scene=subject == text and bool(_SCENE.search(text)),
-            is_multilingual=is_multilingual,
+            as_typed=as_typed,
+            encode_words=encode_words,
         )
 
 

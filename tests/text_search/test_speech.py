@@ -171,3 +171,18 @@ def test_any_text_gives_distinct_moments_best_first(lines, query, is_speech, top
     assert answer.found == any(each.fits for each in answer.moments) and None not in [m.fits for m in answer.moments]
     assert all(0 <= each.start_seconds < each.end_seconds <= text.duration_seconds for each in answer.moments)
     assert all(iou(span(one), span(other)) < 0.5 for one, other in combinations(answer.moments, 2))
+
+
+def test_a_question_in_another_language_gets_its_sentence_or_its_explanation(ask, multilingual_folder):
+    meeting, tour = said(*TALKS["meeting"][0]), said(*TALKS["tour"][0])
+    for text, query, (first, last) in [
+        (meeting, "¿Dónde es la fiesta?", (10, 10)),
+        (meeting, "¿Quién dirige el equipo de diseño?", (4, 4)),
+        (said(*TALKS["kitchen"][0]), "Wie mache ich Linsensuppe?", (0, 7)),
+        (tour, "¿Quién construyó el castillo?", (1, 1)),
+        (tour, "¿Qué grosor tienen los muros?", (2, 2)),
+        (tour, "¿Puedo hacer fotos?", (7, 7)),
+    ]:
+        answer = ask(text, query)
+        assert answer.found and span(answer.moments[0]) == pytest.approx((5 * first, 5 * last + 4.6)), query
+    assert not ask(tour, "¿Cuánto crecieron las ventas?").found

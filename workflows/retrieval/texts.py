@@ -31,7 +31,7 @@ from workflows.workspace.context import Context
 from workflows.workspace.folder import fingerprint
 
 FORMAT_VERSION = 1
-_MOST_QUERIES_KEPT = 4096
+_MOST_QUERIES_KEPT, _MOST_WORDS_KEPT = 4096, 20_000
 _RETRY_SECONDS = 60
 # A few foreign words are mostly Whisper's guesses over noise, and would match queries by chance.
 _FEWEST_FOREIGN_BYTES = 200
@@ -49,6 +49,7 @@ class TextMatcher:
         self._context, self._model = context, model
         self._multilingual = TextMatcher(context, MULTILINGUAL_MODEL_NAME) if model == MODEL_NAME else None
         self._queries: dict[str, TextQuery] = {}
+        self._words: dict[str, np.ndarray] = {}
         # When the sentence encoder could not be had, and the warning about it.
         self._failure: tuple[float, str] | None = None
 
@@ -69,8 +70,9 @@ class TextMatcher:
             # The multilingual encoder knows "Burg", and not "burg".
             subjects = [subject_of(query, as_typed=self._model != MODEL_NAME) for query in new]
             vectors = self._encoder.encode(subjects) if self._encoder else [None] * len(new)
+            encode_words = self._encode_words if self._encoder and self._model != MODEL_NAME else None
             for query, vector in zip(new, vectors, strict=True):
-                self._queries[query] = TextQuery.of(query, vector, self._model != MODEL_NAME)
+                self._queries[query] = TextQuery.of(query, vector, encode_words)
 
     def answer(
         self, text: TimedText, queries: Sequence[str], top: int, beside: Sequence[TimedText] = ()
@@ -105,6 +107,13 @@ class TextMatcher:
             self._failure = time.monotonic(), f"Words are matched exactly, but not by their meaning. {error.reason}"
             self._context.progress.warn(self._failure[1])
             return None
+
+    def _encode_words(self, words: Sequence[str]) -> np.ndarray:
+        assert self._encoder
+        known = self._words = self._words if len(self._words) < _MOST_WORDS_KEPT else {}
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.stack([known[word] for word in words])
 
     def _query(self, query: str) -> TextQuery:
         self.prepare([query])
