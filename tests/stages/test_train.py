@@ -138,6 +138,18 @@ def test_with_a_text_encoder_a_bare_run_is_guided_and_compared_with_zero_shot(li
     ][0]["found"] in (True, False)
 
 
+@pytest.mark.parametrize(("moments", "preset"), [(4, "msat-small"), (12, "msat-medium")])
+def test_the_larger_msat_needs_many_moments_and_not_just_many_sentences(
+    tmp_path, workspace, monkeypatch, moments, preset
+):
+    monkeypatch.setattr("workflows.training.plan._MANY_MOMENTS", 10)
+    np.save(tmp_path / "video.npy", np.random.default_rng(0).normal(size=(20, 8)))
+    run_here("import", tmp_path / "video.npy", "--name", "rows", "--stride", 1)
+    rows = [("video", n % moments, n % moments + 3, f"sentence number {n}") for n in range(12)]
+    options = "--annotations", write_table(tmp_path / "labels.csv", rows), "--model", "msat", "--glove", "none"
+    assert run_here("train", *options, "--epochs", 1, "--json").json["run"].startswith(preset)
+
+
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_preset_is_valid(preset):
     assert Settings.of(read_preset(preset)).model_name == preset.partition("-")[0]

@@ -29,7 +29,7 @@ from workflows.workspace.context import Context
 from workflows.workspace.errors import InputError, NoAnnotationsError
 from workflows.workspace.progress import counted, some_of
 
-_FEW_PAIRS, _MANY_PAIRS = 1000, 5000
+_FEW_LABELS, _MANY_MOMENTS = 1000, 5000
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 150
 _MOST_VALIDATIONS = 30
@@ -111,7 +111,7 @@ def make_plan(context: Context, request: TrainingRequest) -> Plan:
     else:
         (training, validation), folds = split_videos(training, Settings.of(values).training.folds, bool(codes))
     if values.get("fit_to_data"):
-        usual = read_preset(_usual_preset(values["model"], len(training.pairs)))
+        usual = read_preset(_usual_preset(values["model"], files))
         chosen = {key for key in values if key in request.changes or values[key] != usual.get(key)}
         values = values | _fitted(Settings.of(values), chosen, training, validation)
     if request.annotations:
@@ -188,7 +188,7 @@ def _preset(
         )
         context.progress.say(f"Choosing the model {model}, since {reason}.")
     model_class(model)  # An unknown model has no preset to look for.
-    usual = _usual_preset(model, sum(len(file.rows) for file in files))
+    usual = _usual_preset(model, files)
     values = (given if "model" in given else read_preset(usual) | {"model": model} | given) | dict(request.changes)
     return Path(request.preset).stem if request.preset else usual, values
 
@@ -222,8 +222,11 @@ def _inherited(request: TrainingRequest, parent: Parent) -> tuple[str, dict[str,
     return f"{settings['model']}-tuned", settings | given | {"glove": settings["glove"], "fit_to_data": False}
 
 
-def _usual_preset(model: str, pair_count: int) -> str:
-    names = [f"{model}-few"] * (pair_count < _FEW_PAIRS) + [f"{model}-medium"] * (pair_count >= _MANY_PAIRS)
+def _usual_preset(model: str, files: Sequence[AnnotationFile]) -> str:
+    # A larger network learns a few moments by heart, however many sentences each of them has.
+    moments = [(row.video, row.windows) for file in files for row in file.rows]
+    is_few, is_many = len(moments) < _FEW_LABELS, len(set(moments)) >= _MANY_MOMENTS
+    names = [f"{model}-few"] * is_few + [f"{model}-medium"] * is_many
     names += [f"{model}-small", model]
     return next(name for name in names if name in preset_names())
 
