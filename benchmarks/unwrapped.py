@@ -20,8 +20,8 @@ from workflows.runs.tensor_files import read_tensors, write_tensors
 _BOTH = {"standardize": True, "schedule": "cosine", "warmup": 0.05, "dropout": 0, "clips": 64, "validate_every": 10}
 _SALADS = {
     "msat": _BOTH
-    | {"layers": 2, "width": 64, "heads": 4, "mask_probability": 0, "least_iou": 0.2}
-    | {"noise": 1.2, "learning_rate": 3e-3, "weight_decay": 0.1, "epochs": 80},
+    | {"layers": 1, "width": 96, "heads": 4, "stages": 4, "clips": 96, "mask_probability": 0, "least_iou": 0}
+    | {"noise": 0.8, "learning_rate": 3e-3, "weight_decay": 0.1, "epochs": 60},
     "ablr": _BOTH
     | {"width": 48, "projection": 0, "peepholes": False, "pooling": "mean", "trim": "nearest", "head": "aw"}
     | {"start_at_attention": True, "knee": 0.02, "regression_weight": 10, "calibration_weight": 1}
@@ -80,12 +80,16 @@ def ablation(trials: Trials) -> None:
 
 
 def default(trials: Trials) -> None:
-    run = trials.train("surveillance-default")
-    tensors, about = read_tensors(run, FORMAT_VERSION)
-    about["settings"]["vote"] = 0.0
-    write_tensors(without := run.with_name("without-vote.safetensors"), FORMAT_VERSION, tensors, about)
-    rows = [[own.stem, *(f"{figure:.2f}" for figure in trials.scores(own))] for own in (run, without)]
-    print_table(["Test", *_METRICS], rows)
+    scores = []
+    for seed in range(3):
+        run = trials.train(f"surveillance-default-{seed}", seed=seed)
+        tensors, about = read_tensors(run, FORMAT_VERSION)
+        about["settings"]["vote"] = 0.0
+        write_tensors(without := run.with_name("without-vote.safetensors"), FORMAT_VERSION, tensors, about)
+        scores.append([trials.scores(run), trials.scores(without)])
+    by_kind = zip(("default", "without the vote"), np.swapaxes(scores, 0, 1), strict=True)
+    table = [[name, *(f"{x:.2f}" for x in own.mean(axis=0)), " ".join(_cells(own[:, 2]))] for name, own in by_kind]
+    print_table(["Mean of three seeds", *_METRICS, "R1@0.5 of each"], table)
 
 
 def main() -> None:
