@@ -1,9 +1,11 @@
 """Put the application together, and serve it."""
 
 import json
+import logging
 import mimetypes
 import secrets
 import socket
+from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib.metadata import version
@@ -55,8 +57,15 @@ def serve_page(
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
         config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none", timeout_graceful_shutdown=1)
+        logging.getLogger("uvicorn.error").addFilter(_is_unexpected)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """Ctrl-C cuts off the requests that are under way, and uvicorn reports each of them as a crash."""
+    is_cut_off = record.exc_info and isinstance(record.exc_info[1], CancelledError)
+    return not is_cut_off and "graceful shutdown" not in str(record.msg)
 
 
 def _application(state: ServerState) -> FastAPI:

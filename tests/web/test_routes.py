@@ -2,7 +2,10 @@ import json
 import math
 import mimetypes
 import os
+import signal
+import socket
 import wave
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -239,3 +242,13 @@ def test_a_name_that_is_not_unicode_is_shown(served_here, library, tmp_path):
     except (OSError, UnicodeError):
         pytest.skip("needs a file system that takes any bytes in a name")
     served_here(ask, "--videos", folder)
+
+
+def test_ctrl_c_during_a_request_ends_the_server_quietly(workspace):
+    with socket.socket() as stalled, serving() as (server, url):
+        stalled.connect(("127.0.0.1", urlsplit(url).port))
+        headers = "Host: localhost\r\nContent-Type: application/json\r\nContent-Length: 99\r\nExpect: 100-continue"
+        stalled.sendall(f"POST /api/search HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+        assert b"100 Continue" in stalled.recv(99)
+        server.send_signal(signal.SIGINT)
+        assert server.wait(60) == 0 and server.stderr.read().count("ERROR") == 0
