@@ -139,7 +139,9 @@ def test_many_labels_leave_room_for_hits_and_all_occurrences_say_how_many_there_
     def answer(route):
         result, top = route.fetch().json(), route.request.post_data_json["top"]
         hits = [result["moments"][-1] | {"start": start, "end": end, "labelled": False} for _, start, end, _ in rows]
-        totals.append(result["total"])
+        # The new labels may renew the ranked search before the box is ticked.
+        if route.request.post_data_json["all"]:
+            totals.append(result["total"])
         route.fulfill(json=result | {"moments": hits[:top], "total": len(hits)})
 
     totals = []
