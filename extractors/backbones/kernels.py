@@ -50,7 +50,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, rows:
         form = "none" if weight.device.type == "cpu" else "tanh"
         then = partial(functional.gelu, approximate=form) if gelu else lambda x: x
         return lambda x: then(functional.linear(x, weight, bias))
-    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    dtype = getattr(torch, precision)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), rows)
     offset = None if bias is None else bias.to(dtype)
     then_do = ("gelu", [], "none") if gelu else ("none", list[float](), "")
@@ -58,9 +58,9 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, rows:
     return lambda x: multiply(x.to(dtype), packed, offset, *then_do)
 
 
-def make_convolution(weight: Tensor, input_shape: tuple[int, int, int, int]) -> Callable[[Tensor], Tensor]:
-    """A float32 2-D convolution of channels-last images that keeps their size and adds no bias. Needs oneDNN."""
-    padding, ones = [side // 2 for side in weight.shape[2:]], [1, 1]
-    packed = torch.ops.mkldnn._reorder_convolution_weight(weight, padding, ones, ones, 1, list(input_shape))
+def make_convolution(weight: Tensor, input_shape: tuple[int, ...], precision: Precision) -> Callable[[Tensor], Tensor]:
+    """A 2-D convolution of channels-last images that keeps their size and adds no bias. Needs oneDNN."""
+    padding, ones, dtype = [side // 2 for side in weight.shape[2:]], [1, 1], getattr(torch, precision)
+    packed = torch.ops.mkldnn._reorder_convolution_weight(weight.to(dtype), padding, ones, ones, 1, list(input_shape))
     convolve = torch.ops.mkldnn._convolution_pointwise.default
-    return lambda images: convolve(images, packed, None, padding, ones, ones, 1, "none", [], "")
+    return lambda images: convolve(images.to(dtype), packed, None, padding, ones, ones, 1, "none", [], "")

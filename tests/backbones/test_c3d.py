@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from extractors.backbones import ensure_weights, load_backbone, resolve_recipe
 from extractors.backbones.c3d.winograd import Scratch, WinogradConvolution
-from extractors.backbones.kernels import has_onednn
+from extractors.backbones.kernels import best_precision, has_onednn
 from extractors.errors import DownloadError, ExtractorError
 from tests.backbones.measures import blotchy_frames, cosines, heavy_imports_of, relative_error
 from tests.support.mirror import serve_folder
@@ -55,15 +55,20 @@ def backbone(weights):
 
 
 @pytest.mark.parametrize("layout", C3D_LAYOUTS)
-def test_equals_the_layers_written_out(layout, weights, backbone, tmp_path):
-    path = weights
-    if layout != "mmaction2":
-        path = make_c3d_weights(tmp_path / "c3d.pickle", layout, small=True)
-        backbone = load_backbone(resolve_recipe("c3d", weights=path), weights=path, device="cpu")
+def test_equals_the_layers_written_out(layout, weights, tmp_path, monkeypatch):
+    monkeypatch.setattr("extractors.backbones.c3d.network.best_precision", lambda: "float32")
+    path = weights if layout == "mmaction2" else make_c3d_weights(tmp_path / "c3d.pickle", layout, small=True)
+    backbone = load_backbone(resolve_recipe("c3d", weights=path), weights=path, device="cpu")
     recipe, rows = backbone.recipe, backbone.encode(FRAMES, WINDOW)
     assert (recipe.resize.size, recipe.resize.crop) == (INPUTS[layout][2], 112)
     assert (rows > 0).mean() > 0.2
     assert relative_error(rows, layer_by_layer(path, layout)["fc7"]) < 2e-4
+
+
+@pytest.mark.skipif(best_precision() != "bfloat16", reason="needs a processor with bfloat16")
+def test_bfloat16_is_within_a_percent_and_is_recorded(weights, backbone):
+    assert backbone.computed_with["precision"] == "bfloat16"
+    assert relative_error(backbone.encode(FRAMES, WINDOW), layer_by_layer(weights, "mmaction2")["fc7"]) < 0.01
 
 
 def test_fc6_with_the_other_channel_order_on_a_processor_without_onednn(weights, monkeypatch):
@@ -93,7 +98,8 @@ def test_winograd_equals_a_direct_convolution(volume, tile):
     generator = torch.Generator().manual_seed(0)
     weight, x = torch.randn(6, 5, 3, 3, 3, generator=generator), torch.randn(*volume, 5, generator=generator)
     expected = functional.conv3d(x.permute(3, 0, 1, 2), weight, padding=1).permute(1, 2, 3, 0)
-    assert relative_error(WinogradConvolution(weight, volume, tile, Scratch())(x).numpy(), expected.numpy()) < 1e-4
+    convolve = WinogradConvolution(weight, volume, tile, Scratch(), "float32")
+    assert relative_error(convolve(x).numpy(), expected.numpy()) < 1e-4
 
 
 def test_a_file_seen_before_needs_neither_torch_nor_naming_again(weights):

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from extractors.backbones.kernels import make_convolution
+from extractors.backbones.kernels import Precision, make_convolution
 
 # Small points and their reciprocals keep rounding errors low. One more point lies at infinity.
 _POINTS = (0, 1, -1, 0.5, -0.5, 2, -2, -0.25, 4)
@@ -31,20 +31,24 @@ class Scratch(threading.local):
 
 
 class WinogradConvolution:
-    """Pads by 1 and adds no bias. `tile` (frames, rows) must divide the first two sides of `volume`."""
+    """Pads by 1 and adds no bias. `tile` (frames, rows) must divide the first two sides of `volume`.
 
-    def __init__(self, weight: Tensor, volume: tuple[int, int, int], tile: tuple[int, int], scratch: Scratch) -> None:
+    `precision` is that of the products. The transforms magnify their rounding errors, the more the larger the tile.
+    """
+
+    def __init__(
+        self, weight: Tensor, volume: tuple[int, ...], tile: tuple[int, int], scratch: Scratch, precision: Precision
+    ) -> None:
         frames, height, width = volume
         self._scratch = scratch
         self._outputs = len(weight)
-        time_in, time_weights, time_out = _transforms(tile[0])
+        self._time_in, time_weights, self._time_out = _transforms(tile[0])
         self._height_in, height_weights, self._height_out = _transforms(tile[1])
-        self._time_in, self._time_out = _for_whole_axis(time_in, time_out, frames)
         strips = frames // tile[0] * height // tile[1]
         taps = weight.permute(3, 2, 0, 1, 4).contiguous()
         self._convolutions = [
             [
-                make_convolution(kernel[:, :, None], (strips, weight.shape[1], 1, width))
+                make_convolution(kernel[:, :, None], (strips, weight.shape[1], 1, width), precision)
                 for kernel in torch.tensordot(time_weights, torch.tensordot(height_point, taps, 1), 1)
             ]
             for height_point in height_weights
@@ -56,27 +60,37 @@ class WinogradConvolution:
         rows, points = self._height_out.shape
         tiles = height // rows
         spread = self._scratch("spread", points, frames, tiles, width * inputs)
-        for tile in range(tiles):
-            top = tile * rows - 1
-            first, last = max(top, 0), min(top + points, height)
-            transform = self._height_in[:, first - top : last - top].expand(frames, -1, -1)
-            torch.bmm(transform, volume[:, first:last].flatten(2), out=spread[:, :, tile].transpose(0, 1))
+        for tile, (transform, part) in enumerate(_padded_tiles(self._height_in, height)):
+            values = volume[:, part].flatten(2)
+            torch.bmm(transform.expand(frames, -1, -1), values, out=spread[:, :, tile].transpose(0, 1))
 
-        products = self._scratch("products", points, frames, tiles * width * self._outputs)
-        before = self._scratch("before", len(self._time_in), tiles * width * inputs)
-        after = self._scratch("after", len(self._time_in), tiles * width * self._outputs)
+        time_tiles, time_points = _padded_tiles(self._time_in, frames), len(self._time_in)
+        before = self._scratch("before", time_points, len(time_tiles), tiles * width * inputs)
+        after = self._scratch("after", time_points, len(time_tiles), tiles * width * self._outputs)
+        products = self._scratch("products", points, len(time_tiles), len(self._time_out), after.shape[2])
         for point, convolutions in enumerate(self._convolutions):
-            torch.mm(self._time_in, spread[point].flatten(1), out=before)
+            for tile, (transform, part) in enumerate(time_tiles):
+                torch.mm(transform, spread[point, part].flatten(1), out=before[:, tile])
             sources = before.view(len(convolutions), -1, 1, width, inputs).permute(0, 1, 4, 2, 3)
             targets = after.view(len(convolutions), -1, 1, width, self._outputs).permute(0, 1, 4, 2, 3)
             for convolve, source, target in zip(convolutions, sources, targets, strict=True):
                 target.copy_(convolve(source))
-            torch.mm(self._time_out, after, out=products[point])
+            for tile in range(len(time_tiles)):
+                torch.mm(self._time_out, after[:, tile], out=products[point, tile])
 
         result = self._scratch("result", frames * tiles, rows, width * self._outputs)
         by_tile = products.view(points, frames * tiles, -1).transpose(0, 1)
         torch.bmm(self._height_out.expand(len(by_tile), -1, -1), by_tile, out=result)
         return result.view(frames, height, width, self._outputs)
+
+
+def _padded_tiles(transform: Tensor, length: int) -> list[tuple[Tensor, slice]]:
+    """For each tile along an axis: the transform without the columns that would meet padding, and what it reads."""
+    points = len(transform)
+    return [
+        (transform[:, max(-start, 0) : length - start], slice(max(start, 0), start + points))
+        for start in range(-1, length - 1, points - 2)
+    ]
 
 
 def _transforms(outputs: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -96,14 +110,3 @@ def _transforms(outputs: int) -> tuple[Tensor, Tensor, Tensor]:
         torch.tensor(weights).float(),
         torch.tensor(out).float().contiguous(),
     )
-
-
-def _for_whole_axis(into: Tensor, out: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """One tile's transforms repeated along a short axis, with the padding built in. Values go by point, then tile."""
-    size, points = out.shape
-    tiles = length // size
-    whole_into, whole_out = torch.zeros(points, tiles, length + 2), torch.zeros(length, points, tiles)
-    for tile in range(tiles):
-        whole_into[:, tile, tile * size : tile * size + points] = into
-        whole_out[tile * size : (tile + 1) * size, :, tile] = out
-    return whole_into[:, :, 1:-1].flatten(0, 1).contiguous(), whole_out.flatten(1)

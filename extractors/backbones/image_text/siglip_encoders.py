@@ -100,8 +100,15 @@ class _Layer:
         queries, keys, values = (
             self._project(self._norm(states)).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
         )
-        mixed = functional.scaled_dot_product_attention(queries[:, :, positions], keys, values)
+        mixed = _attend(queries[:, :, positions], keys, values)
         return self._feed_forward(states[:, positions] + self._mix_heads(mixed.transpose(1, 2).flatten(2)))
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if queries.dtype == torch.bfloat16:
+        # On a CPU, torch's fused attention takes twice as long in bfloat16 as these two products.
+        return ((queries * queries.shape[-1] ** -0.5) @ keys.mT.contiguous()).softmax(dim=-1) @ values
+    return functional.scaled_dot_product_attention(queries, keys, values)
 
 
 class _ImageEncoder:
