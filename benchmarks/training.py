@@ -49,8 +49,8 @@ class Result:
     loss: float
 
 
-def measure(case: Case, plain: bool, device_name: str) -> Result:
-    """The median step (forward, backward, clipping, AdamW) in fp32, and the first batch's loss without dropout."""
+def measure(case: Case, side: str, device_name: str) -> Result:
+    """The median step (forward, backward, clipping, AdamW), and the first batch's loss without dropout."""
     import torch
 
     from benchmarks.plain_msat import plain_losses
@@ -58,7 +58,7 @@ def measure(case: Case, plain: bool, device_name: str) -> Result:
     from grounding.models.msat.model import MSAT
     from grounding.models.msat.settings import MSATSettings
 
-    device = torch.device(device_name)
+    device, plain = torch.device(device_name), side == "plain"
     sizes = Sizes(case.feature_width, case.training_words + 2, case.training_words, word_vector=300)
     batches = [_batch(case, sizes, seed) for seed in range(1 + case.timed_steps)]
 
@@ -71,7 +71,8 @@ def measure(case: Case, plain: bool, device_name: str) -> Result:
     def loss_of(model: MSAT, batch: "list[Sample]") -> torch.Tensor:
         if plain:
             return torch.stack(list(plain_losses(model, batch).values())).sum()
-        return _loss(model, batch)
+        with torch.autocast(device.type, torch.bfloat16, enabled=side == "bf16"):
+            return _loss(model, batch)
 
     # The two sides draw dropout masks differently, so their losses are compared without it.
     with torch.no_grad():
@@ -126,21 +127,20 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     device = parser.parse_args().device
 
-    print(f"| MSAT step, batch {_BATCH_SIZE}, fp32, {device} | Plain | Product | Speed | Peak memory | Loss |")
+    from extractors.backbones.kernels import best_precision
+
+    sides = ["plain", "fp32", *(["bf16"] if device.startswith("cuda") or best_precision() == "bfloat16" else [])]
+    print(f"| MSAT step, batch {_BATCH_SIZE}, {device} | Way | Time | Peak memory | Speed | Loss |")
     print("|---|---|---|---|---|---|")
     # A process for each measurement, so that each has its own peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
         for name, case in _CASES.items():
-            plain, product = (processes.submit(measure, case, side, device).result() for side in (True, False))
-            cells = [
-                name,
-                *(f"{result.seconds:.3f} s, {result.peak_bytes / 1e9:.2f} GB" for result in (plain, product)),
-                f"{plain.seconds / product.seconds:.1f}x",
-                f"{product.peak_bytes / plain.peak_bytes:.2f}x",
-                f"{plain.loss:.4f}, {product.loss:.4f}",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
-            if abs(plain.loss - product.loss) > 1e-3 * abs(plain.loss):
+            results = {side: processes.submit(measure, case, side, device).result() for side in sides}
+            plain = results["plain"]
+            for side, result in results.items():
+                cost = f"{result.seconds:.3f} s | {result.peak_bytes / 1e9:.2f} GB"
+                print(f"| {name} | {side} | {cost} | {plain.seconds / result.seconds:.1f}x | {result.loss:.4f} |")
+            if abs(plain.loss - results["fp32"].loss) > 1e-3 * abs(plain.loss):
                 sys.exit("The two sides' losses differ, so their times don't compare.")
 
 

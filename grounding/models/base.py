@@ -42,6 +42,11 @@ class ModelSettings(BaseModel):
         return getattr(self, "width", _WIDEST_NARROW + 1) <= _WIDEST_NARROW
 
     @property
+    def suits_bf16_on_cpu(self) -> bool:
+        """Whether its products are large enough for bfloat16 to save more than the conversions cost."""
+        return False
+
+    @property
     def reads_similarity(self) -> bool:
         """Whether it reads the text encoder's vector beside the words. Only some stored checkpoints do."""
         return False

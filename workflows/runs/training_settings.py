@@ -30,6 +30,6 @@ class TrainingSettings(BaseModel):
     patience: int = Field(default=0, ge=0, description="Stop after this many validations without a gain; 0: never.")
     glove: str = Field(default="6B", description="Word vectors: 6B or 840B (downloaded), a file, or none.")
     ties: Literal["hit", "miss"] = Field(default="hit", description="How an IoU exactly at a threshold counts.")
-    precision: Literal["auto", "fp32", "bf16"] = Field(default="auto", description="auto: bf16 on CUDA that has it.")
+    precision: Literal["auto", "fp32", "bf16"] = Field(default="auto", description="auto: bf16 where it is quicker.")
     compile: bool = Field(default=False, description="Run the model through torch.compile.")
     seed: int = Field(default=0, ge=0, description="Decides the first weights, the order of rows and dropout.")

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
+from extractors.backbones.kernels import best_precision
 from extractors.devices import is_out_of_memory
 from extractors.errors import Option, Remedy
 from grounding.models.base import Model
@@ -35,8 +36,8 @@ class Optimization:
         ]
         self._optimizer = torch.optim.AdamW(groups, settings.learning_rate, fused=ranks.device != "mps")
         self._device_type = torch.device(ranks.device).type
-        has_bf16 = self._device_type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._in_bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16)
+        is_auto = settings.precision == "auto"
+        self._in_bf16 = _is_bf16_quicker(model, self._device_type) if is_auto else settings.precision == "bf16"
         self._pieces = 1
         if settings.compile:
             # The network's layers take tensors. It and what wraps it take samples, which don't compile.
@@ -140,6 +141,12 @@ class Optimization:
         # A short memory at first, so that the random start is soon forgotten.
         decay = min(self._settings.average, (1 + number) / (10 + number))
         torch._foreach_lerp_(self._averages, self._parameters, 1 - decay)  # type: ignore[arg-type]
+
+
+def _is_bf16_quicker(model: Model, device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device_type == "cpu" and model.settings.suits_bf16_on_cpu and best_precision() == "bfloat16"
 
 
 def _means(totals: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:

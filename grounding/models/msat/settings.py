@@ -41,6 +41,10 @@ class MSATSettings(InputSettings):
     match_weight: float = Field(default=10.0, ge=0, description="The weight of the matching loss.")
     word_weight: float = Field(default=0.1, ge=0, description="The weight of the masked-word loss.")
 
+    @property
+    def suits_bf16_on_cpu(self) -> bool:
+        return self.width >= 128
+
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.encoder != "conv-lstm" and self.width % self.heads:
