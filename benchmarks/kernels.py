@@ -68,14 +68,24 @@ def main() -> None:
 
     import torch
 
+    from extractors.backbones.image_text import siglip_encoders
+    from extractors.backbones.kernels import best_precision
     from tests.support.weights import make_c3d_weights
 
     torch.set_num_threads(1)
     with TemporaryDirectory() as folder, patch.dict("os.environ", PIPELINE_CACHE=folder):
         weights = make_c3d_weights(Path(folder, "c3d.pth"))
         c3d = partial(_per_window, resolve_recipe("c3d", weights=weights), weights)
-        figures.append(("C3D in int8, ms a window", 1000 * c3d(), 1000 * c3d(fast=True)))
+        with patch("extractors.backbones.c3d.network.best_precision", return_value="float32"):
+            in_float32 = 1000 * c3d()
+        figures.append(("C3D in int8, ms a window", in_float32, 1000 * c3d(fast=True)))
+        if best_precision() == "bfloat16":
+            figures.append(("C3D partly in bfloat16", in_float32, 1000 * c3d()))
     siglip2 = resolve_recipe("siglip2")
+    if best_precision() == "bfloat16":
+        with patch.object(siglip_encoders, "_attend", torch.nn.functional.scaled_dot_product_attention):
+            fused = 1000 * _per_window(siglip2)
+        figures.append(("SigLIP's attention as two products, ms a frame", fused, 1000 * _per_window(siglip2)))
     with patch.object(ModelFolder, "is_standard_siglip", return_value=False):
         stock = 1000 * _per_window(siglip2)
     figures.append(("SigLIP image encoder, ms a frame", stock, 1000 * _per_window(siglip2)))

@@ -2,11 +2,13 @@
 
     python -m benchmarks.unwrapped --data ../shared/data --workspace FOLDER [salads] [ablation] [surveillance] [default]
 
-`default` is a bare `train` on surveillance, with and without its network's vote. Finished runs are not trained again.
+`default` is a bare `train` on surveillance, with and without its network's vote. `precision`, which runs only when it is
+named, trains an MSAT of the paper's size in bfloat16 and in float32. Finished runs are not trained again.
 """
 
 import argparse
 import json
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,14 @@ _SALADS = {
     | {"noise": 0.5, "learning_rate": 5e-3, "weight_decay": 0.05, "clip_norm": 5, "batch_size": 16, "epochs": 100},
 }
 _ON_SURVEILLANCE = {"clips": 32, "noise": 0.3, "batch_size": 64, "epochs": 20, "validate_every": 2, "tune_words": True}
+_PAPER_SIZED = {
+    "standardize": True,
+    "schedule": "cosine",
+    "warmup": 0.1,
+    "dropout": 0,
+    "mask_probability": 0,
+    "least_iou": 0,
+} | {"noise": 0.8, "learning_rate": 2e-4, "weight_decay": 0.1, "epochs": 36, "validate_every": 6}
 _METRICS = ("mIoU", "R1@0.3", "R1@0.5")
 
 
@@ -79,6 +89,15 @@ def ablation(trials: Trials) -> None:
     print_table(["Mean of three seeds", *_METRICS, "mIoU of each"], table)
 
 
+def precision(trials: Trials) -> None:
+    table = []
+    for kind, seed in product(("bf16", "fp32"), range(2)):
+        settings = _PAPER_SIZED | {"precision": kind}
+        run = trials.train(f"paper-sized-{kind}-{seed}", preset="msat-activitynet", set=settings, seed=seed)
+        table.append([f"{kind}, seed {seed}", *_cells(trials.scores(run))])
+    print_table(["Test", *_METRICS], table)
+
+
 def default(trials: Trials) -> None:
     scores = []
     for seed in range(3):
@@ -98,9 +117,10 @@ def main() -> None:
         "ablation": (ablation, "salads"),
         "surveillance": (both_models, "surveillance"),
         "default": (default, "surveillance"),
+        "precision": (precision, "salads"),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", default=list(cases), metavar="CASE")
+    parser.add_argument("names", nargs="*", default=[name for name in cases if name != "precision"], metavar="CASE")
     parser.add_argument("--data", type=Path, required=True, help="a folder with salads/, surveillance/ and glove/")
     parser.add_argument("--workspace", type=Path, required=True)
     arguments = parser.parse_args()
