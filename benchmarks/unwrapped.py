@@ -2,8 +2,8 @@
 
     python -m benchmarks.unwrapped --data ../shared/data --workspace FOLDER [salads] [ablation] [surveillance] [default]
 
-`default` is a bare `train` on surveillance, with and without its network's vote. `precision`, which runs only when it is
-named, trains an MSAT of the paper's size in bfloat16 and in float32. Finished runs are not trained again.
+`default` is a bare `train` on surveillance, with and without its network's vote. `precision`, which runs only when it
+is named, trains an MSAT of the paper's size in bfloat16 and in float32. Finished runs are not trained again.
 """
 
 import argparse
