@@ -82,13 +82,14 @@ def main() -> None:
         if best_precision() == "bfloat16":
             figures.append(("C3D partly in bfloat16", in_float32, 1000 * c3d()))
     siglip2 = resolve_recipe("siglip2")
+    default = 1000 * _per_window(siglip2)
     if best_precision() == "bfloat16":
         with patch.object(siglip_encoders, "_attend", torch.nn.functional.scaled_dot_product_attention):
             fused = 1000 * _per_window(siglip2)
-        figures.append(("SigLIP's attention as two products, ms a frame", fused, 1000 * _per_window(siglip2)))
+        figures.append(("SigLIP's attention as two products, ms a frame", fused, default))
     with patch.object(ModelFolder, "is_standard_siglip", return_value=False):
         stock = 1000 * _per_window(siglip2)
-    figures.append(("SigLIP image encoder, ms a frame", stock, 1000 * _per_window(siglip2)))
+    figures.append(("SigLIP image encoder, ms a frame", stock, default))
     figures.append(("The same in int8", stock, 1000 * _per_window(siglip2, fast=True)))
 
     def encode_sentences() -> None:

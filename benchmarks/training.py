@@ -15,6 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from benchmarks.bench import print_table
+
 if TYPE_CHECKING:
     import torch
 
@@ -130,18 +132,18 @@ def main() -> None:
     from extractors.backbones.kernels import best_precision
 
     sides = ["plain", "fp32", *(["bf16"] if device.startswith("cuda") or best_precision() == "bfloat16" else [])]
-    print(f"| MSAT step, batch {_BATCH_SIZE}, {device} | Way | Time | Peak memory | Speed | Loss |")
-    print("|---|---|---|---|---|---|")
+    table = []
     # A process for each measurement, so that each has its own peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
         for name, case in _CASES.items():
             results = {side: processes.submit(measure, case, side, device).result() for side in sides}
             plain = results["plain"]
             for side, result in results.items():
-                cost = f"{result.seconds:.3f} s | {result.peak_bytes / 1e9:.2f} GB"
-                print(f"| {name} | {side} | {cost} | {plain.seconds / result.seconds:.1f}x | {result.loss:.4f} |")
+                cost = f"{result.seconds:.3f} s", f"{result.peak_bytes / 1e9:.2f} GB"
+                table.append([name, side, *cost, f"{plain.seconds / result.seconds:.1f}x", f"{result.loss:.4f}"])
             if abs(plain.loss - results["fp32"].loss) > 1e-3 * abs(plain.loss):
                 sys.exit("The two sides' losses differ, so their times don't compare.")
+    print_table([f"MSAT step, batch {_BATCH_SIZE}, {device}", "Way", "Time", "Peak memory", "Speed", "Loss"], table)
 
 
 if __name__ == "__main__":

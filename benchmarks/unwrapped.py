@@ -37,7 +37,12 @@ _PAPER_SIZED = {
     "dropout": 0,
     "mask_probability": 0,
     "least_iou": 0,
-} | {"noise": 0.8, "learning_rate": 2e-4, "weight_decay": 0.1, "epochs": 36, "validate_every": 6}
+    "noise": 0.8,
+    "learning_rate": 2e-4,
+    "weight_decay": 0.1,
+    "epochs": 36,
+    "validate_every": 6,
+}
 _METRICS = ("mIoU", "R1@0.3", "R1@0.5")
 
 

@@ -46,7 +46,6 @@ from workflows.coding import Coding, code_videos
 from workflows.evaluate.compare import USUAL_METRICS, Comparison, compare
 from workflows.evaluate.stage import Evaluation, EvaluationRequest, evaluate
 from workflows.export import Export, export_features
-from workflows.extraction.finding import FeatureFinder
 from workflows.extraction.picture import Extraction
 from workflows.extraction.stage import RecipeChoice, extract
 from workflows.extraction.tracks import TrackChoice, transcript, with_track_choice
@@ -56,7 +55,7 @@ from workflows.library.library import Folder, Library
 from workflows.maintenance.clean import Removal, clean
 from workflows.maintenance.status import Status, run_status, workspace_status
 from workflows.options import SearchOptions
-from workflows.retrieval.opening import Opener, find_video, open_library, open_video, prepare_library
+from workflows.retrieval.opening import find_video, open_files, open_library, open_video, prepare_library
 from workflows.retrieval.results import Result, SearchResult
 from workflows.retrieval.searcher import Ask, Searcher, Searchers, T, checked_queries
 from workflows.retrieval.selection import Localizers
@@ -369,13 +368,7 @@ class Workspace:
         It notices no later changes. The keywords choose the model and the tracks, and a call may add others.
         """
         with self._searching(keywords) as (context, options):
-            library = Library(context)
-            found, unlisted = library.files_in(as_paths(files, "files"))
-            videos, failures = library.identify(found)
-            if not videos:
-                raise InputError(f"`files` holds no video. {' '.join(map(str, [*unlisted, *failures][:1]))}".strip())
-            opener = Opener(FeatureFinder(context), self._localizers, videos, options, [*unlisted, *failures])
-            searchers = Searchers(opener)
+            searchers = Searchers(open_files(context, self._localizers, as_paths(files, "files"), options))
             searchers.get(searchers.codebook.runs)
             return self._asking(searchers, Searcher.search, keywords)
 

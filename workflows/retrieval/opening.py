@@ -63,6 +63,17 @@ def open_library(context: Context, localizers: Localizers, sources: Sequence[Pat
     return Opener(finder, localizers, videos, options, unreadable).narrowed(options)
 
 
+def open_files(context: Context, localizers: Localizers, files: Sequence[Path], options: SearchOptions) -> Opener:
+    """The videos in these files and folders, which are not added to the library."""
+    library = Library(context)
+    found, unlisted = library.files_in(files)
+    videos, failures = library.identify(found)
+    unreadable = [*unlisted, *failures]
+    if not videos:
+        raise InputError(f"`files` holds no video. {unreadable[0] if unreadable else ''}".strip())
+    return Opener(FeatureFinder(context), localizers, videos, options, unreadable)
+
+
 def open_video(context: Context, localizers: Localizers, name: str, options: SearchOptions) -> Opener:
     options.refuse_filters()
     video = find_video(context, name)

@@ -33,7 +33,7 @@ class Scratch(threading.local):
 class WinogradConvolution:
     """Pads by 1 and adds no bias. `tile` (frames, rows) must divide the first two sides of `volume`.
 
-    `precision` is that of the products. The transforms magnify their rounding errors, the more the larger the tile.
+    `precision` is that of the products. The transforms magnify their rounding errors, and larger tiles do so more.
     """
 
     def __init__(
@@ -42,8 +42,9 @@ class WinogradConvolution:
         frames, height, width = volume
         self._scratch = scratch
         self._outputs = len(weight)
-        self._time_in, time_weights, self._time_out = _transforms(tile[0])
-        self._height_in, height_weights, self._height_out = _transforms(tile[1])
+        time_in, time_weights, self._time_out = _transforms(tile[0])
+        height_in, height_weights, self._height_out = _transforms(tile[1])
+        self._time_tiles, self._height_tiles = _padded_tiles(time_in, frames), _padded_tiles(height_in, height)
         strips = frames // tile[0] * height // tile[1]
         taps = weight.permute(3, 2, 0, 1, 4).contiguous()
         self._convolutions = [
@@ -60,11 +61,11 @@ class WinogradConvolution:
         rows, points = self._height_out.shape
         tiles = height // rows
         spread = self._scratch("spread", points, frames, tiles, width * inputs)
-        for tile, (transform, part) in enumerate(_padded_tiles(self._height_in, height)):
+        for tile, (transform, part) in enumerate(self._height_tiles):
             values = volume[:, part].flatten(2)
             torch.bmm(transform.expand(frames, -1, -1), values, out=spread[:, :, tile].transpose(0, 1))
 
-        time_tiles, time_points = _padded_tiles(self._time_in, frames), len(self._time_in)
+        time_tiles, time_points = self._time_tiles, self._time_out.shape[1]
         before = self._scratch("before", time_points, len(time_tiles), tiles * width * inputs)
         after = self._scratch("after", time_points, len(time_tiles), tiles * width * self._outputs)
         products = self._scratch("products", points, len(time_tiles), len(self._time_out), after.shape[2])
